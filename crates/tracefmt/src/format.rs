@@ -1,0 +1,144 @@
+//! The `format` file of one event.
+
+use crate::print::{self, Names, Program};
+use crate::{Field, Value};
+
+/// How the machine that produced the events stores numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// The most significant byte comes first.
+    pub big_endian: bool,
+    /// Bytes in the kernel's `long`: 4 or 8.
+    pub long_size: u8,
+}
+
+impl Layout {
+    /// This machine's layout.
+    pub const NATIVE: Layout =
+        Layout { big_endian: cfg!(target_endian = "big"), long_size: size_of::<usize>() as u8 };
+
+    /// Reads an unsigned number of at most eight bytes.
+    #[inline]
+    pub(crate) fn unsigned(self, bytes: &[u8]) -> u64 {
+        let shift_in = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+        match (self.big_endian, <[u8; 8]>::try_from(bytes)) {
+            (false, Ok(word)) => u64::from_le_bytes(word),
+            (false, Err(_)) => bytes.iter().rev().fold(0, shift_in),
+            (true, _) => bytes.iter().fold(0, shift_in),
+        }
+    }
+}
+
+/// Why a text is not an event format.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// A line that every format has is absent.
+    #[error("the event format has no `{0}` line")]
+    Missing(&'static str),
+    /// A line could not be understood.
+    #[error("line {line} of the event format is malformed: {text:?}")]
+    Malformed {
+        /// The line's number, from 1.
+        line: usize,
+        /// Its beginning.
+        text: String,
+    },
+}
+
+/// The layout of one tracepoint's events, and how to print them.
+#[derive(Clone, Debug)]
+pub struct Format {
+    name: String,
+    id: u32,
+    fields: Vec<Field>,
+    common: usize,
+    program: Option<Program>,
+}
+
+impl Format {
+    /// Parses a `format` file. A `print fmt` that cannot be evaluated is not an error.
+    pub fn parse(text: &str, layout: Layout) -> Result<Format, FormatError> {
+        // The print format may itself hold newlines.
+        let (head, print_fmt) = text.split_once("\nprint fmt:").unwrap_or((text, ""));
+        let (mut name, mut id, mut fields) = (None, None, Vec::new());
+        for (index, line) in head.lines().enumerate() {
+            let line = line.trim();
+            let malformed = || FormatError::Malformed {
+                line: index + 1,
+                text: line.chars().take(100).collect(),
+            };
+            if let Some(rest) = line.strip_prefix("name:") {
+                name = Some(rest.trim().to_owned());
+            } else if let Some(rest) = line.strip_prefix("ID:") {
+                id = Some(rest.trim().parse().map_err(|_| malformed())?);
+            } else if let Some(rest) = line.strip_prefix("field:") {
+                fields.push(Field::parse(rest, layout).ok_or_else(malformed)?);
+            }
+        }
+        let common = fields.iter().take_while(|field| field.name().starts_with("common_")).count();
+        Ok(Format {
+            name: name.ok_or(FormatError::Missing("name:"))?,
+            id: id.ok_or(FormatError::Missing("ID:"))?,
+            program: Program::compile(print_fmt, &fields, layout),
+            fields,
+            common,
+        })
+    }
+
+    /// The event's name, without its system.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number in `common_type`, and in a perf event's `config`.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// The event's own fields, without the `common_` ones.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields[self.common..]
+    }
+
+    /// The fields with which every event begins.
+    pub fn common_fields(&self) -> &[Field] {
+        &self.fields[..self.common]
+    }
+
+    /// The own or common field of this name.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name() == name)
+    }
+
+    /// The value of the field of this name. In a loop, look the [`Field`] up once instead.
+    pub fn value<'a>(&self, name: &str, event: &'a [u8]) -> Option<Value<'a>> {
+        self.field(name)?.value(event)
+    }
+
+    /// Bytes up to the end of the last field; strings and arrays of variable size come after.
+    pub fn fixed_size(&self) -> usize {
+        self.fields.iter().map(|field| field.offset() + field.size()).max().unwrap_or(0)
+    }
+
+    /// Whether [`print`](Self::print) follows the `print fmt`, rather than listing the fields.
+    pub fn has_print_format(&self) -> bool {
+        self.program.is_some()
+    }
+
+    /// Appends the event as its `print fmt` says or, where that cannot be evaluated, as
+    /// [`print_fields`](Self::print_fields) does. The output is one line of UTF-8.
+    pub fn print(&self, event: &[u8], names: &dyn Names, out: &mut Vec<u8>) {
+        let start = out.len();
+        let run = |program: &Program| program.run(&self.fields, event, names, out);
+        if self.program.as_ref().and_then(run).is_none() {
+            out.truncate(start);
+            self.print_fields(event, out);
+        }
+    }
+
+    /// Appends `name=value` for each own field; `?` stands for one that lies outside the event.
+    pub fn print_fields(&self, event: &[u8], out: &mut Vec<u8>) {
+        print::fields(self.fields(), event, out);
+    }
+}

@@ -1,0 +1,15 @@
+//! Tracepoint formats, as tracefs publishes them and perf.data carries them.
+//!
+//! A [`Format`] is parsed once; reading and printing an event then allocate nothing. Neither the
+//! format's text nor the event's bytes are trusted.
+
+mod field;
+mod format;
+mod print;
+pub mod tracefs;
+mod value;
+
+pub use field::Field;
+pub use format::{Format, FormatError, Layout};
+pub use print::{Names, NoNames, escape_into};
+pub use value::{Array, Value};
