@@ -1,0 +1,118 @@
+//! What each process has mapped, at one moment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::module::Image;
+use crate::{Mapping, Region, Snapshot, Stack, Symbol, unwind};
+
+/// The mappings of every process. Tell it of changes in the order in which they happened.
+#[derive(Default)]
+pub struct AddressSpaces {
+    processes: FxHashMap<u32, Space>,
+}
+
+/// The parts of regions that nothing has replaced: each one's end and region, by its start.
+#[derive(Clone, Default)]
+pub(crate) struct Space(BTreeMap<u64, (u64, Arc<Region>)>);
+
+/// Where an address lies.
+pub struct Location<'a> {
+    pub mapping: &'a Mapping,
+    /// The offset in the mapped file; the address itself where there is no file.
+    pub offset: u64,
+    symbol: Option<Symbol<'a>>,
+    jit: Option<(Arc<str>, u64)>,
+}
+
+impl Location<'_> {
+    /// The function or variable there, if it is known.
+    pub fn symbol(&self) -> Option<Symbol<'_>> {
+        self.symbol.or(self.jit.as_ref().map(|(name, offset)| Symbol { name, offset: *offset }))
+    }
+
+    /// Whether the name is from a JIT compiler's perf map.
+    pub fn is_jit(&self) -> bool {
+        self.jit.is_some()
+    }
+}
+
+impl AddressSpaces {
+    /// Adds a region, in place of whatever was at its addresses.
+    pub fn map(&mut self, pid: u32, region: Region) {
+        self.processes.entry(pid).or_default().map(region);
+    }
+
+    /// Gives a new process its parent's mappings. A new thread (`child == parent`) changes nothing.
+    pub fn fork(&mut self, parent: u32, child: u32) {
+        if parent != child {
+            let space = self.processes.get(&parent).cloned().unwrap_or_default();
+            self.processes.insert(child, space);
+        }
+    }
+
+    /// Forgets a process's mappings: at an exec, and when its last thread has gone.
+    pub fn clear(&mut self, pid: u32) {
+        self.processes.remove(&pid);
+    }
+
+    /// The mapping and symbol at an address. For a caller's frame, pass [`crate::Frame::place`].
+    pub fn locate(&self, pid: u32, address: u64) -> Option<Location<'_>> {
+        let region = self.processes.get(&pid)?.region(address)?;
+        let symbol = region.image_at(address).and_then(|(image, at)| image.symbols.find(at));
+        let perf_map = region.perf_map.as_ref().filter(|_| symbol.is_none());
+        let jit = perf_map.and_then(|map| map.find(address));
+        let mapping = &region.mapping;
+        let has_offsets = mapping.has_file() || mapping.is_vdso();
+        let offset = if has_offsets { region.offset_of(address) } else { address };
+        Some(Location { mapping, offset, symbol, jit })
+    }
+
+    /// Finds at most `limit` frames of a thread of `pid`, innermost first.
+    pub fn unwind(&self, pid: u32, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
+        unwind::unwind(self.processes.get(&pid).unwrap_or(&Space::default()), snapshot, limit)
+    }
+}
+
+impl Space {
+    fn map(&mut self, region: Region) {
+        let Mapping { start, end, .. } = region.mapping;
+        if start >= end {
+            return;
+        }
+        while let Some((&old_start, (old_end, old))) = self.0.range(..end).next_back()
+            && *old_end > start
+        {
+            let (old_end, old) = (*old_end, old.clone());
+            self.0.remove(&old_start);
+            if old_end > end {
+                self.0.insert(end, (old_end, old.clone()));
+            }
+            if old_start < start {
+                self.0.insert(old_start, (start, old));
+            }
+        }
+        self.0.insert(start, (end, Arc::new(region)));
+    }
+
+    pub fn region(&self, address: u64) -> Option<&Region> {
+        let (_, (end, region)) = self.0.range(..=address).next_back()?;
+        (address < *end).then_some(region)
+    }
+}
+
+impl Region {
+    fn offset_of(&self, address: u64) -> u64 {
+        // The vDSO's recorded offset is not one into its image.
+        let base = if self.mapping.is_vdso() { 0 } else { self.mapping.offset };
+        (address - self.mapping.start).wrapping_add(base)
+    }
+
+    /// The parsed file, and what its tables call `address`.
+    pub(crate) fn image_at(&self, address: u64) -> Option<(&Image, u64)> {
+        let image = self.module.as_ref()?.image()?;
+        Some((image, image.address_of(self.offset_of(address))?))
+    }
+}
