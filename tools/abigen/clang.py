@@ -20,6 +20,7 @@ PRELUDE = """
 #include <linux/types.h>
 #include <linux/ioctl.h>
 #include <linux/limits.h>
+#include <linux/major.h>
 #include <linux/time.h>
 #include <linux/socket.h>
 typedef __kernel_pid_t pid_t;
@@ -33,6 +34,7 @@ typedef __kernel_sa_family_t sa_family_t;
 typedef __kernel_ino_t ino_t;
 typedef uint16_t domid_t;
 typedef uint32_t grant_ref_t;
+typedef unsigned long xen_pfn_t;
 typedef unsigned char u_char;
 typedef unsigned short u_short;
 typedef unsigned int u_int;

@@ -8,8 +8,9 @@ from . import evaluate
 from .clang import make_stubs
 from .model import TARGETS, Constant
 
-# Variants of which another header picks the right one for the target.
-_VARIANT = re.compile(r"asm/(unistd|posix_types)_|linux/byteorder/")
+# Variants of which another header picks the right one for the target, and a header that
+# says it must not be included directly.
+_INDIRECT = re.compile(r"asm/(unistd|posix_types)_|linux/byteorder/|linux/patchkey")
 
 
 def constants(include: Path) -> list[Constant]:
@@ -27,7 +28,7 @@ def constants(include: Path) -> list[Constant]:
         [
             name
             for name in [f"asm/{path.name}" for path in paths] + names
-            if not _VARIANT.match(name)
+            if not _INDIRECT.match(name)
         ]
         for paths in own
     ]
