@@ -1,0 +1,132 @@
+//! One open perf event.
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+
+use perf_event_open_sys::{ioctls, perf_event_open};
+
+use crate::uapi;
+
+/// `struct perf_event_attr`. Start from `Attr::default()`; its `size` is filled in.
+pub type Attr = uapi::perf_event_attr;
+
+/// Whose events are seen.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    /// Every task's.
+    All,
+    /// One thread's and, with `inherit`, its later children's. 0 is the calling thread.
+    Thread(u32),
+    /// Those of the tasks in and below this cgroup directory.
+    Cgroup(BorrowedFd<'a>),
+}
+
+/// Why the kernel refused an event, with the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}{}", remedy(cause))]
+pub struct OpenError {
+    pub cause: io::Error,
+}
+
+impl From<io::Error> for OpenError {
+    fn from(cause: io::Error) -> Self {
+        Self { cause }
+    }
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    match cause.raw_os_error().unwrap_or(0) {
+        libc::EACCES | libc::EPERM => "; run as root, or with CAP_PERFMON and CAP_IPC_LOCK",
+        libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV => "; this machine lacks the event",
+        libc::EMFILE => "; raise `ulimit -n`, or choose fewer events",
+        libc::ENOSYS => "; this kernel or sandbox has no perf events",
+        _ => "",
+    }
+}
+
+/// A perf event, which ends when this is dropped.
+#[derive(Debug)]
+pub struct PerfEvent(File);
+
+fn check(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+impl PerfEvent {
+    /// Opens an event on one CPU, or for a thread on any. No command inherits the descriptor.
+    pub fn open(attr: &Attr, scope: Scope<'_>, cpu: Option<u32>) -> Result<Self, OpenError> {
+        let mut attr = Attr { size: size_of::<Attr>() as u32, ..*attr };
+        let (pid, flags) = match scope {
+            Scope::All => (-1, 0),
+            Scope::Thread(tid) => (tid.try_into().unwrap_or(i32::MAX), 0),
+            Scope::Cgroup(directory) => (directory.as_raw_fd(), uapi::PERF_FLAG_PID_CGROUP),
+        };
+        let cpu = cpu.map_or(-1, |cpu| cpu.try_into().unwrap_or(i32::MAX));
+        let flags = (flags | uapi::PERF_FLAG_FD_CLOEXEC).into();
+        // SAFETY: `attr` is as large as its `size` says, and the kernel writes nowhere else.
+        let descriptor = check(unsafe { perf_event_open(&mut attr, pid, cpu, -1, flags) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(descriptor) }))
+    }
+
+    /// Starts it, and its inherited copies.
+    pub fn enable(&self) -> io::Result<()> {
+        // SAFETY: the request takes no pointer.
+        check(unsafe { ioctls::ENABLE(self.0.as_raw_fd(), 0) }).map(drop)
+    }
+
+    /// Stops it, and its inherited copies.
+    pub fn disable(&self) -> io::Result<()> {
+        // SAFETY: the request takes no pointer.
+        check(unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) }).map(drop)
+    }
+
+    /// The number by which samples name it.
+    pub fn id(&self) -> io::Result<u64> {
+        let mut id = 0;
+        // SAFETY: the request writes one `u64`.
+        check(unsafe { ioctls::ID(self.0.as_raw_fd(), &mut id) }).map(|_| id)
+    }
+
+    /// Sends its records to the ring of another event on the same CPU and clock.
+    pub fn set_output(&self, owner: impl AsFd) -> io::Result<()> {
+        // SAFETY: the request takes no pointer.
+        check(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.as_fd().as_raw_fd()) })
+            .map(drop)
+    }
+
+    /// Gives a tracepoint the kernel's own filter expression.
+    pub fn set_filter(&self, expression: &str) -> io::Result<()> {
+        let text = CString::new(expression)?;
+        // SAFETY: the request only reads the C string.
+        check(unsafe { ioctls::SET_FILTER(self.0.as_raw_fd(), text.as_ptr().cast_mut()) }).map(drop)
+    }
+
+    /// Its count, followed by the words that its `read_format` asks for.
+    pub fn read(&self) -> io::Result<Vec<u64>> {
+        let mut bytes = [0; 64];
+        let length = (&self.0).read(&mut bytes)?;
+        Ok(bytes[..length].as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect())
+    }
+}
+
+impl AsFd for PerfEvent {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// The numbers of the CPUs that are running.
+pub fn online_cpus() -> io::Result<Vec<u32>> {
+    let list = fs::read_to_string("/sys/devices/system/cpu/online")?;
+    let mut cpus = Vec::new();
+    for range in list.trim().split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let number = |text: &str| text.parse::<u32>().map_err(io::Error::other);
+        cpus.extend(number(first)?..=number(last)?);
+    }
+    Ok(cpus)
+}
