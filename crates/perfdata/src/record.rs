@@ -1,0 +1,133 @@
+//! A record, as the reader lends it.
+
+use std::borrow::Cow;
+
+use crate::wire::Cursor;
+use crate::{Body, Error, Metadata, Origin, Sample};
+
+pub(crate) const HEADER_SIZE: usize = 8;
+/// The largest aligned size that fits a record's `u16`.
+pub(crate) const MAX_SIZE: usize = 65528;
+
+/// A record's type. Those from 64 on are perf's own; the others are the kernel's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind(pub u32);
+
+macro_rules! kinds {
+    ($($name:ident = $number:expr),* $(,)?) => {
+        impl Kind {
+            $(pub const $name: Kind = Kind($number);)*
+
+            /// The name that perf gives it, if it is known.
+            pub fn name(self) -> Option<&'static str> {
+                match self {
+                    $(Kind::$name => Some(stringify!($name)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    MMAP = 1, LOST = 2, COMM = 3, EXIT = 4, THROTTLE = 5, UNTHROTTLE = 6, FORK = 7, READ = 8,
+    SAMPLE = 9, MMAP2 = 10, AUX = 11, ITRACE_START = 12, LOST_SAMPLES = 13, SWITCH = 14,
+    SWITCH_CPU_WIDE = 15, NAMESPACES = 16, KSYMBOL = 17, BPF_EVENT = 18, CGROUP = 19,
+    TEXT_POKE = 20, AUX_OUTPUT_HW_ID = 21, CALLCHAIN_DEFERRED = 22,
+    ATTR = 64, EVENT_TYPE = 65, TRACING_DATA = 66, BUILD_ID = 67, FINISHED_ROUND = 68,
+    ID_INDEX = 69, AUXTRACE_INFO = 70, AUXTRACE = 71, AUXTRACE_ERROR = 72, THREAD_MAP = 73,
+    CPU_MAP = 74, STAT_CONFIG = 75, STAT = 76, STAT_ROUND = 77, EVENT_UPDATE = 78, TIME_CONV = 79,
+    FEATURE = 80, COMPRESSED = 81, FINISHED_INIT = 82, COMPRESSED2 = 83, BPF_METADATA = 84,
+}
+
+impl Kind {
+    /// Whether the kernel defines it.
+    #[inline]
+    pub fn is_kernel(self) -> bool {
+        self < Kind::ATTR
+    }
+}
+
+/// Where the CPU was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Mode {
+    #[default]
+    Unknown,
+    Kernel,
+    User,
+    Hypervisor,
+    GuestKernel,
+    GuestUser,
+}
+
+impl Mode {
+    #[inline]
+    pub(crate) fn of(misc: u16) -> Mode {
+        use Mode::*;
+        [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown]
+            [usize::from(misc & 7)]
+    }
+}
+
+/// One record, parsed on demand.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    pub kind: Kind,
+    pub misc: u16,
+    /// What follows the record's header.
+    pub data: &'a [u8],
+    /// Where it is in the input; for compressed data, where the compressed record is.
+    pub offset: u64,
+    /// What is known of the recording at this point.
+    pub metadata: &'a Metadata,
+    /// What sysbeam carried in the `EVENT_TYPE` records that end with this one.
+    pub carried: Option<&'a [u8]>,
+}
+
+impl<'a> Record<'a> {
+    /// Views the bytes of one record, header included, such as a perf event's ring holds.
+    #[inline]
+    pub fn new(bytes: &'a [u8], offset: u64, metadata: &'a Metadata) -> Option<Record<'a>> {
+        let mut cursor = Cursor::new(bytes, metadata.big_endian);
+        let (kind, misc, _size) = (Kind(cursor.u32()?), cursor.u16()?, cursor.u16()?);
+        Some(Record { kind, misc, data: cursor.rest, offset, metadata, carried: None })
+    }
+
+    #[inline]
+    pub(crate) fn cursor(&self) -> Cursor<'a> {
+        Cursor::new(self.data, self.metadata.big_endian)
+    }
+
+    /// The index of the event that it belongs to, if it is the kernel's and its id is known.
+    #[inline]
+    pub fn event(&self) -> Option<usize> {
+        self.kind.is_kernel().then(|| self.metadata.event_of(self)).flatten()
+    }
+
+    /// The thread, time and CPU, as far as the event records them.
+    #[inline]
+    pub fn origin(&self) -> Origin {
+        let attr = self.event().map(|event| &self.metadata.events()[event].attr);
+        let origin = attr.and_then(|attr| match self.kind {
+            Kind::SAMPLE => Sample::parse_head(&mut self.cursor(), attr).map(|head| head.origin),
+            _ => Origin::parse_trailer(self.cursor(), attr),
+        });
+        origin.unwrap_or(Origin::UNKNOWN)
+    }
+
+    /// Its contents.
+    #[inline]
+    pub fn body(&self) -> Result<Body<'a>, Error> {
+        Body::parse(self).ok_or_else(|| self.too_short())
+    }
+
+    #[cold]
+    pub(crate) fn too_short(&self) -> Error {
+        let name = self.kind.name().map_or_else(|| self.kind.0.to_string().into(), Cow::from);
+        let size = self.data.len() + HEADER_SIZE;
+        Error::damaged(
+            self.offset,
+            format!("a {name} record of {size} bytes lacks some of its fields"),
+        )
+    }
+}

@@ -1,0 +1,155 @@
+//! Samples, and the ids that end the kernel's other records.
+
+use crate::attr::{flag, read, sample};
+use crate::wire::{Cursor, Wire};
+use crate::{Attr, Mode};
+
+/// Who, when and where.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub pid: u32,
+    pub tid: u32,
+    /// Nanoseconds on the recording's clock.
+    pub time: u64,
+    pub cpu: u32,
+}
+
+/// The parts that a trailer can have, each a word.
+const TRAILER: u64 =
+    sample::TID | sample::TIME | sample::ID | sample::STREAM_ID | sample::CPU | sample::IDENTIFIER;
+
+#[inline]
+fn word_or(cursor: &mut Cursor<'_>, present: bool, absent: u64) -> Option<u64> {
+    if present { cursor.u64() } else { Some(absent) }
+}
+
+#[inline]
+fn pair(cursor: &mut Cursor<'_>, present: bool) -> Option<(u32, u32)> {
+    if present { cursor.u32().zip(cursor.u32()) } else { Some((u32::MAX, u32::MAX)) }
+}
+
+impl Origin {
+    /// The values of the parts that an event does not record.
+    pub const UNKNOWN: Origin = Origin { pid: u32::MAX, tid: u32::MAX, time: 0, cpu: u32::MAX };
+
+    pub(crate) fn parse_trailer(mut cursor: Cursor<'_>, attr: &Attr) -> Option<Origin> {
+        if !attr.has(flag::SAMPLE_ID_ALL) {
+            return None;
+        }
+        let size = 8 * (attr.sample_type & TRAILER).count_ones() as usize;
+        cursor.rest = &cursor.rest[cursor.rest.len().checked_sub(size)?..];
+        let (pid, tid) = pair(&mut cursor, attr.samples(sample::TID))?;
+        let time = word_or(&mut cursor, attr.samples(sample::TIME), 0)?;
+        word_or(&mut cursor, attr.samples(sample::ID), 0)?;
+        word_or(&mut cursor, attr.samples(sample::STREAM_ID), 0)?;
+        let (cpu, _) = pair(&mut cursor, attr.samples(sample::CPU))?;
+        Some(Origin { pid, tid, time, cpu })
+    }
+
+    pub(crate) fn put_trailer(&self, attr: &Attr, id: u64, out: &mut Vec<u8>) {
+        let thread = u64::from(self.tid) << 32 | u64::from(self.pid);
+        let words = [
+            (sample::TID, thread),
+            (sample::TIME, self.time),
+            (sample::ID, id),
+            (sample::STREAM_ID, id),
+            (sample::CPU, self.cpu.into()),
+            (sample::IDENTIFIER, id),
+        ];
+        for (part, word) in words {
+            if attr.has(flag::SAMPLE_ID_ALL) && attr.samples(part) {
+                word.put(out);
+            }
+        }
+    }
+}
+
+/// A sample, up to its raw data. The parts that its event does not record are zero or empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample<'a> {
+    /// An index into [`Metadata::events`](crate::Metadata::events).
+    pub event: usize,
+    pub origin: Origin,
+    pub mode: Mode,
+    pub ip: u64,
+    pub address: u64,
+    /// How many occurrences it stands for.
+    pub period: u64,
+    pub callchain: Callchain<'a>,
+    /// For a tracepoint, the event as its format describes it.
+    pub raw: &'a [u8],
+}
+
+impl<'a> Sample<'a> {
+    /// Reads the parts of fixed size.
+    #[inline]
+    pub(crate) fn parse_head(cursor: &mut Cursor<'a>, attr: &Attr) -> Option<Sample<'a>> {
+        word_or(cursor, attr.samples(sample::IDENTIFIER), 0)?;
+        let ip = word_or(cursor, attr.samples(sample::IP), 0)?;
+        let (pid, tid) = pair(cursor, attr.samples(sample::TID))?;
+        let time = word_or(cursor, attr.samples(sample::TIME), 0)?;
+        let address = word_or(cursor, attr.samples(sample::ADDR), 0)?;
+        word_or(cursor, attr.samples(sample::ID), 0)?;
+        word_or(cursor, attr.samples(sample::STREAM_ID), 0)?;
+        let (cpu, _) = pair(cursor, attr.samples(sample::CPU))?;
+        let fixed_period = if attr.has(flag::FREQ) { 1 } else { attr.period };
+        let period = word_or(cursor, attr.samples(sample::PERIOD), fixed_period)?;
+        let origin = Origin { pid, tid, time, cpu };
+        Some(Sample { origin, ip, address, period, ..Sample::default() })
+    }
+
+    #[inline]
+    pub(crate) fn parse(mut cursor: Cursor<'a>, attr: &Attr) -> Option<Sample<'a>> {
+        let mut sample = Sample::parse_head(&mut cursor, attr)?;
+        if attr.samples(sample::READ) {
+            let words = |parts: u64| u64::from((attr.read_format & parts).count_ones());
+            let counters = word_or(&mut cursor, attr.read_format & read::GROUP != 0, 1)?;
+            cursor.bytes(8 * words(read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING))?;
+            cursor.bytes(counters.checked_mul(8 + 8 * words(read::ID | read::LOST))?)?;
+        }
+        if attr.samples(sample::CALLCHAIN) {
+            let size = cursor.u64()?.checked_mul(8)?;
+            sample.callchain =
+                Callchain { words: cursor.bytes(size)?, big_endian: cursor.big_endian };
+        }
+        if attr.samples(sample::RAW) {
+            sample.raw = cursor.sized()?;
+        }
+        Some(sample)
+    }
+}
+
+/// The addresses of a call chain, with the kernel's marks of context among them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Callchain<'a> {
+    pub(crate) words: &'a [u8],
+    big_endian: bool,
+}
+
+impl<'a> Callchain<'a> {
+    /// The mark that kernel frames follow.
+    pub const KERNEL: u64 = -128i64 as u64;
+    /// The mark that user frames follow.
+    pub const USER: u64 = -512i64 as u64;
+    const FIRST_MARK: u64 = -4095i64 as u64;
+
+    /// A chain of little-endian words, for writing.
+    pub fn new(words: &'a [u8]) -> Self {
+        Callchain { words, big_endian: false }
+    }
+
+    /// The frames, innermost first. `mode` holds until a mark says otherwise.
+    pub fn frames(&self, mut mode: Mode) -> impl Iterator<Item = (Mode, u64)> + use<'a> {
+        let mut cursor = Cursor::new(self.words, self.big_endian);
+        std::iter::from_fn(move || {
+            loop {
+                mode = match cursor.u64()? {
+                    address @ ..Callchain::FIRST_MARK => return Some((mode, address)),
+                    Callchain::KERNEL => Mode::Kernel,
+                    Callchain::USER => Mode::User,
+                    _ => Mode::Unknown,
+                };
+            }
+        })
+    }
+}
