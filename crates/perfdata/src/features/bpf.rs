@@ -1,7 +1,7 @@
-//! BPF programs as perf saves them, and what sysbeam adds.
+//! BPF programs as perf saves them.
 
 use super::Btf;
-use crate::wire::{Cursor, Wire, text, wire_structs};
+use crate::wire::{Cursor, Wire, text};
 
 /// The most of `struct bpf_prog_info` that perf 6.1 accepts.
 const INFO_SIZE: usize = 232;
@@ -58,6 +58,20 @@ impl ProgramArray {
             ProgramArray::FunctionTags => (184, 180, Fixed(8)),
         }
     }
+}
+
+/// Where a line of source begins in a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// The index of its first BPF instruction.
+    pub instruction: u32,
+    /// Of its first machine instruction.
+    pub address: Option<u64>,
+    /// Its file's path, for [`Btf::string`].
+    pub file: u32,
+    /// Its text, for [`Btf::string`].
+    pub text: u32,
+    pub number: u32,
 }
 
 /// A `struct bpf_prog_info` with its arrays.
@@ -150,6 +164,8 @@ impl BpfProgram {
         load_time: u64 at 40;
         /// Who loaded it.
         uid: u32 at 48;
+        /// How many maps it uses. Perf does not save which.
+        map_count: u32 at 52;
         /// 0 if it has no BTF.
         btf_id: u32 at 128;
         /// Nanoseconds that it ran while the kernel kept statistics.
@@ -198,10 +214,17 @@ impl BpfProgram {
         self.elements(ProgramArray::Functions)
     }
 
-    /// Each source line's first instruction, the BTF strings of its file and text, and its number.
-    pub fn lines(&self) -> impl Iterator<Item = (u32, u32, u32, u32)> {
+    /// Its source lines, in the order of the code.
+    pub fn lines(&self) -> impl Iterator<Item = SourceLine> {
+        let mut addresses = self.elements(ProgramArray::JitedLines);
         let lines = self.elements::<((u32, u32), (u32, u32))>(ProgramArray::Lines);
-        lines.map(|((instruction, file), (text, place))| (instruction, file, text, place >> 10))
+        lines.map(move |((instruction, file), (text, place))| SourceLine {
+            instruction,
+            address: addresses.next(),
+            file,
+            text,
+            number: place >> 10,
+        })
     }
 
     /// The address, size and kallsyms name of each function's machine code.
@@ -259,49 +282,5 @@ impl Wire for BpfProgram {
         }
         ((INFO_SIZE as u32, data.len() as u32), mask).put(out);
         out.extend(info.iter().chain(&data));
-    }
-}
-
-wire_structs! {
-    /// The BPF state that perf does not save.
-    BpfDetails {
-        /// When the machine booted, in nanoseconds since the epoch.
-        boot_time: u64,
-        /// By id.
-        programs: Vec<ProgramDetails>,
-        /// By id.
-        maps: Vec<BpfMap>,
-    }
-
-    /// More of one program.
-    ProgramDetails {
-        id: u32,
-        /// Bytes of kernel memory.
-        memlock: u64,
-        /// Nanoseconds from boot to its unloading; 0 if it outlived the recording.
-        unload_time: u64,
-        attachments: Vec<Attachment>,
-    }
-
-    /// Something that a program was attached to.
-    Attachment {
-        /// 0 if it was attached without a link.
-        link_id: u32,
-        /// Such as `raw_tracepoint`, `kprobe` or `cgroup`.
-        kind: String,
-        /// Such as the tracepoint, the function or the cgroup.
-        target: String,
-    }
-
-    /// The definition of a map.
-    BpfMap {
-        id: u32,
-        /// Its `enum bpf_map_type`.
-        kind: u32,
-        key_size: u32,
-        value_size: u32,
-        max_entries: u32,
-        flags: u32,
-        name: String,
     }
 }

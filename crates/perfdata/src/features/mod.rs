@@ -1,6 +1,7 @@
 //! The header's features: what a recording says of its machine and of itself.
 
 mod bpf;
+mod bpf_details;
 mod btf;
 mod build_id;
 mod machine;
@@ -8,7 +9,8 @@ mod tracing;
 
 use std::collections::BTreeSet;
 
-pub use bpf::{Attachment, BpfDetails, BpfMap, BpfProgram, ProgramArray, ProgramDetails};
+pub use bpf::{BpfProgram, ProgramArray, SourceLine};
+pub use bpf_details::{Attachment, BpfDetails, BpfMap, ProgramDetails};
 pub use btf::Btf;
 pub use build_id::BuildId;
 pub use machine::*;

@@ -98,7 +98,10 @@ impl<R: Read + Seek> File<'_, R> {
         entry_size: u64,
         metadata: &mut Metadata,
     ) -> Result<(), Error> {
-        if entry_size < Attr::LEAST_SIZE as u64 + 16 || attrs.1 == 0 || attrs.1 % entry_size != 0 {
+        if entry_size < Attr::LEAST_SIZE as u64 + 16
+            || attrs.1 == 0
+            || !attrs.1.is_multiple_of(entry_size)
+        {
             let cause =
                 format!("{} bytes of events are no list of entries of {entry_size}", attrs.1);
             return Err(Error::damaged(16, cause));

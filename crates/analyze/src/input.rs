@@ -1,0 +1,109 @@
+//! Opens the recording, walks it, and tells the user what it lacked.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use sysbeam_perfdata::{Body, Error, Metadata, Order, Reader, Record};
+
+/// Which recording to read, and where its names are.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct InputOptions {
+    /// The recording; `-` is standard input [default: perf.data, or a pipe on standard input]
+    #[arg(short, long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// Look for the recorded programs and libraries below this directory
+    #[arg(long, value_name = "DIR", default_value = "/")]
+    pub symfs: PathBuf,
+    /// A copy of the recording machine's /proc/kallsyms
+    #[arg(long, value_name = "FILE")]
+    pub kallsyms: Option<PathBuf>,
+}
+
+pub(crate) struct Input {
+    pub path: PathBuf,
+    reader: Reader,
+    lost: u64,
+    lost_samples: u64,
+}
+
+fn default_path() -> &'static Path {
+    let is_piped = std::fs::metadata("/dev/stdin").is_ok_and(|it| it.file_type().is_fifo());
+    let file = Path::new("perf.data");
+    if is_piped && !file.exists() { Path::new("-") } else { file }
+}
+
+fn in_file(path: &Path, error: Error) -> anyhow::Error {
+    let remedy = match &error {
+        Error::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            "; make one with `sysbeam record`, or name it with -i"
+        }
+        Error::Io(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            "; recordings are private to whoever made them, so ask for a copy or a chown"
+        }
+        _ => "",
+    };
+    anyhow!("{}: {error}{remedy}", path.display())
+}
+
+impl Input {
+    /// `streaming` says that output appears during the read, where it would mix with progress.
+    pub fn open(options: &InputOptions, order: Order, streaming: bool) -> Result<Input> {
+        let path = options.input.clone().unwrap_or_else(|| default_path().into());
+        let mut reader = Reader::open(&path, order).map_err(|error| in_file(&path, error))?;
+        let to_file = || std::fs::metadata("/dev/stdout").is_ok_and(|it| !it.file_type().is_fifo());
+        if !streaming || (!io::stdout().is_terminal() && to_file()) {
+            reader.show_progress();
+        }
+        Ok(Input { path, reader, lost: 0, lost_samples: 0 })
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        self.reader.metadata()
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.reader.is_cut()
+    }
+
+    /// Calls `each` for every record that is left.
+    #[inline]
+    pub fn for_each(
+        &mut self,
+        mut each: impl FnMut(&Record<'_>, &Body<'_>) -> Result<()>,
+    ) -> Result<()> {
+        while let Some(record) =
+            self.reader.next_record().map_err(|error| in_file(&self.path, error))?
+        {
+            let body = record.body().map_err(|error| in_file(&self.path, error))?;
+            match body {
+                Body::Lost(count) => self.lost = self.lost.saturating_add(count),
+                Body::LostSamples(count) => {
+                    self.lost_samples = self.lost_samples.saturating_add(count)
+                }
+                _ => {}
+            }
+            each(&record, &body)?;
+        }
+        Ok(())
+    }
+
+    /// Reads as far as it takes to have all the metadata.
+    pub fn complete_metadata(&mut self) -> Result<()> {
+        if self.reader.header_is_whole() { Ok(()) } else { self.for_each(|_, _| Ok(())) }
+    }
+
+    /// Since 6.1, perf repeats the total of its LOST records as LOST_SAMPLES: they do not add up.
+    pub fn lost(&self) -> u64 {
+        self.lost.max(self.lost_samples)
+    }
+
+    pub fn warn(&self) {
+        let lost =
+            (self.lost() > 0).then(|| format!("events lost while recording: {}", self.lost()));
+        for warning in self.reader.warnings().into_iter().chain(lost) {
+            _ = writeln!(io::stderr(), "sysbeam: warning: {}: {warning}", self.path.display());
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The recorded machine at one moment: its threads, and what lay at each address.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use sysbeam_perfdata::{Body, Features, FileIdentity, Mmap, Mode, Origin};
+use sysbeam_symbols::{AddressSpaces, Files, Identity, Mapping};
+
+use crate::input::InputOptions;
+use crate::kernel::Kernel;
+
+/// What is known of an address.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub object: Option<&'a [u8]>,
+    pub symbol: Option<(&'a str, u64)>,
+    /// In the object's file; the address itself where there is none.
+    pub offset: u64,
+}
+
+struct Thread {
+    comm: Vec<u8>,
+    alive: bool,
+}
+
+pub(crate) struct Machine {
+    pub kernel: Kernel,
+    threads: FxHashMap<u32, Thread>,
+    /// The live threads of each process.
+    population: FxHashMap<u32, u32>,
+    files: Files,
+    spaces: AddressSpaces,
+}
+
+impl Machine {
+    pub fn new(options: &InputOptions) -> Result<Machine> {
+        Ok(Machine {
+            kernel: Kernel::new(options.kallsyms.as_deref())?,
+            threads: FxHashMap::default(),
+            population: FxHashMap::default(),
+            files: Files::recorded(&options.symfs),
+            spaces: AddressSpaces::default(),
+        })
+    }
+
+    /// Follows a record. A sample makes its thread known.
+    #[inline]
+    pub fn update(&mut self, body: &Body<'_>, features: &Features) {
+        match *body {
+            Body::Sample(ref sample) => {
+                let tid = sample.origin.tid;
+                self.threads
+                    .entry(tid)
+                    .or_insert_with(|| Thread { comm: nameless(tid), alive: false });
+            }
+            Body::Comm { pid, tid, name, exec } => {
+                if exec {
+                    self.spaces.clear(pid);
+                }
+                self.name(pid, tid, name.to_vec());
+            }
+            Body::Fork(task) => {
+                let parent = self.threads.get(&task.parent_tid).filter(|parent| parent.alive);
+                self.name(
+                    task.pid,
+                    task.tid,
+                    parent.map_or_else(|| nameless(task.tid), |it| it.comm.clone()),
+                );
+                if task.pid == task.tid {
+                    self.spaces.fork(task.parent_pid, task.pid);
+                }
+            }
+            Body::Exit(task) => self.exit(task.pid, task.tid),
+            Body::Mmap(ref mmap) if mmap.pid == u32::MAX => self.kernel.map(mmap),
+            Body::Mmap(ref mmap) => self.map(mmap, features),
+            Body::KernelSymbol(ref symbol) => self.kernel.update(symbol),
+            _ => {}
+        }
+    }
+
+    fn name(&mut self, pid: u32, tid: u32, comm: Vec<u8>) {
+        if !self.threads.insert(tid, Thread { comm, alive: true }).is_some_and(|old| old.alive) {
+            *self.population.entry(pid).or_default() += 1;
+        }
+    }
+
+    /// The name stays, for the samples of a thread's last moments.
+    fn exit(&mut self, pid: u32, tid: u32) {
+        if self.threads.get_mut(&tid).is_some_and(|thread| std::mem::take(&mut thread.alive))
+            && let Some(count) = self.population.get_mut(&pid)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.population.remove(&pid);
+                self.spaces.clear(pid);
+            }
+        }
+    }
+
+    fn map(&mut self, mmap: &Mmap<'_>, features: &Features) {
+        let saved = features.build_ids.iter().find(|file| file.path == mmap.path);
+        let identity = match (mmap.identity, saved) {
+            (FileIdentity::BuildId(id), _) => Identity::BuildId(id.into()),
+            (_, Some(file)) => Identity::BuildId(file.id.clone()),
+            (FileIdentity::Inode { major, minor, inode, generation }, None) => {
+                Identity::Inode { major, minor, inode, generation }
+            }
+            (FileIdentity::Unknown, None) => Identity::Unknown,
+        };
+        let mapping = Mapping {
+            start: mmap.start,
+            end: mmap.start.saturating_add(mmap.size),
+            offset: mmap.offset,
+            executable: mmap.executable,
+            path: OsStr::from_bytes(mmap.path).into(),
+            identity,
+        };
+        self.spaces.map(mmap.pid, self.files.open(mmap.pid, mapping));
+    }
+
+    /// The name of a thread that [`update`](Self::update) has seen: any bytes.
+    #[inline]
+    pub fn comm(&self, origin: &Origin) -> &[u8] {
+        self.threads.get(&origin.tid).map_or(&[], |thread| &thread.comm)
+    }
+
+    pub fn locate<T>(
+        &self,
+        pid: u32,
+        (mode, address): (Mode, u64),
+        features: &Features,
+        then: impl FnOnce(Place<'_>) -> T,
+    ) -> T {
+        if mode == Mode::Kernel {
+            return then(self.kernel.locate(address, features));
+        }
+        let location = (mode == Mode::User).then(|| self.spaces.locate(pid, address)).flatten();
+        then(match &location {
+            None => Place { object: None, symbol: None, offset: address },
+            Some(location) => Place {
+                object: Some(location.mapping.path.as_os_str().as_bytes()),
+                symbol: location.symbol().map(|symbol| (symbol.name, symbol.offset)),
+                offset: location.offset,
+            },
+        })
+    }
+}
+
+fn nameless(tid: u32) -> Vec<u8> {
+    if tid == 0 { "swapper".into() } else { format!(":{}", tid as i32).into() }
+}

@@ -1,0 +1,149 @@
+//! `sysbeam script`: one line for each sample.
+
+mod fields;
+mod json;
+mod line;
+
+use std::io::Write;
+
+use anyhow::Result;
+use sysbeam_perfdata::attr::sample;
+use sysbeam_perfdata::{Body, Kind, Metadata, Order};
+
+use crate::input::{Input, InputOptions};
+use crate::machine::Machine;
+use crate::report::header;
+use crate::selection::Selection;
+use crate::text::escaped;
+
+const FLUSH_AT: usize = 64 << 10;
+
+/// The options of `sysbeam script`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ScriptOptions {
+    #[command(flatten)]
+    input: InputOptions,
+    /// What to print, of comm,pid,tid,cpu,time,period,event,trace,addr,ip,sym,symoff,dso; +FIELD
+    /// and -FIELD change the default; a prefix trace:, sw:, hw: or raw: limits it to such events
+    #[arg(short = 'F', long, value_name = "LIST", allow_hyphen_values = true, value_parser = fields::Choice::parse)]
+    fields: Vec<fields::Choice>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Times to the nanosecond
+    #[arg(long)]
+    ns: bool,
+    /// Leave out call chains
+    #[arg(short = 'G', long)]
+    hide_call_graph: bool,
+    /// Begin with the recording's header
+    #[arg(long)]
+    header: bool,
+    /// Show only the recording's header
+    #[arg(long)]
+    header_only: bool,
+    /// Show the topology in the header too
+    #[arg(short = 'I', long)]
+    show_info: bool,
+    /// One JSON object a line
+    #[arg(long, conflicts_with_all = ["fields", "ns", "header", "header_only", "show_info"])]
+    json: bool,
+}
+
+/// How the samples of one event are printed.
+struct Style {
+    fields: u16,
+    with_callchain: bool,
+    /// The name, right-aligned to the longest.
+    label: Vec<u8>,
+}
+
+impl Style {
+    fn new(metadata: &Metadata, index: usize, options: &ScriptOptions) -> Result<Style> {
+        let event = &metadata.events()[index];
+        options.selection.check(event)?;
+        let with_callchain = event.attr.samples(sample::CALLCHAIN) && !options.hide_call_graph;
+        let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0);
+        let mut label = Vec::new();
+        crate::text::right_aligned(&escaped(event.name.as_bytes()), width, b' ', &mut label);
+        label.extend(b": ");
+        Ok(Style {
+            fields: fields::of_event(event, &options.fields, with_callchain)?,
+            with_callchain,
+            label,
+        })
+    }
+}
+
+pub(crate) fn run(options: &ScriptOptions, target: &mut dyn Write) -> Result<()> {
+    let mut input = Input::open(&options.input, Order::Time, true)?;
+    let mut out = Vec::new();
+    let result = if options.header_only {
+        input.complete_metadata().and(Ok(header::print(
+            input.metadata(),
+            &input.path,
+            options.show_info,
+            &mut out,
+        )?))
+    } else {
+        samples(options, &mut input, &mut out, target)
+    };
+    target.write_all(&out)?;
+    target.flush()?;
+    input.warn();
+    result
+}
+
+fn samples(
+    options: &ScriptOptions,
+    input: &mut Input,
+    out: &mut Vec<u8>,
+    target: &mut dyn Write,
+) -> Result<()> {
+    let mut machine = Machine::new(&options.input)?;
+    let mut styles: Vec<Option<Style>> = Vec::new();
+    let mut json = options.json.then(json::Stream::default);
+    // A pipe's header is complete only when its first sample comes.
+    let mut header_of = (options.header || options.show_info).then(|| input.path.clone());
+    input.for_each(|record, body| {
+        let metadata = record.metadata;
+        machine.update(body, &metadata.features);
+        match body {
+            Body::Sample(sample) => {
+                if let Some(path) = header_of.take() {
+                    header::print(metadata, &path, options.show_info, out)?;
+                }
+                styles.resize_with(metadata.events().len(), || None);
+                let style = match &mut styles[sample.event] {
+                    Some(style) => style,
+                    none => none.insert(Style::new(metadata, sample.event, options)?),
+                };
+                let comm = machine.comm(&sample.origin);
+                if options.selection.admits(&sample.origin, comm) {
+                    let shown = line::Shown { sample, comm, style, machine: &machine, metadata };
+                    match &mut json {
+                        Some(json) => json.sample(&shown, out),
+                        None => shown.print(options.ns, out),
+                    }
+                }
+            }
+            Body::Lost(count) => {
+                json.iter_mut()
+                    .for_each(|json| json.lost(*count, record.origin().time, metadata, out));
+            }
+            _ => {}
+        }
+        // At the end of a round too, so that a live pipe shows its events as they come.
+        if out.len() >= FLUSH_AT || record.kind == Kind::FINISHED_ROUND {
+            target.write_all(out)?;
+            out.clear();
+        }
+        Ok(())
+    })?;
+    if let Some(path) = header_of {
+        header::print(input.metadata(), &path, options.show_info, out)?;
+    }
+    if let Some(json) = json {
+        json.end(input, out);
+    }
+    Ok(())
+}

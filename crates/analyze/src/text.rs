@@ -1,0 +1,74 @@
+//! Small pieces of output.
+
+use std::fmt;
+
+use sysbeam_tracefmt::escape_into;
+
+pub(crate) const NANOS: u64 = 1_000_000_000;
+
+/// Shows text from a recording with its control characters escaped.
+pub(crate) struct Escaped<T>(pub T);
+
+impl<T: AsRef<[u8]>> fmt::Display for Escaped<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&String::from_utf8_lossy(&escaped(self.0.as_ref())))
+    }
+}
+
+pub(crate) fn escaped(text: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    escape_into(text, &mut out);
+    out
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn joined<T: fmt::Display>(
+    items: impl IntoIterator<Item = T>,
+    separator: &str,
+) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+#[inline]
+pub(crate) fn right_aligned(text: &[u8], width: usize, fill: u8, out: &mut Vec<u8>) {
+    out.resize(out.len() + width.saturating_sub(text.len()), fill);
+    out.extend_from_slice(text);
+}
+
+#[inline]
+pub(crate) fn number(value: impl itoa::Integer, width: usize, fill: u8, out: &mut Vec<u8>) {
+    right_aligned(itoa::Buffer::new().format(value).as_bytes(), width, fill, out);
+}
+
+/// `2026-01-02T03:04:05` in UTC, of nanoseconds since the epoch.
+pub(crate) fn utc(time: u64) -> String {
+    let (mut days, seconds) = (time / NANOS / 86_400, time / NANOS % 86_400);
+    let (mut year, mut month) = (1970u64, 1);
+    loop {
+        let leap =
+            year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+        let length = [31, 28 + u64::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1];
+        if days < length {
+            break;
+        }
+        days -= length;
+        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
+    }
+    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+    format!("{year}-{month:02}-{:02}T{hour:02}:{minute:02}:{second:02}", days + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_are_gregorian() {
+        assert_eq!(utc(0), "1970-01-01T00:00:00");
+        assert_eq!(utc(1_709_251_199 * NANOS), "2024-02-29T23:59:59");
+        assert_eq!(utc(1_767_545_218 * NANOS), "2026-01-04T16:46:58");
+    }
+}
