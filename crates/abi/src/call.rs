@@ -1,0 +1,66 @@
+//! A system call and the groups that it belongs to.
+
+use crate::{Field, Struct, Type};
+
+/// A class of calls that users select together, such as `%file`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group(u8);
+
+const GROUP_NAMES: [&str; 16] = [
+    "file", "desc", "process", "network", "signal", "ipc", "memory", "creds", "clock", "pure",
+    "stat", "lstat", "fstat", "%stat", "statfs", "fstatfs",
+];
+/// `%%statfs`, which with `%%stat` stands for a call's whole family.
+const ANY_STATFS: &str = "%statfs";
+
+impl Group {
+    /// Every group's name, without the leading `%`.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        GROUP_NAMES.into_iter().chain([ANY_STATFS])
+    }
+
+    /// The group that `%name` means.
+    pub fn named(name: &str) -> Option<Group> {
+        let name = if name == "net" { "network" } else { name };
+        Self::names().position(|known| known == name).map(|index| Group(index as u8))
+    }
+}
+
+/// The groups of one call.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Groups(u32);
+
+impl Groups {
+    pub(crate) fn insert(&mut self, group: Group) {
+        self.0 |= 1 << group.0;
+    }
+
+    /// Whether the call is in `group`.
+    pub fn contains(self, group: Group) -> bool {
+        self.0 & (1 << group.0) != 0
+    }
+}
+
+/// One system call of one ABI.
+#[derive(Debug)]
+pub struct Call {
+    /// The UAPI name, without `__NR_`.
+    pub name: &'static str,
+    pub number: u32,
+    pub arguments: Struct,
+    /// How a successful result is shown.
+    pub result: &'static Type,
+    /// What follows a result in brackets, such as `(Timeout)`.
+    pub notes: Vec<Field>,
+    pub groups: Groups,
+    /// The result is never an error, whatever its value.
+    pub never_fails: bool,
+    /// The call creates a task, which starts by returning 0 from it.
+    pub forks: bool,
+    /// On success the call replaces the program.
+    pub executes: bool,
+    /// The call loads every register, its own number too, from a signal frame.
+    pub restores_registers: bool,
+    /// False if only the name is known, and six registers are shown.
+    pub described: bool,
+}

@@ -1,0 +1,85 @@
+//! Parses `call` items.
+
+use super::cursor::Cursor;
+use super::{Parser, Result, Scope, fields, keep};
+use crate::{Call, Expr, Field, Format, Group, Groups, Int, Storage, Struct, Type};
+
+/// The item that describes a call of which nothing is known.
+const UNKNOWN_CALL: &str = "unknown";
+const ARGUMENT_REGISTERS: usize = 6;
+
+impl Parser {
+    pub(super) fn call(&mut self, name: &'static str, number: u32) -> Result<Call> {
+        let own = self.call_items.get(name);
+        let described = own.is_some();
+        let mut at = *own
+            .or(self.call_items.get(UNKNOWN_CALL))
+            .ok_or("the unknown call is not described")?;
+        let entries = at.list("(", self.abi)?;
+        let scope = Scope { arguments: &fields::names(&entries), fields: &[] };
+        let mut arguments = self.fields(&entries, &mut at, scope)?;
+        self.assign_registers(&mut arguments, &at)?;
+
+        let long = Int { signed: true, ..Int::unsigned(self.abi.word_size()) };
+        let mut call = Call {
+            name,
+            number,
+            arguments,
+            result: if at.accept("->") {
+                self.ty(&mut at, scope)?
+            } else {
+                keep(Type::Int(long, Format::Decimal))
+            },
+            notes: Vec::new(),
+            groups: Groups::default(),
+            never_fails: false,
+            forks: false,
+            executes: false,
+            restores_registers: false,
+            described,
+        };
+        while !at.tokens.is_empty() {
+            match at.advance()?.text {
+                "never_fails" => call.never_fails = true,
+                "forks" => call.forks = true,
+                "executes" => call.executes = true,
+                "restores_registers" => call.restores_registers = true,
+                "note" => call.notes.push(self.note(&mut at, scope)?),
+                other => match other.strip_prefix('%').and_then(Group::named) {
+                    Some(group) => call.groups.insert(group),
+                    None => return at.fail(format!("unexpected `{other}`")),
+                },
+            }
+        }
+        Ok(call)
+    }
+
+    fn assign_registers(&self, arguments: &mut Struct, at: &Cursor) -> Result<()> {
+        let mut next = 0;
+        for field in arguments
+            .fields
+            .iter_mut()
+            .filter(|field| !matches!(field.storage, Storage::Computed(_)))
+        {
+            let is_wide = field.ty.size() > u64::from(self.abi.word_size());
+            field.storage =
+                if is_wide { Storage::RegisterPair(next) } else { Storage::Register(next) };
+            next += if is_wide { 2 } else { 1 };
+        }
+        if next > ARGUMENT_REGISTERS {
+            at.fail("the arguments need more than six registers")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// `note key "label" [: type = value] [if condition]`; the value is the result unless given.
+    fn note(&mut self, at: &mut Cursor, scope: Scope) -> Result<Field> {
+        let (name, label) = (at.word()?, at.string().unwrap_or(""));
+        let (mut note, _) = self.field(name, label, at, scope)?;
+        if matches!(note.storage, Storage::Offset(_)) {
+            note.storage = Storage::Computed(Expr::Result);
+        }
+        Ok(note)
+    }
+}

@@ -1,0 +1,153 @@
+//! Turns the description files into the table of one ABI.
+//!
+//! Items are indexed by name first and parsed when they are used, so their order is free.
+//! What is parsed lives as long as the program.
+
+mod calls;
+mod cursor;
+mod exprs;
+mod fields;
+mod lexer;
+mod sets;
+mod types;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use self::cursor::Cursor;
+use self::lexer::Token;
+use crate::{Abi, Set, Table, Type, names};
+
+type Result<T> = std::result::Result<T, String>;
+type Items = FxHashMap<&'static str, Cursor<'static>>;
+
+struct Source {
+    name: &'static str,
+    text: &'static str,
+    constants: &'static str,
+}
+
+const SOURCES: &[Source] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+/// The names that an expression can refer to.
+#[derive(Clone, Copy, Default)]
+struct Scope<'a> {
+    arguments: &'a [&'static str],
+    fields: &'a [&'static str],
+}
+
+#[derive(Default)]
+struct Parser {
+    abi: Abi,
+    call_items: Items,
+    set_items: Items,
+    struct_items: Items,
+    alias_items: Items,
+    /// Each file's constants in header order, for globs.
+    constant_lists: Vec<Vec<(&'static str, u64)>>,
+    constants: FxHashMap<&'static str, u64>,
+    types: FxHashMap<&'static str, &'static Type>,
+    sets: FxHashMap<&'static str, &'static Set>,
+}
+
+fn keep<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+pub fn table(abi: Abi) -> Result<Table> {
+    let mut parser = Parser { abi, ..Parser::default() };
+    parser.read_constants();
+    parser.index_items()?;
+
+    let mut by_number = Vec::new();
+    for mut row in names::rows(include_str!("../../generated/calls.tsv")) {
+        if let (Some(name), Some(Ok(number))) =
+            (row.next(), row.nth(abi as usize).map(str::parse::<u32>))
+        {
+            by_number.resize(by_number.len().max(number as usize + 1), None);
+            by_number[number as usize] = Some(keep(parser.call(name, number)?));
+        }
+    }
+    let unknown = keep(parser.call("", u32::MAX)?);
+    parser.parse_the_rest()?;
+    Ok(Table {
+        by_number,
+        unknown,
+        types: parser.types,
+        sets: parser.sets,
+        constants: parser.constants,
+    })
+}
+
+impl Parser {
+    fn read_constants(&mut self) {
+        for source in SOURCES {
+            let list: Vec<(&'static str, u64)> = names::rows(source.constants)
+                .filter_map(|mut row| {
+                    let name = row.next()?;
+                    let value = row.clone().nth(self.abi as usize).or_else(|| row.next())?;
+                    Some((name, value.parse::<i128>().ok()? as u64))
+                })
+                .collect();
+            self.constants.extend(list.iter().copied());
+            self.constant_lists.push(list);
+        }
+    }
+
+    fn index_items(&mut self) -> Result<()> {
+        static LEXED: LazyLock<Vec<Vec<&'static [Token]>>> =
+            LazyLock::new(|| SOURCES.iter().map(|source| lexer::items(source.text)).collect());
+        for (source, items) in LEXED.iter().enumerate() {
+            for tokens in items {
+                let mut item = Cursor::new(source, tokens);
+                if item.applies_to(self.abi)? {
+                    self.index_item(item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn index_item(&mut self, mut item: Cursor<'static>) -> Result<()> {
+        let index = match item.word()? {
+            "call" => &mut self.call_items,
+            "enum" | "flags" => &mut self.set_items,
+            "struct" => &mut self.struct_items,
+            "type" => &mut self.alias_items,
+            "const" => {
+                let name = item.word()?;
+                item.expect("=")?;
+                let value = self.constant_expr(&mut item)?;
+                self.constants.insert(name, value);
+                return item.expect_end();
+            }
+            other => return item.fail(format!("`{other}` is no kind of item")),
+        };
+        let mut names = vec![item.word()?];
+        while item.accept(",") {
+            names.push(item.word()?);
+        }
+        match names.into_iter().find(|name| index.insert(name, item).is_some()) {
+            Some(name) => item.fail(format!("`{name}` is defined twice")),
+            None => Ok(()),
+        }
+    }
+
+    /// Parses what no call uses, since formatters look items up by name.
+    fn parse_the_rest(&mut self) -> Result<()> {
+        for (name, item) in self.set_items.clone() {
+            self.set(name, &item)?;
+        }
+        for (name, item) in self.struct_items.clone() {
+            self.named_struct(name, item)?;
+        }
+        for (name, mut item) in self.alias_items.clone() {
+            if !self.types.contains_key(name) && item.accept("=") {
+                // One that names a call's arguments has no meaning by itself.
+                let _ = self.closed_alias(name, item);
+            }
+        }
+        Ok(())
+    }
+}

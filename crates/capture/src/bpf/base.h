@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
+/* Types, settings and the reading of kernel memory. No kernel header is needed. */
+#pragma once
+
+typedef unsigned char __u8;
+typedef unsigned short __u16;
+typedef unsigned int __u32;
+typedef unsigned long long __u64;
+typedef int __s32;
+typedef long long __s64;
+typedef __u16 __be16;
+typedef __u32 __be32;
+typedef __u32 __wsum;
+typedef _Bool bool;
+enum { false, true };
+
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+#include "plan.h"
+#include "shared.h"
+#include "offsets.h"
+
+/* From the UAPI's linux/bpf.h. */
+enum {
+	BPF_MAP_TYPE_HASH = 1,
+	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_RINGBUF = 27,
+	BPF_MAP_TYPE_TASK_STORAGE = 29,
+	BPF_F_NO_PREALLOC = 1,
+	BPF_F_MMAPABLE = 1 << 10,
+	BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+	BPF_RB_NO_WAKEUP = 1,
+	BPF_RB_FORCE_WAKEUP = 2,
+	BPF_RB_PROD_POS = 3,
+};
+
+/* Only ever handed to helpers. */
+struct task_struct;
+
+/* What the callback of bpf_loop returns. */
+enum { LOOP_AGAIN, LOOP_DONE };
+
+const volatile struct config config SEC(".rodata.config");
+const volatile struct offsets offsets SEC(".rodata.offsets");
+
+/* Linux 6.2 and later. A load through its result gives 0 where it would fault. */
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+#define DEFINE_READER(type, name)                                                           \
+	static __always_inline type name(__u64 address)                                     \
+	{                                                                                   \
+		type value;                                                                 \
+		if (config.word_type)                                                       \
+			return *(volatile type *)bpf_rdonly_cast((void *)address, config.word_type); \
+		bpf_probe_read_kernel(&value, sizeof(value), (void *)address);              \
+		return value;                                                               \
+	}
+
+DEFINE_READER(__u64, kernel_u64)
+DEFINE_READER(__u32, kernel_u32)
+DEFINE_READER(__u16, kernel_u16)
+
+/* A field of the kernel's object at an address, by its name in offsets.h. */
+#define FIELD64(object, field) kernel_u64((object) + offsets.field)
+#define FIELD32(object, field) kernel_u32((object) + offsets.field)
+#define FIELD16(object, field) kernel_u16((object) + offsets.field)
+
+/* A pointer that the verifier tracks, as a plain number. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+/* Bounds a value in a way that the compiler cannot optimise out of the verifier's sight. */
+#define AT_MOST(value, most)                                                                \
+	({                                                                                  \
+		__u64 bounded = (value);                                                    \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded) : "i"(most));   \
+		bounded;                                                                    \
+	})
+
+static __always_inline __u64 smaller(__u64 left, __u64 right)
+{
+	return left < right ? left : right;
+}

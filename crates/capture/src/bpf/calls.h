@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
+/* The hooks at the entry and the exit of every system call. */
+#pragma once
+
+#include "interpreter.h"
+#include "target.h"
+
+#define TS_COMPAT 2
+#define SIGKILL 9
+#define SIGSYS 31
+#define EINTR 4
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 2 * CALLS_PER_ABI);
+	__type(key, __u32);
+	__type(value, struct call_plan);
+} calls SEC(".maps");
+
+static __always_inline const struct call_plan *plan_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&calls, &index);
+}
+
+/* The one test that every call on the machine pays for. */
+static __always_inline bool is_watched(__u32 number)
+{
+	const struct call_plan *plan = plan_at(smaller(number, CALLS_PER_ABI - 1));
+
+	return plan && plan->flags & CALL_WATCHED;
+}
+
+/* The ABI is a property of the call: a 64-bit program can use `int 0x80`. */
+static __always_inline __u32 call_index(__u64 task, __u32 number)
+{
+	bool is_compat = offsets.task_abi_status != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
+
+	return (is_compat ? CALLS_PER_ABI : 0) + smaller(number, CALLS_PER_ABI - 1);
+}
+
+static __always_inline void save_arguments(struct task_state *state, __u64 regs)
+{
+	if (state->call_index >= CALLS_PER_ABI) {
+		state->args[0] = FIELD32(regs, regs_compat_arg0);
+		state->args[1] = FIELD32(regs, regs_compat_arg1);
+		state->args[2] = FIELD32(regs, regs_compat_arg2);
+		state->args[3] = FIELD32(regs, regs_compat_arg3);
+		state->args[4] = FIELD32(regs, regs_compat_arg4);
+		state->args[5] = FIELD32(regs, regs_compat_arg5);
+	} else {
+		state->args[0] = FIELD64(regs, regs_arg0);
+		state->args[1] = FIELD64(regs, regs_arg1);
+		state->args[2] = FIELD64(regs, regs_arg2);
+		state->args[3] = FIELD64(regs, regs_arg3);
+		state->args[4] = FIELD64(regs, regs_arg4);
+		state->args[5] = FIELD64(regs, regs_arg5);
+	}
+	state->sp = FIELD64(regs, regs_sp);
+}
+
+/* Sends the entry whose plan has run. Its time is taken last, to keep the capture out of the duration. */
+static __always_inline bool emit_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
+{
+	struct enter_record *record = FIXED_PART(scratch, struct enter_record);
+
+	record->sequence = state->sequence;
+	record->number = number;
+	__builtin_memcpy(record->args, state->args, sizeof(record->args));
+	record->ip = FIELD64(regs, regs_ip);
+	record->sp = state->sp;
+	copy_comm(record->comm, scratch->task);
+	*(__u64 *)&record->abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
+	record->flags = flags;
+	fill_header(&record->header, RECORD_ENTER, state);
+	return EMIT_WITH_PAYLOADS(scratch, record);
+}
+
+/* Decides on the call at `state->call_index`, and sends its entry. Global, to be verified once. */
+__noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s32 number, __u32 flags)
+{
+	if (!state)
+		return 0;
+	const struct call_plan *plan = plan_at(state->call_index);
+
+	state->stage = STAGE_SILENT;
+	if (!plan || !(plan->flags & CALL_SELECTED) || !is_target(state, task))
+		return 0;
+	if (state->flags & TASK_BEFORE_EXEC && !(plan->flags & CALL_EXECUTES))
+		return 0;
+	struct scratch *scratch = claim_scratch(task);
+
+	state->sequence++;
+	if (!scratch) {
+		lose_call(state);
+		return 0;
+	}
+	save_arguments(state, regs);
+	state->off_cpu = 0;
+	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : 0;
+	if (plan->at_entry)
+		run_plan(scratch, state, plan->at_entry);
+	state->incomplete = (scratch->flags & (SCRATCH_INCOMPLETE | SCRATCH_LATE)) == SCRATCH_INCOMPLETE;
+	if (emit_entry(scratch, state, regs, number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0)))
+		state->stage = STAGE_SENT;
+	else
+		lose_call(state);
+	release_scratch(scratch);
+	return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int sysbeam_enter(__u64 *context)
+{
+	__s32 number = context[1];
+
+	if (!is_watched(number))
+		return 0;
+	__u64 task = bpf_get_current_task();
+	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
+
+	if (!state)
+		return 0;
+	state->call_index = call_index(task, number);
+	return enter_call(state, task, context[0], number, 0);
+}
+
+static __always_inline bool is_pending(__u64 task, int signal)
+{
+	return FIELD64(task, task_pending) >> (signal - 1) & 1;
+}
+
+/*
+ * Whether a call was interrupted only because its thread is being killed. A debugger does
+ * see the interruption in the thread that a fatal signal other than SIGKILL is sent to.
+ */
+static __always_inline bool dies_in_call(__u64 task, __s64 result)
+{
+	if (result != -EINTR && (result > -ERESTARTSYS || result < -ERESTART_RESTARTBLOCK))
+		return false;
+	if (!is_pending(task, SIGKILL))
+		return false;
+	__u64 group = FIELD64(task, task_signal);
+	__u32 signal = FIELD32(group, signal_exit_code) & 0x7f;
+
+	return !signal || signal == SIGKILL || FIELD64(group, signal_core_state) || FIELD64(task, task_leader) != task;
+}
+
+/*
+ * An exit without an entry is that of a call that seccomp refused or that was under way at
+ * the attach, and its arguments are still in the registers; or a new task's first return.
+ */
+static __always_inline void enter_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
+{
+	state->call_index = call_index(task, number);
+	const struct call_plan *plan = plan_at(state->call_index);
+
+	if (plan && number != -1 && !(plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
+		enter_call(state, task, regs, number, ENTER_LATE);
+}
+
+static __always_inline void exit_call(struct task_state *state, __u64 task, __s64 result, __u32 flags)
+{
+	struct exit_record bare = { .sequence = state->sequence, .flags = flags, .result = result, .off_cpu = state->off_cpu };
+	const struct call_plan *plan = plan_at(state->call_index);
+	bool is_sent = false;
+
+	fill_header(&bare.header, RECORD_EXIT, state);
+	if (!plan || !(plan->at_exit || state->incomplete)) {
+		is_sent = emit(&bare.header, sizeof(bare));
+	} else {
+		struct scratch *scratch = claim_scratch(task);
+
+		if (scratch) {
+			struct exit_record *record = FIXED_PART(scratch, struct exit_record);
+
+			scratch->registers[REGISTER_RESULT] = result;
+			if (state->incomplete) {
+				/* The kernel has most likely faulted the memory in by now. */
+				scratch->flags = SCRATCH_LATE | SCRATCH_RETRY;
+				run_plan(scratch, state, plan->at_entry);
+				scratch->flags &= SCRATCH_LOST;
+			}
+			if (!(flags & EXIT_NO_RESULT))
+				run_plan(scratch, state, plan->at_exit);
+			*record = bare;
+			is_sent = EMIT_WITH_PAYLOADS(scratch, record);
+			release_scratch(scratch);
+		}
+	}
+	if (!is_sent)
+		lose_call(state);
+}
+
+SEC("raw_tp/sys_exit")
+int sysbeam_exit(__u64 *context)
+{
+	__u64 regs = context[0];
+	__s64 result = context[1];
+	__s32 number = FIELD32(regs, regs_number);
+	__u32 flags = 0;
+
+	if (!is_watched(number))
+		return 0;
+	__u64 task = bpf_get_current_task();
+	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
+
+	if (!state)
+		return 0;
+	if (state->stage == STAGE_OUTSIDE) {
+		/* With a signal, seccomp leaves the call's number where the result would be. */
+		if (result == number && is_pending(task, SIGSYS))
+			flags = EXIT_NO_RESULT;
+		enter_late(state, task, regs, number, result);
+	}
+	if (state->stage == STAGE_SENT) {
+		if (!is_running() || dies_in_call(task, result))
+			return 0;
+		exit_call(state, task, result, flags);
+	}
+	state->stage = STAGE_OUTSIDE;
+	return 0;
+}
+
+/* Loaded only when CPU time is asked for. */
+SEC("tp_btf/sched_switch")
+int sysbeam_switch(__u64 *context)
+{
+	struct task_state *leaving = bpf_task_storage_get(&tasks, (void *)context[1], 0, 0);
+	struct task_state *arriving = bpf_task_storage_get(&tasks, (void *)context[2], 0, 0);
+
+	if (leaving)
+		leaving->off_cpu_since = bpf_ktime_get_ns();
+	if (arriving && arriving->off_cpu_since)
+		arriving->off_cpu += bpf_ktime_get_ns() - arriving->off_cpu_since;
+	return 0;
+}

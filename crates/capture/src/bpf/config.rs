@@ -1,0 +1,92 @@
+//! The settings that are fixed when the programs are loaded.
+
+use std::os::unix::fs::MetadataExt;
+
+use sysbeam_abi::Abi;
+use zerocopy::FromZeros;
+
+use super::mapped::page_size;
+use super::offsets::KernelLayout;
+use super::shared::*;
+use crate::error::Failing;
+use crate::requirements::kernel_is_at_least;
+use crate::{Error, Target};
+
+/// The first kernel with `bpf_rdonly_cast`.
+const DIRECT_READS_SINCE: (u32, u32) = (6, 2);
+
+/// Bytes in the ring between the kernel and the drain: a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingSize(u32);
+
+impl RingSize {
+    /// Room for a few of the largest records.
+    const SMALLEST: u64 = 64 << 10;
+    const LARGEST: u64 = 1 << 30;
+
+    /// The size that suits captures of `string_limit` bytes a buffer.
+    pub fn usual(string_limit: u64) -> RingSize {
+        RingSize(if string_limit > 64 << 10 { 64 << 20 } else { 16 << 20 })
+    }
+
+    /// At least `bytes`. None if that is more than a ring can have.
+    pub fn at_least(bytes: u64) -> Option<RingSize> {
+        (bytes <= Self::LARGEST)
+            .then(|| RingSize(bytes.max(Self::SMALLEST).next_power_of_two() as u32))
+    }
+
+    /// At least so many pages.
+    pub fn of_pages(pages: u64) -> Option<RingSize> {
+        Self::at_least(pages.checked_mul(page_size() as u64)?)
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.0
+    }
+}
+
+pub fn build(target: &Target, ring: RingSize, kernel: &KernelLayout) -> Result<Config, Error> {
+    let switches = [
+        (target.is_open_ended(), CONFIG_EVERY_TASK),
+        (target.inherit, CONFIG_INHERIT),
+        (target.user.is_some(), CONFIG_BY_USER),
+        (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
+        (target.cpus.is_some(), CONFIG_BY_CPU),
+    ];
+    let mut config = Config {
+        flags: switches
+            .into_iter()
+            .filter(|(is_on, _)| *is_on)
+            .fold(0, |flags, (_, flag)| flags | flag),
+        uid: target.user.unwrap_or(0),
+        pid_namespace: std::fs::metadata("/proc/self/ns/pid")
+            .failing_to("identify the PID namespace")?
+            .ino() as u32,
+        word_type: kernel.word_type.filter(|_| kernel_is_at_least(DIRECT_READS_SINCE)).unwrap_or(0),
+        wake_interval: (ring.bytes() / 8).min(512 << 10),
+        call_budget: ring.bytes() / 4,
+        native_abi: Abi::HOST[0] as u32,
+        compat_abi: Abi::HOST[Abi::HOST.len() - 1] as u32,
+        ..Config::new_zeroed()
+    };
+    for &cpu in
+        target.cpus.iter().flat_map(|cpus| &cpus.0).filter(|&&cpu| (cpu as usize) < MAX_CPUS)
+    {
+        config.cpus[cpu as usize / 64] |= 1 << (cpu % 64);
+    }
+    Ok(config)
+}
+
+/// The entries of the map `lists`.
+pub fn lists(target: &Target) -> Vec<Listed> {
+    let ids = [
+        (LIST_PROCESS, &target.processes),
+        (LIST_THREAD, &target.threads),
+        (LIST_EXCLUDED, &target.excluded),
+    ];
+    let ids = ids
+        .into_iter()
+        .flat_map(|(list, ids)| ids.iter().map(move |&id| Listed { list, id: id.into() }));
+    ids.chain(target.cgroups.iter().map(|cgroup| Listed { list: LIST_CGROUP, id: cgroup.id }))
+        .collect()
+}

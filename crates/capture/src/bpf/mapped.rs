@@ -1,0 +1,190 @@
+//! BPF maps in this process's memory: the ring, the status and the plan.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::io;
+use std::mem::offset_of;
+use std::num::NonZeroUsize;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ};
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+
+use super::shared::Status;
+
+pub fn page_size() -> usize {
+    nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
+        .ok()
+        .flatten()
+        .map_or(4096, |size| size as usize)
+}
+
+struct Mapping {
+    start: NonNull<c_void>,
+    length: usize,
+}
+
+// SAFETY: the memory is shared with the kernel anyway, and belongs to no thread.
+unsafe impl Send for Mapping {}
+// SAFETY: through a shared reference it is only accessed atomically, or where the kernel has finished with it.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    fn new(
+        map: BorrowedFd,
+        offset: usize,
+        length: usize,
+        protection: ProtFlags,
+    ) -> io::Result<Mapping> {
+        let size = NonZeroUsize::new(length).ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: the kernel chooses the place, so nothing is replaced.
+        let start =
+            unsafe { mmap(None, size, protection, MapFlags::MAP_SHARED, map, offset as i64) }?;
+        Ok(Mapping { start, length })
+    }
+
+    fn writable(map: BorrowedFd, length: usize) -> io::Result<Mapping> {
+        Mapping::new(map, 0, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE)
+    }
+
+    fn pointer(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(offset + length <= self.length);
+        self.start.as_ptr().cast::<u8>().wrapping_add(offset)
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: it is within the mapping, and callers pass offsets of aligned words.
+        unsafe { AtomicU64::from_ptr(self.pointer(offset, 8).cast()) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: every reference into the mapping borrows from `self`.
+        let _ = unsafe { munmap(self.start, self.length) };
+    }
+}
+
+/// Fills the start of an array map that no program is using yet.
+pub fn fill_array(map: BorrowedFd, bytes: &[u8]) -> io::Result<()> {
+    let mapping = Mapping::writable(map, bytes.len())?;
+    // SAFETY: the mapping is as long as `bytes`, and nothing else refers to it.
+    unsafe {
+        std::ptr::copy_nonoverlapping(bytes.as_ptr(), mapping.pointer(0, bytes.len()), bytes.len())
+    };
+    Ok(())
+}
+
+/// The counters and switches that the programs share with user space.
+pub struct SharedStatus(Mapping);
+
+impl SharedStatus {
+    pub fn new(map: BorrowedFd) -> io::Result<SharedStatus> {
+        Mapping::writable(map, size_of::<Status>()).map(SharedStatus)
+    }
+
+    pub fn set_running(&self, is_running: bool) {
+        self.0.word(offset_of!(Status, running)).store(is_running.into(), Ordering::SeqCst);
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
+    }
+
+    pub fn uncertain(&self) -> u64 {
+        self.0.word(offset_of!(Status, uncertain)).load(Ordering::SeqCst)
+    }
+
+    /// Marked tasks that have not exited.
+    pub fn live_tasks(&self) -> &AtomicU64 {
+        self.0.word(offset_of!(Status, live_tasks))
+    }
+
+    /// How many tasks the attach has marked since this was last asked.
+    pub fn take_newly_marked(&self) -> u64 {
+        self.0.word(offset_of!(Status, newly_marked)).swap(0, Ordering::SeqCst)
+    }
+}
+
+/// The reading end of a ring buffer. Unlike libbpf's, it frees space once a batch, not once a
+/// record, which keeps that cache line out of the traced program's way.
+pub struct Ring {
+    descriptor: OwnedFd,
+    consumer: Mapping,
+    /// A page with the producer's position, then the data twice over, so that no record wraps.
+    producer: Mapping,
+    data_offset: usize,
+    size: usize,
+}
+
+impl Ring {
+    pub fn new(map: BorrowedFd, size: usize) -> io::Result<Ring> {
+        let page = page_size();
+        let (consumer, producer) = (
+            Mapping::writable(map, page)?,
+            Mapping::new(map, page, page + 2 * size, ProtFlags::PROT_READ)?,
+        );
+        Ok(Ring {
+            descriptor: map.try_clone_to_owned()?,
+            consumer,
+            producer,
+            data_offset: page,
+            size,
+        })
+    }
+
+    /// The position up to which records have been begun.
+    pub fn head(&self) -> u64 {
+        self.producer.word(0).load(Ordering::Acquire)
+    }
+
+    /// The position up to which records have been read.
+    pub fn tail(&self) -> u64 {
+        self.consumer.word(0).load(Ordering::Relaxed)
+    }
+
+    /// Offers each finished record before `head` to `take`, until it declines one.
+    pub fn read_until(&mut self, head: u64, mut take: impl FnMut(&[u8]) -> bool) {
+        let mut tail = self.tail();
+        while tail < head {
+            let at = self.data_offset + (tail as usize & (self.size - 1));
+            // SAFETY: a record's header is aligned, and the kernel writes it atomically.
+            let header = unsafe { AtomicU32::from_ptr(self.producer.pointer(at, 4).cast()) }
+                .load(Ordering::Acquire);
+            if header & BPF_RINGBUF_BUSY_BIT != 0 {
+                break;
+            }
+            let length = (header & !BPF_RINGBUF_DISCARD_BIT) as usize;
+            let start = self.producer.pointer(at + BPF_RINGBUF_HDR_SZ as usize, length);
+            // SAFETY: the record is committed, and is not written again before the tail has passed it.
+            if header & BPF_RINGBUF_DISCARD_BIT == 0
+                && !take(unsafe { std::slice::from_raw_parts(start, length) })
+            {
+                break;
+            }
+            tail += (BPF_RINGBUF_HDR_SZ as usize + length).next_multiple_of(8) as u64;
+        }
+        self.consumer.word(0).store(tail, Ordering::Release);
+    }
+}
+
+impl AsFd for Ring {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
+/// How often the kernel has not run a program because it was running on that CPU already.
+pub fn skipped_runs(program: BorrowedFd) -> u64 {
+    use std::os::fd::AsRawFd;
+    let mut info = libbpf_rs::libbpf_sys::bpf_prog_info::default();
+    let mut size = size_of_val(&info) as u32;
+    // SAFETY: the kernel writes at most `size` bytes, and the null pointers in `info` ask for no arrays.
+    unsafe {
+        libbpf_rs::libbpf_sys::bpf_prog_get_info_by_fd(program.as_raw_fd(), &mut info, &mut size)
+    };
+    info.recursion_misses
+}

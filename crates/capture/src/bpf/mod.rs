@@ -1,0 +1,191 @@
+//! Loads and attaches the BPF programs in this folder.
+
+mod config;
+mod log;
+mod mapped;
+mod offsets;
+
+#[allow(dead_code, reason = "much of it is only for the programs")]
+mod shared {
+    use sysbeam_stream::layout::NAME_SLOTS;
+    include!(concat!(env!("OUT_DIR"), "/shared.rs"));
+}
+
+use std::io::Read;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use libbpf_rs::{Iter, Link, Map, MapCore, MapFlags, Object, ObjectBuilder, OpenObject};
+use sysbeam_plan::Plan;
+use sysbeam_stream::layout::{EndLostRecord, EndRecord, Header, RECORD_END, RECORD_END_LOST};
+use sysbeam_stream::{RecordBuilder, header};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
+
+pub use self::config::RingSize;
+use self::log::BpfFailing;
+pub use self::mapped::{Ring, SharedStatus};
+use self::shared::{TASK_BEFORE_EXEC, TaskState};
+use crate::error::Failing;
+use crate::launch::Child;
+use crate::{Error, LiveOptions, Target};
+
+const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.bpf.o"));
+const ATTACH_PROGRAM: &str = "sysbeam_attach";
+const SWITCH_PROGRAM: &str = "sysbeam_switch";
+/// Threads that appear while the attach marks their siblings need another walk.
+const MOST_WALKS: usize = 16;
+
+/// The loaded programs and their maps.
+pub struct Tracer {
+    object: Object,
+    pub status: Arc<SharedStatus>,
+    ring_size: RingSize,
+}
+
+/// Whether running tasks are marked or asked what they wait in. The whole machine's would be noise.
+fn walks_tasks(target: &Target) -> bool {
+    target.attaches()
+        || target.is_open_ended() && (target.user.is_some() || !target.cgroups.is_empty())
+}
+
+fn prepare(object: &mut OpenObject, options: &LiveOptions) -> Result<(), Error> {
+    let kernel = offsets::read()?;
+    let config = config::build(&options.target, options.ring_size, &kernel)?;
+    for mut map in object.maps_mut() {
+        match map.name().to_str().unwrap_or_default() {
+            ".rodata.config" => map.set_initial_value(config.as_bytes()),
+            ".rodata.offsets" => map.set_initial_value(kernel.offsets.as_bytes()),
+            "ring" => map.set_max_entries(options.ring_size.bytes()),
+            "lists" => map.set_max_entries(config::lists(&options.target).len() as u32 + 1),
+            _ => Ok(()),
+        }
+        .bpf_failing_to("set up a BPF map")?;
+    }
+    for mut program in object.progs_mut() {
+        match program.name().to_str().unwrap_or_default() {
+            ATTACH_PROGRAM => program.set_autoload(walks_tasks(&options.target)),
+            SWITCH_PROGRAM => program.set_autoload(options.measures_cpu_time),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn map_named<'a>(object: &'a Object, name: &str) -> Result<Map<'a>, Error> {
+    object
+        .maps()
+        .find(|map| map.name() == name)
+        .ok_or(std::io::ErrorKind::NotFound)
+        .failing_to("find a BPF map")
+}
+
+/// Loads every program without attaching any, to see whether this kernel takes them.
+pub fn try_loading() -> Result<(), Error> {
+    let target = Target { threads: vec![1], ..Target::default() };
+    Tracer::load(&LiveOptions { measures_cpu_time: true, ..LiveOptions::new(target, 0) }).map(drop)
+}
+
+impl Tracer {
+    pub fn load(options: &LiveOptions) -> Result<Tracer, Error> {
+        log::collect();
+        let mut object =
+            ObjectBuilder::default().open_memory(OBJECT).bpf_failing_to("open the BPF programs")?;
+        prepare(&mut object, options)?;
+        let object = object.load().bpf_failing_to("load the BPF programs")?;
+        let lists = map_named(&object, "lists")?;
+        for key in config::lists(&options.target) {
+            lists
+                .update(key.as_bytes(), 1_u32.as_bytes(), MapFlags::ANY)
+                .bpf_failing_to("list the target")?;
+        }
+        let status = SharedStatus::new(map_named(&object, "status")?.as_fd())
+            .failing_to("map the BPF status")?;
+        Ok(Tracer { object, status: Arc::new(status), ring_size: options.ring_size })
+    }
+
+    pub fn set_plan(&self, plan: &Plan) -> Result<(), Error> {
+        [("calls", plan.calls.as_bytes()), ("steps", plan.steps.as_bytes())]
+            .into_iter()
+            .try_for_each(|(name, bytes)| {
+                mapped::fill_array(map_named(&self.object, name)?.as_fd(), bytes)
+                    .failing_to("hand over the capture plan")
+            })
+    }
+
+    pub fn ring(&self) -> Result<Ring, Error> {
+        Ring::new(map_named(&self.object, "ring")?.as_fd(), self.ring_size.bytes() as usize)
+            .failing_to("map the ring buffer")
+    }
+
+    /// Attaches the hooks. They stay for as long as the links do.
+    pub fn attach(&self) -> Result<Vec<Link>, Error> {
+        let hooks = self
+            .object
+            .progs_mut()
+            .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM);
+        hooks.map(|program| program.attach().bpf_failing_to("attach a BPF program")).collect()
+    }
+
+    /// Marks a held command. Nothing of it shows before its exec.
+    pub fn mark_command(&self, child: &Child, is_awaited: bool) -> Result<(), Error> {
+        let state = TaskState {
+            flags: TASK_BEFORE_EXEC,
+            counted: is_awaited.into(),
+            ..TaskState::new_zeroed()
+        };
+        self.status.live_tasks().fetch_add(is_awaited.into(), Ordering::SeqCst);
+        let key = child.pidfd().as_raw_fd();
+        map_named(&self.object, "tasks")?
+            .update(key.as_bytes(), state.as_bytes(), MapFlags::ANY)
+            .bpf_failing_to("mark the command")
+    }
+
+    /// Marks the listed tasks, and reports the calls that the target's tasks are waiting in.
+    /// Returns how many were marked.
+    pub fn walk_tasks(&self) -> Result<u64, Error> {
+        let program = self
+            .object
+            .progs_mut()
+            .find(|program| program.name() == ATTACH_PROGRAM && program.autoload());
+        let Some(program) = program else { return Ok(0) };
+        let link = program.attach().bpf_failing_to("attach the task iterator")?;
+        let mut marked = 0;
+        for _ in 0..MOST_WALKS {
+            let mut walk = Iter::new(&link).bpf_failing_to("walk the tasks")?;
+            while let Err(cause) = walk.read_to_end(&mut Vec::new()) {
+                // The kernel takes a break after a million tasks.
+                if cause.kind() != std::io::ErrorKind::WouldBlock {
+                    return Err(cause).failing_to("walk the tasks");
+                }
+            }
+            match self.status.take_newly_marked() {
+                0 => break,
+                more => marked += more,
+            }
+        }
+        Ok(marked)
+    }
+
+    /// Appends the records that close the stream.
+    pub fn write_end(&self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
+        let lost_ends = map_named(&self.object, "lost_ends")?;
+        for key in lost_ends.keys() {
+            let value = lost_ends.lookup(&key, MapFlags::ANY).ok().flatten().unwrap_or_default();
+            if let (Ok(tid), Ok(sequence)) =
+                (u32::read_from_bytes(&key), u32::read_from_bytes(&value))
+            {
+                let header = Header { tid, ..header(RECORD_END_LOST, time) };
+                RecordBuilder::new(records, &EndLostRecord { header, sequence, reserved: 0 });
+            }
+        }
+        let programs = self.object.progs().filter(|program| program.autoload());
+        let skipped_runs = self.status.uncertain()
+            + programs.map(|program| mapped::skipped_runs(program.as_fd())).sum::<u64>();
+        RecordBuilder::new(
+            records,
+            &EndRecord { header: header(RECORD_END, time), lost: self.status.lost(), skipped_runs },
+        );
+        Ok(())
+    }
+}

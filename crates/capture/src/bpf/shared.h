@@ -1,0 +1,76 @@
+/* What the BPF programs and their loader share, besides records and plans. */
+#pragma once
+
+#define MAX_CPUS 8192
+#define CPU_MASK_WORDS 128
+#define MAX_LOST_ENDS 16384
+
+enum config_flag { /* u32 */
+	CONFIG_EVERY_TASK = 1, /* tasks are chosen by user, cgroup and CPU, not by a mark */
+	CONFIG_INHERIT = 2,
+	CONFIG_BY_USER = 4,
+	CONFIG_BY_CGROUP = 8,
+	CONFIG_BY_CPU = 16,
+};
+
+struct config { /* Fixed at load, so that the verifier removes what is switched off. */
+	__u32 flags;
+	__u32 uid;
+	__u32 pid_namespace; /* the inode of the tracer's */
+	__u32 word_type; /* BTF id of a 64-bit structure if kernel memory can be read directly, else 0 */
+	__u32 wake_interval; /* a power of two: the reader is woken after so many bytes */
+	__u32 call_budget; /* bytes of payload that one plan may send */
+	__u32 native_abi;
+	__u32 compat_abi;
+	__u64 cpus[CPU_MASK_WORDS];
+};
+
+struct status { /* Changes while tracing. */
+	__u64 lost;
+	__u64 lost_reported;
+	__u64 uncertain; /* occasions on which an event may have been missed without being counted */
+	__s64 live_tasks; /* marked tasks that have not exited */
+	__u64 newly_marked;
+	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */
+};
+
+enum list { /* u64 */
+	LIST_PROCESS = 1,
+	LIST_THREAD = 2,
+	LIST_EXCLUDED = 3,
+	LIST_CGROUP = 4,
+};
+
+struct listed { /* A key of the map that holds the target's lists. */
+	__u64 list;
+	__u64 id;
+};
+
+enum task_flag { /* u32 */
+	TASK_IDENTIFIED = 1,
+	TASK_EXCLUDED = 2,
+	TASK_BEFORE_EXEC = 4, /* still the tracer's own code, about to run the command */
+	TASK_GONE = 8,
+};
+
+enum call_stage { /* u8 */
+	STAGE_OUTSIDE = 0,
+	STAGE_SENT = 1, /* the entry is in the ring */
+	STAGE_SILENT = 2, /* the call is not the target's, or is lost: its exit is not sent */
+};
+
+struct task_state { /* Kept in task storage. Having one is the mark of a target's task. */
+	__u32 pid;
+	__u32 tid;
+	__u32 flags;
+	__u32 counted; /* 1 while it is among `live_tasks` */
+	__u32 sequence;
+	__u16 call_index;
+	__u8 stage;
+	__u8 incomplete;
+	__u64 args[6];
+	__u64 sp;
+	__u64 off_cpu;
+	__u64 off_cpu_since;
+	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
+};

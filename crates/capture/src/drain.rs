@@ -1,0 +1,200 @@
+//! The thread that empties the ring into the spool, and decides when the trace is over.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use libbpf_rs::Link;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+use nix::sys::eventfd::EventFd;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use sysbeam_stream::layout::RECORD_TICK;
+use sysbeam_stream::{RecordBuilder, header};
+
+use crate::Error;
+use crate::bpf::{Ring, SharedStatus};
+use crate::error::Failing;
+use crate::launch::{Child, was_ignored};
+use crate::spool::{CHUNK_SIZE, Spool};
+use crate::start::{now, write_notice};
+
+const MILLISECOND: u64 = 1_000_000;
+/// How long records may wait in the ring, and how often the sink is told the time.
+const TICK_MS: u16 = 20;
+/// How long a command has to die of a signal that was sent to the whole process group.
+const GRACE: u64 = 200 * MILLISECOND;
+/// How long the command's children may outlive it before the user is told.
+const LINGERING: u64 = 2000 * MILLISECOND;
+
+/// The signals that end a trace. They are blocked in every thread, and read from a descriptor.
+pub fn ending_signals() -> SigSet {
+    let hangup = (!was_ignored(libc::SIGHUP)).then_some(Signal::SIGHUP);
+    [Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT].into_iter().chain(hangup).collect()
+}
+
+/// What the trace waits for, besides a signal or a request to stop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    TasksExit,
+    CommandExits,
+    Stopped,
+}
+
+pub struct Drain {
+    pub ring: Ring,
+    pub spool: Arc<Spool>,
+    pub status: Arc<SharedStatus>,
+    pub links: Vec<Link>,
+    pub child: Option<Child>,
+    pub until: Until,
+    pub stop: Arc<EventFd>,
+}
+
+/// How the trace ended.
+pub struct Drained {
+    pub child: Option<Child>,
+    pub signal: Option<i32>,
+    pub time: u64,
+}
+
+/// What has happened so far that bears on the end.
+#[derive(Default)]
+struct Progress {
+    signal: Option<i32>,
+    deadline: Option<u64>,
+    command_ended: Option<u64>,
+    has_told_of_children: bool,
+    last_tick: u64,
+}
+
+/// What wakes the drain.
+pub struct Wakers {
+    epoll: Epoll,
+    signals: SignalFd,
+}
+
+const STOP_EVENT: u64 = 1;
+
+impl Drain {
+    pub fn wakers(&self) -> Result<Wakers, Error> {
+        let signals =
+            SignalFd::with_flags(&ending_signals(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK);
+        let signals = signals.failing_to("watch for signals")?;
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).failing_to("make an epoll set")?;
+        // By edge, or a busy ring would always be ready and the drain would never rest.
+        let event = |data| EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, data);
+        (epoll.add(&self.ring, event(0)))
+            .and_then(|()| epoll.add(&signals, event(0)))
+            .and_then(|()| epoll.add(&*self.stop, event(STOP_EVENT)))
+            .and_then(|()| {
+                self.child.as_ref().map_or(Ok(()), |child| epoll.add(child.pidfd(), event(0)))
+            })
+            .failing_to("watch the ring buffer")?;
+        Ok(Wakers { epoll, signals })
+    }
+
+    pub fn run(mut self, wakers: Wakers) -> Drained {
+        self.child.iter_mut().for_each(Child::release);
+        let mut progress = Progress::default();
+        let mut events = [EpollEvent::empty(); 4];
+        let mut is_empty = true;
+        loop {
+            // A task announces its exit just before it counts itself out.
+            let is_closing = self.until == Until::TasksExit
+                && progress.command_ended.is_some()
+                && !progress.has_told_of_children;
+            let woken = wakers
+                .epoll
+                .wait(&mut events, if is_empty && !is_closing { TICK_MS } else { 1 })
+                .unwrap_or(0);
+            let time = now();
+            self.note_endings(&wakers.signals, &mut progress, time);
+            if events[..woken].iter().any(|event| event.data() == STOP_EVENT)
+                || self.is_over(&progress, time)
+            {
+                break;
+            }
+            is_empty = self.move_records(false);
+            if is_empty && time - progress.last_tick >= u64::from(TICK_MS) * MILLISECOND {
+                self.add_news(&mut progress, time);
+            }
+        }
+        self.status.set_running(false);
+        let time = now();
+        self.links.clear();
+        while !self.move_records(true) {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        self.spool.close();
+        Drained { child: self.child, signal: progress.signal, time }
+    }
+
+    fn note_endings(&mut self, signals: &SignalFd, progress: &mut Progress, time: u64) {
+        let is_command_running =
+            self.child.as_mut().is_some_and(|child| child.status(false).is_none());
+        if self.child.is_some() && !is_command_running {
+            progress.command_ended.get_or_insert(time);
+        }
+        while let Ok(Some(signal)) = signals.read_signal() {
+            // Ctrl-C has reached the command too, and it is for the command to decide what follows.
+            let is_from_keyboard =
+                signal.ssi_code == libc::SI_KERNEL && signal.ssi_signo != libc::SIGHUP as u32;
+            if !(is_from_keyboard && is_command_running) {
+                progress.signal = Some(signal.ssi_signo as i32);
+                progress.deadline.get_or_insert(if self.child.is_some() {
+                    time + GRACE
+                } else {
+                    time
+                });
+            }
+        }
+    }
+
+    fn is_over(&self, progress: &Progress, time: u64) -> bool {
+        progress.deadline.is_some_and(|deadline| time >= deadline)
+            || match self.until {
+                Until::TasksExit => self.status.live_tasks().load(Ordering::SeqCst) == 0,
+                Until::CommandExits => progress.command_ended.is_some(),
+                Until::Stopped => false,
+            }
+    }
+
+    /// Moves what is in the ring now. Returns whether all of it went.
+    fn move_records(&mut self, insists: bool) -> bool {
+        let head = self.ring.head();
+        while self.ring.tail() < head {
+            let Some(mut chunk) = self.spool.open_chunk(insists) else { return false };
+            let tail = self.ring.tail();
+            self.ring.read_until(head, |record| {
+                let fits = chunk.len() + record.len() <= CHUNK_SIZE;
+                chunk.extend_from_slice(if fits { record } else { &[] });
+                fits
+            });
+            self.spool.push(chunk);
+            // A program is still writing the next record.
+            if self.ring.tail() == tail {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Adds a tick, and what there is to tell the user.
+    fn add_news(&self, progress: &mut Progress, time: u64) {
+        let Some(mut chunk) = self.spool.open_chunk(false) else { return };
+        if let Some(trouble) = self.spool.take_trouble() {
+            write_notice(&mut chunk, &trouble);
+        }
+        let lingers = progress.command_ended.is_some_and(|ended| time - ended >= LINGERING);
+        if lingers && !std::mem::replace(&mut progress.has_told_of_children, true) {
+            write_notice(
+                &mut chunk,
+                "the command has ended, but traced tasks run on; Ctrl-C ends the trace and leaves them running",
+            );
+        }
+        RecordBuilder::new(&mut chunk, &header(RECORD_TICK, time));
+        progress.last_tick = time;
+        self.spool.push(chunk);
+    }
+}

@@ -1,0 +1,114 @@
+//! The command to trace: finding it, and holding it until the hooks are live.
+
+mod child;
+mod inherited;
+
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use nix::unistd::{AccessFlags, Gid, Uid, User, eaccess, getgrouplist};
+
+pub(crate) use self::child::Child;
+pub(crate) use self::inherited::was_ignored;
+use crate::Error;
+
+/// Where programs are looked for when there is no PATH.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+
+/// A program to start, with what it starts with.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub path: PathBuf,
+    /// From `argv[0]` on.
+    pub arguments: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// Who it runs as, if not as sysbeam's own user.
+    pub identity: Option<Identity>,
+}
+
+fn check_executable(path: &Path) -> io::Result<()> {
+    if fs::metadata(path)?.is_dir() {
+        return Err(io::Error::from_raw_os_error(libc::EISDIR));
+    }
+    Ok(eaccess(path, AccessFlags::X_OK)?)
+}
+
+fn failure_to_run(path: PathBuf, cause: io::Error) -> Error {
+    if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        && !path.exists()
+    {
+        Error::CommandNotFound(path)
+    } else {
+        Error::CommandNotExecutable { path, cause }
+    }
+}
+
+/// Searches PATH as a shell does, so that the trace begins with the one execve that succeeds.
+fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
+    if name.as_bytes().contains(&b'/') {
+        return check_executable(name.as_ref())
+            .map(|()| name.into())
+            .map_err(|cause| failure_to_run(name.into(), cause));
+    }
+    let mut failure = Error::CommandNotFound(name.into());
+    for folder in env::split_paths(&env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into())) {
+        let path = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder }.join(name);
+        match check_executable(&path) {
+            Ok(()) => return Ok(path),
+            Err(cause) if path.is_file() => failure = Error::CommandNotExecutable { path, cause },
+            Err(_) => {}
+        }
+    }
+    Err(failure)
+}
+
+impl Command {
+    /// The command that these words give, with sysbeam's own environment. None if there are none.
+    pub fn find(words: &[OsString]) -> Result<Option<Command>, Error> {
+        let Some(name) = words.first() else { return Ok(None) };
+        let path = find_program(name)?;
+        Ok(Some(Command {
+            path,
+            arguments: words.to_vec(),
+            environment: env::vars_os().collect(),
+            identity: None,
+        }))
+    }
+}
+
+/// A user with their groups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+}
+
+impl Identity {
+    /// A user's name, a number, or `UID:GID`.
+    pub fn named(text: &str) -> Result<Identity, Error> {
+        let number = |digits: &str| digits.parse::<u32>().ok().filter(|&id| id != u32::MAX);
+        if let Some((Some(uid), Some(gid))) =
+            text.split_once(':').map(|(user, group)| (number(user), number(group)))
+        {
+            return Ok(Identity { uid, gid, groups: vec![gid] });
+        }
+        let by_number = || User::from_uid(Uid::from_raw(number(text)?)).ok().flatten();
+        match (User::from_name(text).ok().flatten().or_else(by_number), number(text)) {
+            (Some(user), _) => {
+                let groups = CString::new(user.name)
+                    .ok()
+                    .and_then(|name| getgrouplist(&name, user.gid).ok());
+                let groups =
+                    groups.unwrap_or(vec![user.gid]).into_iter().map(Gid::as_raw).collect();
+                Ok(Identity { uid: user.uid.as_raw(), gid: user.gid.as_raw(), groups })
+            }
+            (None, Some(id)) => Ok(Identity { uid: id, gid: id, groups: vec![id] }),
+            (None, None) => Err(Error::NoSuchTarget(format!(
+                "there is no user '{text}'; give a name that `getent passwd` lists, or a numeric id"
+            ))),
+        }
+    }
+}

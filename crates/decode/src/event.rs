@@ -1,0 +1,89 @@
+//! What happens to a thread besides its calls.
+
+use sysbeam_stream::layout::{COMM_SIZE, Header, SIGINFO_SIZE};
+use sysbeam_stream::until_nul;
+
+/// A thread, as it was called at some moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Task {
+    pub pid: u32,
+    pub tid: u32,
+    pub comm: [u8; COMM_SIZE],
+}
+
+impl Task {
+    /// The thread that a record's header names.
+    pub fn new(header: &Header, comm: [u8; COMM_SIZE]) -> Task {
+        Task { pid: header.pid, tid: header.tid, comm }
+    }
+
+    /// The thread's name: any bytes.
+    pub fn name(&self) -> &[u8] {
+        until_nul(&self.comm)
+    }
+}
+
+/// A signal reaches a thread, or stops it.
+#[derive(Clone, Copy, Debug)]
+pub struct Signal {
+    pub task: Task,
+    pub time: u64,
+    pub number: u32,
+    /// The thread has now stopped for a signal that was reported before.
+    pub stopped: bool,
+    pub(crate) info: [u8; SIGINFO_SIZE],
+}
+
+/// How a thread ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(u8),
+    Killed { signal: u32, core_dumped: bool },
+}
+
+impl Ending {
+    /// The meaning of a status as `wait` gives it.
+    pub fn from_status(status: u32) -> Ending {
+        match status & 0x7f {
+            0 => Ending::Exited((status >> 8) as u8),
+            signal => Ending::Killed { signal, core_dumped: status & 0x80 != 0 },
+        }
+    }
+}
+
+/// A thread ends.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskExit {
+    pub task: Task,
+    pub time: u64,
+    pub ending: Ending,
+}
+
+/// A thread makes another.
+#[derive(Clone, Copy, Debug)]
+pub struct Fork {
+    pub task: Task,
+    pub time: u64,
+    pub child_pid: u32,
+    pub child_tid: u32,
+}
+
+/// A thread runs a new program, and takes over the process's id if it had another.
+#[derive(Clone, Copy, Debug)]
+pub struct Exec<'a> {
+    pub task: Task,
+    pub time: u64,
+    pub old_tid: u32,
+    pub filename: &'a [u8],
+}
+
+/// The trace is over.
+#[derive(Clone, Copy, Debug)]
+pub struct End {
+    pub time: u64,
+    pub lost: u64,
+    /// Runs of BPF programs that the kernel skipped. Each may have been an event.
+    pub skipped_runs: u64,
+    /// False if `lost` is only an upper bound.
+    pub lost_is_exact: bool,
+}

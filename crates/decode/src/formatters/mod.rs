@@ -1,0 +1,49 @@
+//! Notations that types alone cannot express. A description picks one with `via(name, type)`.
+//!
+//! A formatter shows exactly one value, and only runs when that value was captured.
+
+mod common;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::walk::{Value, Walker};
+
+pub(crate) type Formatter = fn(&mut Walker, Value);
+
+const FAMILIES: &[&[(&str, Formatter)]] = &[common::ALL];
+
+pub(crate) fn named(name: &str) -> Option<Formatter> {
+    static BY_NAME: LazyLock<FxHashMap<&str, Formatter>> =
+        LazyLock::new(|| FAMILIES.concat().into_iter().collect());
+    BY_NAME.get(name).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use sysbeam_abi::{Abi, Type};
+
+    #[test]
+    fn every_formatter_that_a_call_names_exists() {
+        for call in Abi::ALL.into_iter().flat_map(|abi| abi.table().calls()) {
+            let fields = call.arguments.fields.iter().chain(&call.notes);
+            for ty in fields.map(|field| field.ty).chain([call.result]) {
+                let mut is_missing = |ty: &Type| matches!(ty, Type::Via { formatter, .. } if super::named(formatter).is_none());
+                assert!(
+                    !ty.contains(&mut is_missing),
+                    "{} names a formatter that does not exist",
+                    call.name
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn no_two_formatters_share_a_name() {
+        let mut names: Vec<&str> =
+            super::FAMILIES.concat().into_iter().map(|(name, _)| name).collect();
+        names.sort_unstable();
+        assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+    }
+}

@@ -1,0 +1,145 @@
+//! One system call as it happened.
+
+use sysbeam_abi::names::{self, MAX_ERRNO};
+use sysbeam_abi::{Abi, Call};
+use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
+
+use crate::{Snapshot, Task};
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It has not ended yet.
+    Pending,
+    Returned(u64),
+    /// With this error number.
+    Failed(u32),
+    /// By a signal, with this kind of `ERESTARTSYS`. The program never sees it.
+    Interrupted(u32),
+    /// The thread died in it.
+    NeverReturned,
+    /// The trace ended first.
+    Detached,
+}
+
+/// A call with its arguments and, once it has ended, its outcome.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    pub task: Task,
+    pub cpu: u16,
+    pub abi: Abi,
+    pub number: i32,
+    /// The description; one with an empty name if the number is unknown.
+    pub call: &'static Call,
+    pub registers: [u64; 6],
+    pub ip: u64,
+    pub sp: u64,
+    /// The entry's time; for a call whose entry was not seen, when it was first noticed.
+    pub entered: u64,
+    pub ended: u64,
+    /// Nanoseconds spent off the CPU, where the source was asked to measure that.
+    pub off_cpu: u64,
+    pub outcome: Outcome,
+    pub at_entry: Snapshot,
+    pub at_exit: Snapshot,
+    /// The sink has shown the entry, so the end is a continuation.
+    pub announced: bool,
+    /// The thread's call before this one, if a signal interrupted it.
+    pub interrupted_call: Option<&'static Call>,
+    pub(crate) sequence: u32,
+    pub(crate) flags: u8,
+}
+
+impl Default for Invocation {
+    fn default() -> Self {
+        let abi = Abi::HOST[0];
+        Invocation {
+            task: Task::default(),
+            cpu: 0,
+            abi,
+            number: -1,
+            call: abi.table().unknown_call(),
+            registers: [0; 6],
+            ip: 0,
+            sp: 0,
+            entered: 0,
+            ended: 0,
+            off_cpu: 0,
+            outcome: Outcome::Pending,
+            at_entry: Snapshot::default(),
+            at_exit: Snapshot::default(),
+            announced: false,
+            interrupted_call: None,
+            sequence: 0,
+            flags: 0,
+        }
+    }
+}
+
+impl Invocation {
+    /// Starts over as the call that `record` enters.
+    pub(crate) fn begin(&mut self, record: &EnterRecord) {
+        self.interrupted_call = matches!(self.outcome, Outcome::Interrupted(_)).then(|| {
+            self.interrupted_call
+                .filter(|_| self.call.name == "restart_syscall")
+                .unwrap_or(self.call)
+        });
+        self.task = Task::new(&record.header, record.comm);
+        self.cpu = record.header.cpu;
+        self.abi = Abi::from_number(record.abi).unwrap_or_default();
+        self.number = record.number;
+        let table = self.abi.table();
+        self.call = table.call(record.number.into()).unwrap_or(table.unknown_call());
+        (self.registers, self.ip, self.sp) = (record.args, record.ip, record.sp);
+        (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
+        (self.outcome, self.announced) = (Outcome::Pending, false);
+        (self.sequence, self.flags) = (record.sequence, record.flags);
+        self.at_entry.clear();
+        self.at_exit.clear();
+    }
+
+    /// What the value in the result register means for this call.
+    pub(crate) fn outcome_of(&self, result: i64) -> Outcome {
+        let signed = if self.abi.word_size() == 4 { i64::from(result as i32) } else { result };
+        if self.call.never_fails || !(-MAX_ERRNO..0).contains(&signed) {
+            return Outcome::Returned(result as u64);
+        }
+        let number = -signed as u32;
+        if names::errno(number).is_some_and(|errno| errno.is_restart()) {
+            Outcome::Interrupted(number)
+        } else {
+            Outcome::Failed(number)
+        }
+    }
+
+    /// The result as the kernel gave it: a negative error number if the call failed.
+    pub fn raw_result(&self) -> Option<u64> {
+        match self.outcome {
+            Outcome::Returned(value) => Some(value),
+            Outcome::Failed(number) | Outcome::Interrupted(number) => {
+                Some(-i64::from(number) as u64)
+            }
+            _ => None,
+        }
+    }
+
+    /// How long the call took, if both its entry and its return were seen.
+    pub fn duration(&self) -> Option<u64> {
+        (self.entry_was_seen() && self.raw_result().is_some())
+            .then(|| self.ended.saturating_sub(self.entered))
+    }
+
+    /// False for a call that was under way at the attach, or that seccomp refused.
+    pub fn entry_was_seen(&self) -> bool {
+        self.flags & (ENTER_LATE | ENTER_UNDER_WAY) == 0
+    }
+
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.flags & ENTER_UNDER_WAY != 0
+    }
+
+    /// Whether the exit may still bring arguments that could not be read at entry.
+    pub fn is_incomplete(&self) -> bool {
+        self.flags & ENTER_INCOMPLETE != 0
+    }
+}

@@ -1,0 +1,27 @@
+//! Pairs records into calls and walks their typed values.
+//!
+//! Decoding is a pure function of records: nothing here reads `/proc`, the traced program or
+//! the clock, so a replay equals the live trace.
+
+mod descriptor;
+mod event;
+mod exec_repair;
+mod formatters;
+mod invocation;
+mod pairer;
+mod session;
+mod sink;
+mod snapshot;
+mod thread;
+mod visitor;
+mod walk;
+
+pub use descriptor::{Descriptor, Socket};
+pub use event::{End, Ending, Exec, Fork, Signal, Task, TaskExit};
+pub use invocation::{Invocation, Outcome};
+pub use pairer::Pairer;
+pub use session::{CivilTime, Session};
+pub use sink::{Filter, KeepAll, Pause, Sink, Verdict};
+pub use snapshot::Snapshot;
+pub use visitor::{Bracket, Dialect, FlagPart, Quoted, Radix, Visitor};
+pub use walk::{Detail, Timing, Walker};

@@ -1,0 +1,336 @@
+//! Joins entries with their exits and hands events to the sink in order.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use sysbeam_stream::layout::*;
+use sysbeam_stream::{Malformed, Payloads, Record, Records};
+
+use crate::thread::Thread;
+use crate::{
+    End, Ending, Exec, Filter, Fork, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
+    Verdict, exec_repair,
+};
+
+/// How long a signal is held back for the end of its thread's call, in nanoseconds.
+const SIGNAL_HOLD: u64 = 50_000_000;
+
+/// Turns a stream of records into events.
+pub struct Pairer {
+    sink: Box<dyn Sink>,
+    filter: Box<dyn Filter>,
+    threads: FxHashMap<u32, Box<Thread>>,
+    /// The thread whose entry is the latest event, and has not been offered to the sink.
+    latest_entry: Option<u32>,
+    lost: u64,
+    last_gap: u64,
+    has_skipped_runs: bool,
+}
+
+impl Pairer {
+    pub fn new(sink: Box<dyn Sink>, filter: Box<dyn Filter>) -> Pairer {
+        Pairer {
+            sink,
+            filter,
+            threads: FxHashMap::default(),
+            latest_entry: None,
+            lost: 0,
+            last_gap: 0,
+            has_skipped_runs: false,
+        }
+    }
+
+    /// Takes a buffer of whole records.
+    pub fn feed(&mut self, records: &[u8]) -> Result<(), Malformed> {
+        Records(records)
+            .try_for_each(|bytes| Record::parse(bytes?).map(|record| self.record(&record)))
+    }
+
+    /// Writes out what the sink has buffered.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+
+    /// Whether any event was lost, or may have been.
+    pub fn has_lost_events(&self) -> bool {
+        self.lost > 0 || self.has_skipped_runs
+    }
+
+    /// Takes one record.
+    pub fn record(&mut self, record: &Record) {
+        match record {
+            Record::Enter(entry, payloads) => self.enter(entry, *payloads),
+            Record::Exit(exit, payloads) => self.exit(exit, *payloads),
+            Record::Fragment(fragment, payloads) => {
+                self.threads
+                    .entry(fragment.header.tid)
+                    .or_default()
+                    .add_fragment(fragment.sequence, *payloads);
+            }
+            Record::Signal(signal) => self.signal(signal),
+            Record::TaskExit(exit) => self.task_exit(exit),
+            Record::Fork(ForkRecord { header, comm, child_pid, child_tid }) => {
+                // What is known under the child's id belongs to a thread whose end was lost.
+                self.threads.remove(child_tid);
+                let task = Task::new(header, *comm);
+                self.sink.fork(&Fork {
+                    task,
+                    time: header.time,
+                    child_pid: *child_pid,
+                    child_tid: *child_tid,
+                });
+            }
+            Record::Exec(exec, payloads) => self.exec(exec, *payloads),
+            Record::EndLost(lost) => {
+                if let Some(thread) = self.threads.get_mut(&lost.header.tid) {
+                    thread.in_call &= thread.invocation.sequence != lost.sequence;
+                }
+            }
+            Record::Start(start, payloads) => self.sink.start(&Session::new(start, *payloads)),
+            Record::Tick(header) => self.tick(header.time),
+            Record::Lost(lost) => self.gap(lost.header.time, lost.total),
+            Record::Notice(header, text) => {
+                self.sink.notice(header.time, &String::from_utf8_lossy(text))
+            }
+            Record::End(end) => self.end(end),
+            Record::Unknown(_) => {}
+        }
+    }
+
+    /// Lets the sink show the latest entry, since something else is about to show.
+    fn interleave(&mut self) {
+        if let Some(thread) = self.latest_entry.take().and_then(|tid| self.threads.get_mut(&tid))
+            && thread.in_call
+            && !thread.invocation.announced
+        {
+            thread.invocation.announced =
+                self.sink.unfinished(&thread.invocation, Pause::Interleaved);
+        }
+    }
+
+    fn enter(&mut self, entry: &EnterRecord, payloads: Payloads) {
+        let tid = entry.header.tid;
+        let thread = self.threads.entry(tid).or_default();
+        let under_way = entry.flags & ENTER_UNDER_WAY != 0;
+        let known = &mut thread.invocation;
+        if under_way && known.entered != 0 {
+            return;
+        }
+        let is_same_call =
+            known.is_under_way() && known.number == entry.number && known.registers == entry.args;
+        if thread.in_call && is_same_call && entry.flags & ENTER_LATE != 0 {
+            known.sequence = entry.sequence;
+        } else {
+            // If a call is still open, its end was lost, and the source has counted it.
+            known.begin(entry);
+            (thread.in_call, thread.reported_blocked) = (true, false);
+        }
+        thread.absorb(entry.sequence, payloads, false);
+        thread.verdict = self.filter.at_entry(&thread.invocation);
+        // An incomplete entry waits for its exit, which may bring what is missing.
+        if thread.verdict == Verdict::Keep
+            && !thread.invocation.is_incomplete()
+            && self.latest_entry != Some(tid)
+        {
+            self.interleave();
+            self.latest_entry = Some(tid);
+        }
+        if under_way {
+            self.report_blocked(tid);
+        }
+    }
+
+    fn exit(&mut self, exit: &ExitRecord, payloads: Payloads) {
+        let Some(thread) = self.threads.get_mut(&exit.header.tid) else { return };
+        if !thread.in_call || thread.invocation.sequence != exit.sequence {
+            return;
+        }
+        thread.absorb(exit.sequence, payloads, true);
+        thread.invocation.off_cpu = exit.off_cpu;
+        let returned = exit.flags & EXIT_NO_RESULT == 0;
+        let outcome = if returned {
+            thread.invocation.outcome_of(exit.result)
+        } else {
+            Outcome::NeverReturned
+        };
+        self.finish_call(exit.header.tid, exit.header.time, outcome);
+    }
+
+    fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) {
+        let Some(mut thread) = self.threads.get_mut(&tid) else { return };
+        (thread.in_call, thread.invocation.ended, thread.invocation.outcome) =
+            (false, time, outcome);
+        let is_kept = match thread.verdict {
+            Verdict::Wait => self.filter.keeps_call(&thread.invocation),
+            verdict => verdict == Verdict::Keep,
+        };
+        if self.latest_entry == Some(tid) {
+            self.latest_entry = None;
+        } else if is_kept && self.latest_entry.is_some() {
+            self.interleave();
+            let Some(again) = self.threads.get_mut(&tid) else { return };
+            thread = again;
+        }
+        if is_kept {
+            self.sink.call(&thread.invocation);
+        }
+        if !thread.held_signals.is_empty() {
+            self.release_signals(tid);
+        }
+    }
+
+    fn signal(&mut self, record: &SignalRecord) {
+        let signal = Signal {
+            task: Task::new(&record.header, record.comm),
+            time: record.header.time,
+            number: record.signal,
+            stopped: record.flags & SIGNAL_STOPPED != 0,
+            info: record.info,
+        };
+        if !self.filter.keeps_signal(&signal) {
+            return;
+        }
+        match self.threads.get_mut(&signal.task.tid) {
+            Some(thread) if thread.in_call && record.flags & SIGNAL_AT_SENDING != 0 => {
+                thread.held_signals.push(signal)
+            }
+            _ => {
+                self.interleave();
+                self.sink.signal(&signal);
+            }
+        }
+    }
+
+    fn release_signals(&mut self, tid: u32) {
+        let held =
+            self.threads.get_mut(&tid).map(|thread| std::mem::take(&mut thread.held_signals));
+        for signal in held.unwrap_or_default() {
+            self.interleave();
+            self.sink.signal(&signal);
+        }
+    }
+
+    fn task_exit(&mut self, record: &TaskExitRecord) {
+        let Header { tid, time, .. } = record.header;
+        let died_in = |thread: &Thread| {
+            let call = &thread.invocation;
+            thread.in_call
+                && (call.is_under_way()
+                    || record.flags & TASK_IN_CALL != 0 && call.sequence == record.sequence)
+        };
+        if self.threads.get(&tid).is_some_and(|thread| died_in(thread)) {
+            self.finish_call(tid, time, Outcome::NeverReturned);
+        }
+        self.release_signals(tid);
+        self.threads.remove(&tid);
+        let exit = TaskExit {
+            task: Task::new(&record.header, record.comm),
+            time,
+            ending: Ending::from_status(record.status),
+        };
+        if record.flags & TASK_SUPERSEDED == 0 && self.filter.keeps_exit(&exit) {
+            self.interleave();
+            self.sink.task_exit(&exit);
+        }
+    }
+
+    fn exec(&mut self, record: &ExecRecord, payloads: Payloads) {
+        let task = Task::new(&record.header, record.comm);
+        let mut all = self.threads.entry(task.tid).or_default().take_fragments(record.sequence);
+        all.extend_from_slice(payloads.0);
+        let filename = sysbeam_stream::until_nul(
+            Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),
+        );
+        if record.old_tid != task.tid {
+            self.interleave();
+        }
+        if let Some(mut thread) = self.threads.remove(&record.old_tid) {
+            let call = &mut thread.invocation;
+            if thread.in_call && call.sequence == record.sequence {
+                call.task = task;
+                if call.is_incomplete() && !filename.is_empty() {
+                    let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
+                    let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
+                    exec_repair::repair(
+                        call,
+                        filename,
+                        Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
+                    );
+                }
+            }
+            self.threads.insert(task.tid, thread);
+        }
+        self.sink.exec(&Exec { task, time: record.header.time, old_tid: record.old_tid, filename });
+    }
+
+    /// The threads that `is_wanted` picks, in the order in which they entered their calls.
+    fn threads_where(&self, is_wanted: impl Fn(&Thread) -> bool) -> Vec<u32> {
+        let wanted = self.threads.iter().filter(|(_, thread)| is_wanted(thread));
+        let mut found: Vec<(u64, u32)> =
+            wanted.map(|(&tid, thread)| (thread.invocation.entered, tid)).collect();
+        found.sort_unstable();
+        found.into_iter().map(|(_, tid)| tid).collect()
+    }
+
+    fn tick(&mut self, now: u64) {
+        let patience = self.sink.patience();
+        let is_blocked = |thread: &Thread| {
+            thread.in_call
+                && !thread.reported_blocked
+                && now.saturating_sub(thread.invocation.entered) >= patience
+        };
+        for tid in self.threads_where(is_blocked) {
+            self.report_blocked(tid);
+        }
+        let is_overdue = |signal: &Signal| now.saturating_sub(signal.time) >= SIGNAL_HOLD;
+        for tid in self.threads_where(|thread| thread.held_signals.first().is_some_and(is_overdue))
+        {
+            self.release_signals(tid);
+        }
+    }
+
+    fn report_blocked(&mut self, tid: u32) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        thread.reported_blocked = true;
+        if thread.verdict == Verdict::Keep {
+            // After a gap, it may just as well have ended unseen.
+            let why = if thread.invocation.entered >= self.last_gap {
+                Pause::Blocked
+            } else {
+                Pause::Interleaved
+            };
+            thread.invocation.announced |= self.sink.unfinished(&thread.invocation, why);
+        }
+    }
+
+    fn gap(&mut self, time: u64, total: u64) {
+        if total > self.lost {
+            self.sink.lost(time, total - self.lost);
+            (self.lost, self.last_gap) = (total, time);
+        }
+    }
+
+    /// Ends the calls that are still open, as at the end of a stream that was cut short.
+    pub fn detach(&mut self, time: u64) {
+        for tid in self.threads_where(|thread| thread.in_call || !thread.held_signals.is_empty()) {
+            if self.threads[&tid].in_call {
+                self.finish_call(tid, time, Outcome::Detached);
+            }
+            self.release_signals(tid);
+        }
+    }
+
+    fn end(&mut self, end: &EndRecord) {
+        let time = end.header.time;
+        self.detach(time);
+        self.gap(time, end.lost);
+        self.has_skipped_runs = end.skipped_runs > 0;
+        let lost_is_exact = end.skipped_runs == 0 && (self.lost == 0 || !self.filter.can_drop());
+        self.sink.end(&End {
+            time,
+            lost: self.lost,
+            skipped_runs: end.skipped_runs,
+            lost_is_exact,
+        });
+    }
+}

@@ -1,0 +1,79 @@
+//! The machine and moment at which a trace began.
+
+use sysbeam_stream::Payloads;
+use sysbeam_stream::layout::{
+    PAYLOAD_ARCH, PAYLOAD_HOST, PAYLOAD_KERNEL, PAYLOAD_TIME_ZONE, StartRecord,
+};
+use tz::{DateTime, TimeZone, TimeZoneRef, TimeZoneSettings};
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// What the stream's first record says.
+#[derive(Clone, Debug, Default)]
+pub struct Session {
+    /// The monotonic time from which relative times count.
+    pub start: u64,
+    /// The process that was started for the trace, if any.
+    pub command_pid: Option<u32>,
+    /// Bytes of each buffer that were captured.
+    pub string_limit: u64,
+    pub host: String,
+    pub kernel: String,
+    pub arch: String,
+    wall_start: u64,
+    zone: Option<TimeZone>,
+}
+
+/// A date and time of day.
+pub type CivilTime = DateTime;
+
+fn time_zone(text: &[u8]) -> Option<TimeZone> {
+    let no_files = TimeZoneSettings::new(&[], |_| Err("decoding reads no files".into()));
+    TimeZone::from_tz_data(text)
+        .ok()
+        .or_else(|| no_files.parse_posix_tz(str::from_utf8(text).ok()?).ok())
+}
+
+impl Session {
+    pub(crate) fn new(record: &StartRecord, payloads: Payloads) -> Session {
+        let text =
+            |kind| String::from_utf8_lossy(payloads.body_of(kind).unwrap_or_default()).into_owned();
+        Session {
+            start: record.header.time,
+            command_pid: Some(record.header.pid).filter(|&pid| pid != 0),
+            string_limit: record.string_limit.into(),
+            host: text(PAYLOAD_HOST),
+            kernel: text(PAYLOAD_KERNEL),
+            arch: text(PAYLOAD_ARCH),
+            wall_start: record.wall_time,
+            zone: payloads.body_of(PAYLOAD_TIME_ZONE).and_then(time_zone),
+        }
+    }
+
+    /// Nanoseconds from the start to a record's time.
+    pub fn since_start(&self, time: u64) -> u64 {
+        time.saturating_sub(self.start)
+    }
+
+    /// Seconds and nanoseconds since the epoch at a record's time.
+    pub fn wall_time(&self, time: u64) -> (i64, u32) {
+        let nanos = self.wall_start.wrapping_add(time).wrapping_sub(self.start);
+        ((nanos / NANOS_PER_SECOND) as i64, (nanos % NANOS_PER_SECOND) as u32)
+    }
+
+    /// A time since the epoch in the traced machine's time zone.
+    pub fn local_time(&self, (seconds, nanos): (i64, u32)) -> Option<CivilTime> {
+        DateTime::from_timespec(
+            seconds,
+            nanos,
+            self.zone.as_ref().map_or(TimeZoneRef::utc(), TimeZone::as_ref),
+        )
+        .ok()
+    }
+
+    /// When the trace began, in UTC.
+    pub fn utc_start(&self) -> Option<CivilTime> {
+        let (seconds, nanos) = self.wall_time(self.start);
+        DateTime::from_timespec(seconds, nanos, TimeZoneRef::utc()).ok()
+    }
+}

@@ -1,0 +1,97 @@
+//! Where decoded events go, and what chooses among them.
+
+use std::io;
+
+use crate::{End, Exec, Fork, Invocation, Session, Signal, TaskExit};
+
+/// Why a call that has not ended is offered to the sink.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// Another event comes before its end.
+    Interleaved,
+    /// It has waited for the sink's patience, or was under way at the attach.
+    Blocked,
+}
+
+/// Takes events in the order in which they happened. Output is buffered until `flush`.
+#[allow(unused_variables)]
+pub trait Sink {
+    /// Nanoseconds after which a call that has not ended counts as blocked.
+    fn patience(&self) -> u64 {
+        100_000_000
+    }
+
+    fn start(&mut self, session: &Session) {}
+
+    /// A call has not ended yet. Returns whether its entry is now shown.
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        false
+    }
+
+    /// A call has ended, in one way or another.
+    fn call(&mut self, call: &Invocation);
+
+    fn signal(&mut self, signal: &Signal) {}
+
+    fn task_exit(&mut self, exit: &TaskExit) {}
+
+    fn fork(&mut self, fork: &Fork) {}
+
+    fn exec(&mut self, exec: &Exec) {}
+
+    /// `count` events are missing at this place.
+    fn lost(&mut self, time: u64, count: u64) {}
+
+    /// Something that the user should know about the trace itself.
+    fn notice(&mut self, time: u64, text: &str) {}
+
+    fn end(&mut self, end: &End) {}
+
+    /// Writes out what is buffered.
+    fn flush(&mut self) -> io::Result<()>;
+}
+
+/// What a filter makes of a call's entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verdict {
+    #[default]
+    Keep,
+    Drop,
+    /// It depends on how the call ends, and nothing shows until then.
+    Wait,
+}
+
+/// Chooses among the events that the source could not leave out itself.
+#[allow(unused_variables)]
+pub trait Filter {
+    fn at_entry(&mut self, call: &Invocation) -> Verdict {
+        Verdict::Keep
+    }
+
+    /// Decides on a call whose verdict was to wait.
+    fn keeps_call(&mut self, call: &Invocation) -> bool {
+        true
+    }
+
+    fn keeps_signal(&mut self, signal: &Signal) -> bool {
+        true
+    }
+
+    fn keeps_exit(&mut self, exit: &TaskExit) -> bool {
+        true
+    }
+
+    /// Whether it can drop events, so that some of the lost ones might not have shown anyway.
+    fn can_drop(&self) -> bool {
+        true
+    }
+}
+
+/// The filter that drops nothing.
+pub struct KeepAll;
+
+impl Filter for KeepAll {
+    fn can_drop(&self) -> bool {
+        false
+    }
+}

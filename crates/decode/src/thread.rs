@@ -1,0 +1,72 @@
+//! What the pairer remembers of one thread.
+
+use std::rc::Rc;
+
+use sysbeam_stream::Payloads;
+use sysbeam_stream::layout::*;
+
+use crate::{Descriptor, Invocation, Signal, Verdict};
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    /// The current call, or the last one.
+    pub invocation: Invocation,
+    pub in_call: bool,
+    pub verdict: Verdict,
+    pub reported_blocked: bool,
+    /// Signals seen at their sending, which show once the call is over, as a debugger sees them.
+    pub held_signals: Vec<Signal>,
+    /// Payloads that came ahead of their record, and the call that they belong to.
+    fragments: Vec<u8>,
+    fragments_sequence: u32,
+    /// The source names a descriptor once, and after that refers to this copy by its fingerprint.
+    names: [Option<(u32, Rc<Descriptor>)>; NAME_SLOTS],
+}
+
+impl Thread {
+    pub fn add_fragment(&mut self, sequence: u32, payloads: Payloads) {
+        if self.fragments_sequence != sequence {
+            self.fragments.clear();
+        }
+        self.fragments_sequence = sequence;
+        self.fragments.extend_from_slice(payloads.0);
+    }
+
+    /// The payloads that were sent ahead for this call.
+    pub fn take_fragments(&mut self, sequence: u32) -> Vec<u8> {
+        let fragments = std::mem::take(&mut self.fragments);
+        if self.fragments_sequence == sequence { fragments } else { Vec::new() }
+    }
+
+    /// Adds a record's payloads, and its fragments, to the call.
+    pub fn absorb(&mut self, sequence: u32, payloads: Payloads, is_exit: bool) {
+        if !self.fragments.is_empty() {
+            let fragments = self.take_fragments(sequence);
+            self.absorb(sequence, Payloads(&fragments), is_exit);
+        }
+        for (head, body) in payloads {
+            let call = &mut self.invocation;
+            let of_exit = is_exit && head.flags & PAYLOAD_OF_ENTRY == 0;
+            let snapshot = if of_exit { &mut call.at_exit } else { &mut call.at_entry };
+            if head.kind == PAYLOAD_MEMORY {
+                snapshot.add_memory(head.key, body, head.flags & PAYLOAD_CONTINUES != 0);
+                continue;
+            }
+            let (number, fingerprint) = (head.key as i32, (head.key >> 32) as u32);
+            let slot = &mut self.names[number as usize % NAME_SLOTS];
+            let descriptor = match head.kind {
+                PAYLOAD_SAME_NAME => {
+                    slot.as_ref().filter(|name| name.0 == fingerprint).map(|name| name.1.clone())
+                }
+                PAYLOAD_FILE => Descriptor::from_file(body).map(Rc::new),
+                PAYLOAD_SOCKET => Descriptor::from_socket(body).map(Rc::new),
+                _ => None,
+            };
+            let Some(descriptor) = descriptor else { continue };
+            if head.kind != PAYLOAD_SAME_NAME && fingerprint != 0 {
+                *slot = Some((fingerprint, descriptor.clone()));
+            }
+            snapshot.add_descriptor(number, descriptor);
+        }
+    }
+}

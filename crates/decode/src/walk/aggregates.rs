@@ -1,0 +1,160 @@
+//! Shows structures, arrays and chains of records.
+
+use sysbeam_abi::{Length, Storage, Struct, Type};
+
+use super::{Value, Walker};
+use crate::{Bracket, Dialect};
+
+impl Walker<'_> {
+    /// Whether fields that are marked `verbose` show.
+    pub(crate) fn shows_all_fields(&self) -> bool {
+        self.detail.verbose || self.out.dialect() == Dialect::Structured
+    }
+
+    pub(super) fn show_struct(&mut self, value: Value, layout: &'static Struct) {
+        self.out.open(Bracket::Struct);
+        if self.show_fields(value, layout) {
+            self.out.ellipsis();
+        }
+        self.out.close(Bracket::Struct);
+    }
+
+    /// Shows fields without the braces. Returns whether some were left out for brevity.
+    pub(crate) fn show_fields(&mut self, whole: Value, layout: &'static Struct) -> bool {
+        let mut is_abbreviated = false;
+        let inside = Value { parent: Some((layout, whole.address())), ..whole };
+        for field in layout.shown_fields() {
+            if field.verbose_only && !self.shows_all_fields() {
+                is_abbreviated = true;
+                continue;
+            }
+            if field.condition.as_ref().is_some_and(|condition| !self.holds(condition, inside)) {
+                continue;
+            }
+            let member = self.member(whole, layout, field);
+            let member = self.resolve(member);
+            let needed = if member.ty.as_int().is_some() { member.ty.size() } else { 1 };
+            match member.ty {
+                Type::None => {}
+                _ if matches!(field.storage, Storage::Offset(_)) && member.room() < needed => {}
+                Type::Struct(inner) if field.name == "_" => {
+                    is_abbreviated |= self.show_fields(member, inner)
+                }
+                // A formatter in this place writes fields of its own.
+                _ if field.name == "_" => self.show(member),
+                _ => {
+                    self.out.field(if self.out.dialect() == Dialect::Strace {
+                        field.label
+                    } else {
+                        field.name
+                    });
+                    self.show(member);
+                }
+            }
+        }
+        is_abbreviated
+    }
+
+    /// Shows one element unless its type is `none`. Returns false if the array ends here instead.
+    fn show_element(&mut self, element: Value, shown: &mut u64, limit: u64) -> bool {
+        let element = self.resolve(element);
+        self.fuel = self.fuel.saturating_sub(1);
+        if matches!(element.ty, Type::None) && self.fuel > 0 {
+            return true;
+        }
+        if *shown >= limit || self.fuel == 0 {
+            self.out.ellipsis();
+            return false;
+        }
+        *shown += 1;
+        self.out.item();
+        self.show(element);
+        true
+    }
+
+    /// Ends an array at an element that was not captured.
+    fn show_missing(&mut self, element: Value, is_at_limit: bool) {
+        self.out.ellipsis();
+        if !is_at_limit {
+            self.out.comment(format_args!("{:#x}", element.address()));
+        }
+    }
+
+    /// How many elements of an array or chain are shown.
+    pub(crate) fn element_limit(&self) -> u64 {
+        if self.detail.verbose { u64::MAX } else { self.detail.limit }
+    }
+
+    pub(super) fn show_array(&mut self, value: Value, ty: &'static Type, length: &Length) {
+        let size = ty.size().max(1);
+        let (count, limit) = match length {
+            Length::Fixed(count) => (*count, u64::MAX),
+            Length::Count(count) => {
+                (self.evaluate(count, value).unwrap_or(0), self.element_limit())
+            }
+            Length::Terminated => (u64::MAX, self.element_limit()),
+        };
+        self.out.open(Bracket::Array);
+        let mut shown = 0;
+        for index in 0..count.min(value.room() / size) {
+            let element = value.at(index * size, ty);
+            let bytes = self.memory(element, size);
+            if (bytes.len() as u64) < size {
+                self.show_missing(element, index >= limit);
+                break;
+            }
+            let is_terminator =
+                matches!(length, Length::Terminated) && bytes.iter().all(|&byte| byte == 0);
+            if is_terminator || !self.show_element(element, &mut shown, limit) {
+                break;
+            }
+        }
+        self.out.close(Bracket::Array);
+    }
+
+    /// The record at `offset` in a chain and the offset of the next, or the place that is missing.
+    /// None at the chain's end.
+    pub(crate) fn chain_record(
+        &mut self,
+        chain: Value,
+        offset: u64,
+    ) -> Option<Result<(Value, u64), Value>> {
+        let Type::Chain { size, record_size, align, record } = chain.ty else { return None };
+        let record = chain.within(self.evaluate(size, chain)?).at(offset, record);
+        if record.room() == 0 {
+            return None;
+        }
+        Some(match self.evaluate(record_size, record) {
+            // A record that claims no length would repeat for ever.
+            Some(0) => Ok((record, u64::MAX - chain.address())),
+            Some(size) => {
+                let record = record.within(size);
+                Ok((
+                    record,
+                    offset.saturating_add(record.room().saturating_add(align - 1) / align * align),
+                ))
+            }
+            None => Err(record),
+        })
+    }
+
+    pub(super) fn show_chain(&mut self, chain: Value) {
+        self.out.open(Bracket::Array);
+        let (mut offset, mut shown, limit) = (0, 0, self.element_limit());
+        while let Some(found) = self.chain_record(chain, offset) {
+            match found {
+                Ok((record, next))
+                    if self.show_element(record, &mut shown, limit) && next > offset =>
+                {
+                    offset = next
+                }
+                Ok(_) => break,
+                Err(missing) => {
+                    self.show_missing(missing, shown >= limit);
+                    break;
+                }
+            }
+        }
+        self.out.close(Bracket::Array);
+    }
+}

@@ -1,0 +1,218 @@
+//! Walks a call's values by their types and hands the pieces to a visitor.
+
+mod aggregates;
+mod read;
+mod scalars;
+mod show;
+
+use sysbeam_abi::{Abi, Direction, Field, Storage, Type};
+
+pub(crate) use self::read::{Moment, Place, Value};
+use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
+
+/// How much is shown.
+#[derive(Clone, Copy, Debug)]
+pub struct Detail {
+    /// Bytes of a buffer, and elements of an array.
+    pub limit: u64,
+    /// Abbreviate nothing, the environment included.
+    pub verbose: bool,
+    /// Show structures and arrays; otherwise only their addresses.
+    pub follow_structures: bool,
+}
+
+impl Detail {
+    /// The usual detail, with this limit.
+    pub fn with_limit(limit: u64) -> Detail {
+        Detail { limit, verbose: false, follow_structures: true }
+    }
+}
+
+/// When an argument's value is complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Entry,
+    /// It has a value at entry, and another at exit.
+    Both,
+    Exit,
+}
+
+/// Shows the values of one call.
+pub struct Walker<'a> {
+    pub(crate) call: &'a Invocation,
+    pub(crate) session: &'a Session,
+    pub(crate) detail: Detail,
+    pub(crate) out: &'a mut dyn Visitor,
+    /// What `take` may still hand out.
+    budget: u64,
+    /// Values that may still be shown, so that no record can make a walk endless.
+    fuel: u32,
+}
+
+/// Enough for the largest call that a source captures.
+const FUEL: u32 = 1 << 21;
+/// Terms in one set of flags: a bit each, and a few fields.
+const MOST_FLAG_PARTS: usize = 72;
+
+/// The terms of a set of flags, collected without allocating.
+pub(crate) struct FlagParts {
+    parts: [FlagPart; MOST_FLAG_PARTS],
+    count: usize,
+}
+
+impl FlagParts {
+    pub(crate) fn new() -> Self {
+        FlagParts { parts: [FlagPart::Shifted(0, ""); MOST_FLAG_PARTS], count: 0 }
+    }
+
+    pub(crate) fn push(&mut self, part: FlagPart) {
+        if let Some(slot) = self.parts.get_mut(self.count) {
+            *slot = part;
+            self.count += 1;
+        }
+    }
+
+    pub(crate) fn as_slice(&self) -> &[FlagPart] {
+        &self.parts[..self.count]
+    }
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(
+        call: &'a Invocation,
+        session: &'a Session,
+        detail: Detail,
+        out: &'a mut dyn Visitor,
+    ) -> Self {
+        Walker { call, session, detail, out, budget: u64::MAX, fuel: FUEL }
+    }
+
+    /// The visitor, for what the sink writes between values.
+    pub fn visitor(&mut self) -> &mut dyn Visitor {
+        self.out
+    }
+
+    /// Whether this call shows the argument or note at all: `open` has a mode only with `O_CREAT`.
+    pub fn has(&mut self, field: &Field) -> bool {
+        let holds =
+            field.condition.as_ref().is_none_or(|condition| self.holds(condition, Value::OF_CALL));
+        holds && !matches!(self.argument_value(field).ty, Type::None)
+    }
+
+    /// Whether the argument is zero or `NULL`, and is not a descriptor.
+    pub fn is_blank(&mut self, field: &Field) -> bool {
+        use sysbeam_abi::Format::{Descriptor, Directory};
+        let value = self.argument_value(field);
+        self.int(value) == Some(0) && !matches!(value.ty, Type::Int(_, Descriptor | Directory))
+    }
+
+    /// The argument's register as the number that its type makes of it.
+    pub fn number(&mut self, field: &Field) -> Option<u64> {
+        let value = self.argument_value(field);
+        self.int(value)
+    }
+
+    /// When the argument can be shown.
+    pub fn timing(&mut self, field: &Field) -> Timing {
+        let value = self.argument_value(field);
+        let mut needs_exit = |ty: &Type| match ty {
+            Type::Pointer { direction, .. } => !matches!(direction, Direction::In),
+            Type::Switch(switch) => switch.on.needs_result(),
+            _ => false,
+        };
+        match value.ty {
+            Type::Pointer { direction: Direction::InOut(_), .. } if self.int(value) != Some(0) => {
+                Timing::Both
+            }
+            _ if matches!(field.ty, Type::Switch(switch) if switch.on.needs_result()) => {
+                Timing::Exit
+            }
+            ty if ty.contains(&mut needs_exit) => Timing::Exit,
+            _ => Timing::Entry,
+        }
+    }
+
+    /// Shows an argument with all that is known of it so far.
+    pub fn argument(&mut self, field: &Field) {
+        let value = self.argument_value(field);
+        self.show(value);
+    }
+
+    /// Shows ` => after` for an argument whose timing is `Both` and whose entry has been shown.
+    pub fn argument_change(&mut self, field: &Field) {
+        let value = self.argument_value(field);
+        if let Some(after) = self.value_after(value) {
+            self.out.arrow();
+            self.show_target(after);
+        }
+    }
+
+    /// Whether the note applies to the call's result.
+    pub fn has_note(&mut self, note: &Field) -> bool {
+        let holds = |walker: &mut Self| {
+            note.condition.as_ref().is_none_or(|it| walker.holds(it, Value::OF_CALL))
+        };
+        matches!(self.call.outcome, Outcome::Returned(_)) && holds(self)
+    }
+
+    /// Shows a note's value. Returns false if it has none, and is only its label.
+    pub fn note(&mut self, note: &Field) -> bool {
+        let value = Value { moment: Moment::Exit, ..self.argument_value(note) };
+        self.show(value);
+        !matches!(value.ty, Type::None)
+    }
+
+    /// Shows the result of a call that succeeded.
+    pub fn result(&mut self) {
+        if let Outcome::Returned(result) = self.call.outcome {
+            let place = Place::Immediate(result);
+            self.show(Value {
+                ty: self.call.call.result,
+                place,
+                moment: Moment::Exit,
+                ..Value::OF_CALL
+            });
+        }
+    }
+
+    /// The result of a call that succeeded, as the number that its type makes of it.
+    pub fn result_number(&self) -> Option<i128> {
+        let (Outcome::Returned(result), Some(int)) =
+            (self.call.outcome, self.call.call.result.as_int())
+        else {
+            return None;
+        };
+        Some(if int.signed { (int.value(result) as i64).into() } else { int.value(result).into() })
+    }
+
+    /// Shows a signal's `siginfo`.
+    pub fn signal_info(signal: &Signal, session: &Session, out: &mut dyn Visitor) {
+        const ANYWHERE: u64 = 0x1000;
+        let mut holder = Invocation { abi: Abi::X86_64, ..Invocation::default() };
+        let ty = holder.abi.table().type_named("siginfo").unwrap_or(&Type::None);
+        let mut info = signal.info.to_vec();
+        info.resize(info.len().max(ty.size() as usize), 0);
+        holder.at_entry.add_memory(ANYWHERE, &info, false);
+        let mut walker = Walker::new(&holder, session, Detail::with_limit(u64::MAX), out);
+        walker.show(Value { ty, place: Place::Memory(ANYWHERE), ..Value::OF_CALL });
+    }
+
+    /// The argument with its switches decided.
+    pub(crate) fn argument_value(&mut self, field: &Field) -> Value {
+        let value = self.unresolved_argument(field);
+        self.resolve(value)
+    }
+
+    fn unresolved_argument(&mut self, field: &Field) -> Value {
+        let registers = &self.call.registers;
+        let raw = match &field.storage {
+            Storage::Register(index) => registers[*index],
+            Storage::RegisterPair(index) => {
+                registers[*index] & 0xffff_ffff | registers[index + 1] << 32
+            }
+            Storage::Computed(expr) => self.evaluate(expr, Value::OF_CALL).unwrap_or(0),
+            Storage::Offset(_) => 0,
+        };
+        Value { ty: field.ty, place: Place::Immediate(raw), ..Value::OF_CALL }
+    }
+}

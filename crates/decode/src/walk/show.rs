@@ -1,0 +1,148 @@
+//! Shows a value of any type, following pointers.
+
+use sysbeam_abi::{BytesStyle, Direction, Type};
+
+use super::{Moment, Place, Value, Walker};
+use crate::{Bracket, Outcome, Quoted, formatters};
+
+/// Whether the type is one number, which behind a pointer is shown in brackets.
+fn is_number(ty: &Type) -> bool {
+    match ty {
+        Type::Int(..) | Type::Pointer { .. } => true,
+        Type::Changed(inner) | Type::Via { inner, .. } => is_number(inner),
+        _ => false,
+    }
+}
+
+fn is_aggregate(ty: &Type) -> bool {
+    matches!(ty, Type::Struct(_) | Type::Array { .. } | Type::Chain { .. })
+        || ty.wrapped().is_some_and(is_aggregate)
+}
+
+impl Walker<'_> {
+    /// Shows exactly one value, unless its type is `none`.
+    pub(crate) fn show(&mut self, value: Value) {
+        let value = self.resolve(value);
+        self.fuel = self.fuel.saturating_sub(1);
+        match value.ty {
+            Type::None | Type::Switch(_) | Type::Sized { .. } => {}
+            Type::Int(int, format) => match self.read_int(value, *int) {
+                Some(number) => self.show_int(number, *int, *format, value.moment),
+                None => self.out.unreadable(value.address()),
+            },
+            Type::Pointer { direction, target, .. } => self.show_pointer(value, direction, target),
+            Type::Struct(layout) => self.show_struct(value, layout),
+            Type::Array { element, length } => self.show_array(value, element, length),
+            Type::Chain { .. } => self.show_chain(value),
+            Type::Bytes { style, .. } => self.show_bytes(value, *style),
+            Type::String { limit, is_path } => {
+                let limit = self.evaluate(limit, value).unwrap_or(0);
+                match self.snapshot(value.moment).string(value.address(), limit) {
+                    Some((bytes, cut)) => {
+                        self.out.bytes(Quoted { bytes, cut, binary: false, is_path: *is_path })
+                    }
+                    None => self.out.unreadable(value.address()),
+                }
+            }
+            Type::Budget { amount, inner } => {
+                let amount = self.evaluate(amount, value).unwrap_or(0);
+                let outer = std::mem::replace(&mut self.budget, amount);
+                self.show(value.cast(inner));
+                self.budget = outer;
+            }
+            Type::Changed(inner) => self.show_changed(value.cast(inner)),
+            Type::Via { formatter, inner } => {
+                let value = self.resolve(value.cast(inner));
+                match formatters::named(formatter) {
+                    Some(format) if self.is_readable(value) => format(self, value),
+                    _ => self.show(value),
+                }
+            }
+        }
+    }
+
+    fn show_bytes(&mut self, value: Value, style: BytesStyle) {
+        let Some((length, all)) = self.bytes(value) else {
+            return self.out.unreadable(value.address());
+        };
+        let bytes = if style == BytesStyle::Text { sysbeam_stream::until_nul(all) } else { all };
+        let cut = bytes.len() == all.len() && (all.len() as u64) < length;
+        self.out.bytes(Quoted { bytes, cut, binary: style == BytesStyle::Hex, is_path: false });
+    }
+
+    fn show_changed(&mut self, value: Value) {
+        let before = Value { moment: Moment::Entry, ..value };
+        let size = value.ty.size();
+        let (old, new) = (self.memory(before, size), self.memory(value, size));
+        if old == new || (old.len() as u64) < size {
+            return self.show(value);
+        }
+        self.out.open(Bracket::Change);
+        self.show(before);
+        self.out.arrow();
+        self.show(value);
+        self.out.close(Bracket::Change);
+    }
+
+    /// What the pointer `value` points to, as this type at this moment.
+    fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
+        Value {
+            ty,
+            place: Place::Memory(self.int(value).unwrap_or(0)),
+            moment,
+            end: u64::MAX,
+            ..value
+        }
+    }
+
+    /// What an `inout` pointer's target became, if the call succeeded and that is to be shown.
+    pub(super) fn value_after(&mut self, pointer: Value) -> Option<Value> {
+        let Type::Pointer { direction: Direction::InOut(ty), .. } = pointer.ty else { return None };
+        let after = self.resolve(self.target(pointer, ty, Moment::Exit));
+        (matches!(self.call.outcome, Outcome::Returned(_)) && self.is_readable(after))
+            .then_some(after)
+    }
+
+    fn show_pointer(&mut self, pointer: Value, direction: &Direction, ty: &'static Type) {
+        let Some(address) = self.int(pointer) else {
+            return self.out.unreadable(pointer.address());
+        };
+        let moment = match direction {
+            _ if address == 0 => return self.out.address(0),
+            Direction::In => pointer.moment,
+            Direction::Out(condition)
+                if self.call.raw_result().is_some() && self.holds(condition, pointer) =>
+            {
+                Moment::Exit
+            }
+            Direction::Out(_) => return self.out.address(address),
+            Direction::Both if matches!(self.call.outcome, Outcome::Returned(_)) => Moment::Exit,
+            Direction::Both | Direction::InOut(_) => Moment::Entry,
+        };
+        let target = self.target(pointer, ty, moment);
+        let Some(after) = self.value_after(pointer) else { return self.show_target(target) };
+        self.out.open(Bracket::Change);
+        self.show_target(target);
+        self.out.arrow();
+        self.show_target(after);
+        self.out.close(Bracket::Change);
+    }
+
+    /// Shows what a pointer points to, or failing that its address.
+    pub(crate) fn show_target(&mut self, target: Value) {
+        let target = self.resolve(target);
+        if matches!(target.ty, Type::None)
+            || !self.detail.follow_structures && is_aggregate(target.ty)
+        {
+            self.out.address(target.address());
+        } else if !self.is_readable(target) {
+            self.out.unreadable(target.address());
+        } else if is_number(target.ty) {
+            self.out.open(Bracket::Boxed);
+            self.show(target);
+            self.out.close(Bracket::Boxed);
+        } else {
+            self.show(target);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+/*
+ * A capture plan: for each call, short programs for a register machine that say which
+ * memory to copy and which descriptors to name. Plans are never stored.
+ */
+#pragma once
+
+#define CALLS_PER_ABI 1024 /* the last one stands for every higher or negative number */
+#define MAX_STEPS 16384
+#define REGISTERS 32 /* the arguments are in 0 to 5 */
+#define REGISTER_RESULT 6
+#define REGISTER_SP 7
+#define FIRST_FREE_REGISTER 8
+#define MAX_STEPS_RUN 262144 /* in one plan for one call; what is left is not captured */
+
+enum operation { /* u8 */
+	OP_STOP = 0,
+	OP_BUFFER = 1, /* copies the operand's number of bytes, at most `value`, from the address in `left` */
+	OP_STRING = 2, /* copies at most `value` bytes of the string at `left`; `to` gets the first, or 0 */
+	OP_DESCRIPTOR = 3, /* names the descriptor in `left`, or in `value` with STEP_IMMEDIATE */
+	OP_LOAD = 4, /* `to` gets `size` bytes from `left` + `value`, or 0 */
+	OP_NARROW = 5, /* `to` gets the low `size` bytes of `left` */
+	OP_SET = 6,
+	OP_ADD = 7,
+	OP_SUBTRACT = 8,
+	OP_MULTIPLY = 9,
+	OP_DIVIDE = 10,
+	OP_AND = 11,
+	OP_OR = 12,
+	OP_SHIFT_LEFT = 13,
+	OP_SHIFT_RIGHT = 14,
+	OP_EQUAL = 15,
+	OP_LESS = 16, /* signed */
+	OP_MIN = 17,
+	OP_JUMP = 18,
+	OP_JUMP_IF_EQUAL = 19,
+	OP_JUMP_UNLESS_EQUAL = 20,
+	OP_JUMP_UNLESS_BELOW = 21, /* unsigned */
+};
+
+enum step_flag { /* u8 */
+	STEP_IMMEDIATE = 1, /* the operand is `value`, not the register `right` */
+	STEP_LAST = 2, /* the program ends here, unless the step jumps */
+	STEP_SIGNED = 4,
+	STEP_BIG_ENDIAN = 8,
+	STEP_OVERWRITTEN = 16, /* the call changes this memory, so reading it late would be wrong */
+};
+
+struct step { /* Mostly: register `to` = register `left` OPERATION operand. */
+	__u8 operation;
+	__u8 flags;
+	__u8 to;
+	__u8 left;
+	__u8 right;
+	__u8 size;
+	__u16 target; /* of a jump; 0 ends the program */
+	__u64 value;
+};
+
+enum call_flag { /* u32 */
+	CALL_SELECTED = 1,
+	CALL_WATCHED = 2, /* in the first ABI: the hooks must look closer at this number, in some ABI */
+	CALL_FORKS = 4,
+	CALL_EXECUTES = 8,
+	CALL_RESTORES_REGISTERS = 16,
+};
+
+struct call_plan { /* Steps are given by index, and 0 means that there are none. */
+	__u16 at_entry;
+	__u16 at_exit;
+	__u32 flags;
+};

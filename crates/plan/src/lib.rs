@@ -1,0 +1,135 @@
+//! Compiles descriptions of system calls into the plans that sources carry out.
+
+mod compile;
+mod selection;
+
+/// The layouts of `include/plan.h`.
+pub mod layout {
+    include!(concat!(env!("OUT_DIR"), "/plan.rs"));
+}
+
+use sysbeam_abi::{Abi, Call};
+
+use self::compile::{Compiler, Phase};
+use self::layout::*;
+pub use self::selection::{Selection, SelectionError, nearest_name};
+
+/// Which descriptors are named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Off,
+    /// All that a call takes or returns, and the working directory if a path is relative to it.
+    Descriptors,
+    /// Also the working directory wherever `AT_FDCWD` is passed.
+    Everything,
+}
+
+/// How much is captured.
+#[derive(Clone, Copy, Debug)]
+pub struct Capture {
+    /// Bytes of a buffer, and elements of an array.
+    pub limit: u64,
+    /// Abbreviate nothing, the environment included.
+    pub verbose: bool,
+    pub naming: Naming,
+}
+
+/// What to do for each call of this machine's ABIs.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// [`CALLS_PER_ABI`] entries for each of [`Abi::HOST`].
+    pub calls: Vec<CallPlan>,
+    pub steps: Vec<Step>,
+}
+
+/// The index in [`Plan::calls`] of a call of the ABI at `abi_index` in [`Abi::HOST`].
+pub fn call_index(abi_index: usize, number: i64) -> usize {
+    abi_index * CALLS_PER_ABI + (number as u64).min(CALLS_PER_ABI as u64 - 1) as usize
+}
+
+fn flags_of(call: &Call) -> u32 {
+    let marks = [
+        (call.forks, CALL_FORKS),
+        (call.executes, CALL_EXECUTES),
+        (call.restores_registers, CALL_RESTORES_REGISTERS),
+    ];
+    marks
+        .into_iter()
+        .filter(|(is_set, _)| *is_set)
+        .fold(CALL_SELECTED, |flags, (_, flag)| flags | flag)
+}
+
+impl Plan {
+    /// The plan that captures the selected calls.
+    pub fn compile(selection: &Selection, capture: Capture) -> Plan {
+        let mut compiler = Compiler::new(capture);
+        let mut calls =
+            vec![CallPlan { at_entry: 0, at_exit: 0, flags: 0 }; Abi::HOST.len() * CALLS_PER_ABI];
+        let mut changes_its_number = false;
+        for (abi_index, &abi) in Abi::HOST.iter().enumerate() {
+            for number in
+                (0..CALLS_PER_ABI as i64).filter(|&number| selection.contains(abi, number))
+            {
+                let call = abi.table().call(number).unwrap_or(abi.table().unknown_call());
+                let plan = &mut calls[call_index(abi_index, number)];
+                plan.at_entry = compiler.call(call, Phase::Entry);
+                plan.at_exit = compiler.call(call, Phase::Exit);
+                plan.flags |= flags_of(call);
+                calls[call_index(0, number)].flags |= CALL_WATCHED;
+                changes_its_number |= call.executes || call.restores_registers;
+            }
+        }
+        if changes_its_number {
+            // sigreturn exits as -1, and any exec as the execve of the new program's ABI.
+            let execs = Abi::HOST.iter().filter_map(|abi| abi.table().call_named("execve"));
+            for number in execs.map(|call| call.number.into()).chain([-1]) {
+                calls[call_index(0, number)].flags |= CALL_WATCHED;
+            }
+        }
+        Plan { calls, steps: compiler.into_steps() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fullest_plans_fit_the_machine() {
+        for verbose in [false, true] {
+            let plan = Plan::compile(
+                &Selection::all(),
+                Capture { limit: 1 << 20, verbose, naming: Naming::Everything },
+            );
+            assert!(plan.steps.len() <= MAX_STEPS, "{} steps", plan.steps.len());
+            for step in &plan.steps {
+                assert!(
+                    usize::from(step.to.max(step.left).max(step.right)) < REGISTERS,
+                    "{step:?}"
+                );
+                assert!(usize::from(step.target) < plan.steps.len(), "{step:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn write_takes_two_steps_at_entry_and_none_at_exit() {
+        let selection = Selection::parse("write").unwrap();
+        let plan = Plan::compile(
+            &selection,
+            Capture { limit: 32, verbose: false, naming: Naming::Descriptors },
+        );
+        let write = plan.calls[Abi::HOST[0].table().call_named("write").unwrap().number as usize];
+        let [name, copy] = plan.steps[write.at_entry.into()..][..2] else { unreachable!() };
+        assert_eq!((name.operation, name.left), (OP_DESCRIPTOR, 0));
+        assert_eq!(
+            (copy.operation, copy.left, copy.right, copy.value, copy.flags),
+            (OP_BUFFER, 1, 2, 32, STEP_LAST)
+        );
+        assert_eq!(write.at_exit, 0);
+        assert_eq!(
+            plan.calls.iter().filter(|call| call.flags & CALL_SELECTED != 0).count(),
+            Abi::HOST.len()
+        );
+    }
+}

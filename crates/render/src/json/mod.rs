@@ -1,0 +1,277 @@
+//! JSON Lines, as `docs/events.schema.json` describes them.
+
+mod strings;
+mod values;
+
+use std::io::{self, Write};
+
+use sysbeam_abi::{AT_FDCWD, names};
+use sysbeam_decode::{
+    Bracket, Detail, End, Ending, Exec, Fork, Invocation, Outcome, Pause, Session, Signal, Sink,
+    Task, TaskExit, Walker,
+};
+
+use self::strings::{put_bytes, put_string};
+use self::values::JsonValues;
+use crate::buffer::{Buffer, Put};
+use crate::text::put_signal;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Writes an object for each event.
+pub struct JsonSink {
+    out: Buffer,
+    detail: Detail,
+    session: Session,
+    events: u64,
+    label: Vec<u8>,
+}
+
+impl JsonSink {
+    pub fn new(out: Buffer, detail: Detail) -> JsonSink {
+        JsonSink { out, detail, session: Session::default(), events: 0, label: Vec::new() }
+    }
+
+    fn open(&mut self, kind: &str, time: u64) {
+        self.out.put("{\"type\":\"");
+        self.out.put(kind);
+        self.out.put("\",\"time_ns\":");
+        self.out.put_int(self.session.since_start(time));
+    }
+
+    fn close(&mut self) {
+        self.out.push(b'}');
+        self.out.end_line();
+    }
+
+    fn key(&mut self, key: &str) {
+        self.out.put(",\"");
+        self.out.put(key);
+        self.out.put("\":");
+    }
+
+    fn number(&mut self, key: &str, number: Option<impl itoa::Integer>) {
+        self.key(key);
+        match number {
+            Some(number) => self.out.put_int(number),
+            None => self.out.put("null"),
+        }
+    }
+
+    fn signal_name(&mut self, number: Option<u32>) {
+        self.key("signal");
+        let Some(number) = number else { return self.out.put("null") };
+        self.out.push(b'"');
+        put_signal(&mut self.out, number);
+        self.out.push(b'"');
+    }
+
+    fn task(&mut self, task: &Task) {
+        self.number("pid", Some(task.pid));
+        self.number("tid", Some(task.tid));
+        self.key("comm");
+        put_bytes(&mut self.out, task.name(), false);
+    }
+
+    fn invocation(&mut self, kind: &str, call: &Invocation) {
+        self.open(kind, call.entered);
+        self.number("duration_ns", call.duration());
+        self.task(&call.task);
+        self.out.put(",\"abi\":\"");
+        self.out.put(call.abi.name());
+        self.out.put("\",\"nr\":");
+        self.out.put_int(call.number);
+        self.out.put(",\"name\":\"");
+        self.out.put(call.call.name);
+        if call.call.name.is_empty() {
+            self.out.put("syscall_");
+            self.out.put_int(call.number);
+        }
+        self.out.put("\",\"args\":");
+        let has_relative_path = self.arguments(call);
+        self.outcome(call);
+        self.notes(call);
+        self.descriptors(call, has_relative_path);
+        self.close();
+    }
+
+    /// Returns whether one is a relative path.
+    fn arguments(&mut self, call: &Invocation) -> bool {
+        let mut values = JsonValues::new(&mut self.out);
+        let mut walker = Walker::new(call, &self.session, self.detail, &mut values);
+        walker.visitor().open(Bracket::Struct);
+        for field in call.call.arguments.shown_fields() {
+            if walker.has(field) {
+                walker.visitor().field(field.name);
+                walker.argument(field);
+            }
+        }
+        walker.visitor().close(Bracket::Struct);
+        values.saw_relative_path
+    }
+
+    fn outcome(&mut self, call: &Invocation) {
+        let result =
+            Walker::new(call, &self.session, self.detail, &mut JsonValues::new(&mut self.out))
+                .result_number();
+        self.number("ret", if let Outcome::Failed(_) = call.outcome { Some(-1) } else { result });
+        self.key("errno");
+        match call.outcome {
+            Outcome::Failed(number) | Outcome::Interrupted(number) => match names::errno(number) {
+                Some(errno) => put_string(&mut self.out, errno.name),
+                None => put_string(&mut self.out, &number.to_string()),
+            },
+            _ => self.out.put("null"),
+        }
+    }
+
+    fn notes(&mut self, call: &Invocation) {
+        let mut opening = ",\"notes\":{\"";
+        for note in &call.call.notes {
+            if Walker::new(call, &self.session, self.detail, &mut JsonValues::new(&mut self.out))
+                .has_note(note)
+            {
+                for part in [std::mem::replace(&mut opening, ",\""), note.name, "\":"] {
+                    self.out.put(part);
+                }
+                if !Walker::new(
+                    call,
+                    &self.session,
+                    self.detail,
+                    &mut JsonValues::new(&mut self.out),
+                )
+                .note(note)
+                {
+                    self.out.put("true");
+                }
+            }
+        }
+        self.out.put(if opening == ",\"" { "}" } else { "" });
+    }
+
+    fn descriptors(&mut self, call: &Invocation, has_relative_path: bool) {
+        self.out.put(",\"fds\":{");
+        let all = || call.at_exit.descriptors().chain(call.at_entry.descriptors());
+        let mut opening = "\"";
+        for (index, (number, descriptor)) in all().enumerate() {
+            // A number that the call both takes and returns, as dup2 does, gets its new name.
+            if (number != AT_FDCWD || has_relative_path)
+                && !all().take(index).any(|(earlier, _)| earlier == number)
+            {
+                self.out.put(std::mem::replace(&mut opening, ",\""));
+                self.out.put_int(number);
+                self.out.put("\":");
+                self.label.clear();
+                descriptor.write_label(&mut self.label);
+                put_bytes(&mut self.out, &self.label, descriptor.name.starts_with(b".../"));
+            }
+        }
+        self.out.push(b'}');
+    }
+}
+
+impl Sink for JsonSink {
+    fn patience(&self) -> u64 {
+        200_000_000
+    }
+
+    fn start(&mut self, session: &Session) {
+        self.session = session.clone();
+        let time = session.utc_start().map(|time| time.to_string()).unwrap_or_default();
+        let _ = write!(self.out, "{{\"type\":\"start\",\"version\":{FORMAT_VERSION}");
+        for (key, text) in [
+            ("time", &time),
+            ("host", &session.host),
+            ("kernel", &session.kernel),
+            ("arch", &session.arch),
+        ] {
+            self.key(key);
+            put_string(&mut self.out, text);
+        }
+        self.close();
+    }
+
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        if why == Pause::Blocked {
+            self.invocation("blocked", call);
+        }
+        false
+    }
+
+    fn call(&mut self, call: &Invocation) {
+        self.events += 1;
+        self.invocation("syscall", call);
+    }
+
+    fn signal(&mut self, signal: &Signal) {
+        self.open(if signal.stopped { "stopped" } else { "signal" }, signal.time);
+        self.task(&signal.task);
+        self.signal_name(Some(signal.number));
+        if !signal.stopped {
+            self.events += 1;
+            self.key("info");
+            Walker::signal_info(signal, &self.session, &mut JsonValues::new(&mut self.out));
+        }
+        self.close();
+    }
+
+    fn task_exit(&mut self, exit: &TaskExit) {
+        self.events += 1;
+        self.open("exit", exit.time);
+        self.task(&exit.task);
+        let (code, signal, core_dumped) = match exit.ending {
+            Ending::Exited(code) => (Some(code), None, false),
+            Ending::Killed { signal, core_dumped } => (None, Some(signal), core_dumped),
+        };
+        self.number("code", code);
+        self.signal_name(signal);
+        self.out.put(if core_dumped { ",\"core_dumped\":true" } else { "" });
+        self.close();
+    }
+
+    fn fork(&mut self, fork: &Fork) {
+        self.open("fork", fork.time);
+        self.task(&fork.task);
+        self.number("child_pid", Some(fork.child_pid));
+        self.number("child_tid", Some(fork.child_tid));
+        self.close();
+    }
+
+    fn exec(&mut self, exec: &Exec) {
+        self.open("exec", exec.time);
+        self.task(&exec.task);
+        self.key("filename");
+        put_bytes(&mut self.out, exec.filename, false);
+        self.number("old_tid", Some(exec.old_tid));
+        self.close();
+    }
+
+    fn lost(&mut self, time: u64, count: u64) {
+        self.open("lost", time);
+        self.number("count", Some(count));
+        self.close();
+    }
+
+    fn notice(&mut self, time: u64, text: &str) {
+        self.open("notice", time);
+        self.key("text");
+        put_string(&mut self.out, text);
+        self.close();
+    }
+
+    fn end(&mut self, end: &End) {
+        // Each skipped run may have been an event, and the count is then an upper bound.
+        let _ = write!(
+            self.out,
+            "{{\"type\":\"end\",\"events\":{},\"lost\":{}",
+            self.events,
+            end.lost + end.skipped_runs
+        );
+        self.out.put(if end.lost_is_exact { "" } else { ",\"lost_is_exact\":false" });
+        self.close();
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush_all()
+    }
+}

@@ -1,0 +1,14 @@
+//! The sinks: text in the styles of perf trace and strace, and JSON Lines.
+
+mod buffer;
+mod escape;
+mod json;
+mod perf;
+mod strace;
+mod text;
+
+pub use buffer::Buffer;
+pub use escape::{Escapes, printable};
+pub use json::JsonSink;
+pub use perf::{PerfOptions, PerfSink, Timestamps};
+pub use strace::{StraceOptions, StraceSink};

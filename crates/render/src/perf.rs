@@ -1,0 +1,250 @@
+//! Lines in the style of perf trace.
+
+use std::io;
+
+use sysbeam_decode::{
+    Detail, Dialect, End, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
+    Timing, Walker,
+};
+
+use crate::buffer::{Buffer, Put};
+use crate::escape::{Escapes, escape};
+use crate::text::{
+    CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
+};
+
+const RED: &str = "\x1b[31m";
+const YELLOW: &str = "\x1b[33m";
+const PLAIN: &str = "\x1b[0m";
+/// Durations in nanoseconds from which they are coloured.
+const SLOW: u64 = 1_000_000;
+const NOTABLE: u64 = 10_000;
+const NO_DURATION: &str = " (         ): ";
+
+/// What the first column shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timestamps {
+    /// Milliseconds since the trace began.
+    #[default]
+    Relative,
+    /// Milliseconds on the monotonic clock.
+    Full,
+    TimeOfDay,
+}
+
+/// How the lines look.
+#[derive(Clone, Copy, Debug)]
+pub struct PerfOptions {
+    pub detail: Detail,
+    pub timestamps: Timestamps,
+    pub color: bool,
+}
+
+/// Which of a call's arguments a line shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arguments {
+    All,
+    /// Those that the line of the call's entry could not show.
+    New,
+}
+
+/// Writes a line for each event.
+pub struct PerfSink {
+    out: Buffer,
+    options: PerfOptions,
+    session: Session,
+    style: TextStyle,
+    result_style: TextStyle,
+}
+
+fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
+    let microseconds = nanoseconds.saturating_add(500) / 1000;
+    out.put_padded(microseconds / 1000, width - 4, b' ');
+    out.push(b'.');
+    out.put_padded(microseconds % 1000, 3, b'0');
+}
+
+impl PerfSink {
+    pub fn new(out: Buffer, options: PerfOptions) -> PerfSink {
+        let style =
+            TextStyle { dialect: Dialect::Perf, escapes: Escapes::Octal, names_descriptors: true };
+        let result_style = TextStyle { names_descriptors: false, ..style.clone() };
+        PerfSink { out, options, session: Session::default(), style, result_style }
+    }
+
+    fn time(&mut self, time: u64) {
+        let of_day = || self.session.local_time(self.session.wall_time(time));
+        match self.options.timestamps {
+            Timestamps::Relative => {
+                put_milliseconds(&mut self.out, self.session.since_start(time), 10)
+            }
+            Timestamps::Full => put_milliseconds(&mut self.out, time, 10),
+            Timestamps::TimeOfDay => {
+                let Some(time) = of_day() else { return self.out.put("?") };
+                for (part, after) in
+                    [(time.hour(), b':'), (time.minute(), b':'), (time.second(), b'.')]
+                {
+                    self.out.put_padded(part.into(), 2, b'0');
+                    self.out.push(after);
+                }
+                self.out.put_padded((time.nanoseconds() / 1000).into(), 6, b'0');
+            }
+        }
+    }
+
+    fn duration(&mut self, duration: Option<u64>) {
+        let Some(duration) = duration else { return self.out.put(NO_DURATION) };
+        let color = [(SLOW, RED), (NOTABLE, YELLOW)]
+            .into_iter()
+            .find(|(from, _)| self.options.color && duration >= *from);
+        self.out.put(" (");
+        self.out.put(color.map_or("", |(_, color)| color));
+        put_milliseconds(&mut self.out, duration, 6);
+        self.out.put(" ms");
+        self.out.put(color.map_or("", |_| PLAIN));
+        self.out.put("): ");
+    }
+
+    fn task(&mut self, task: &Task) {
+        escape(&mut self.out, task.name(), Escapes::Octal, &[]);
+        self.out.push(b'/');
+        self.out.put_int(task.tid);
+        self.out.push(b' ');
+    }
+
+    /// The start of a line that is not a call's.
+    fn event_start(&mut self, time: u64, task: &Task) {
+        self.time(time);
+        self.out.push(b' ');
+        self.task(task);
+    }
+
+    fn call_start(&mut self, call: &Invocation) {
+        self.time(call.entered);
+        self.duration(call.duration());
+        self.task(&call.task);
+    }
+
+    fn name_and_arguments(&mut self, call: &Invocation, which: Arguments) {
+        let text = CallText {
+            call,
+            session: &self.session,
+            detail: self.options.detail,
+            style: &self.style,
+        };
+        let out = &mut *self.out;
+        text.name(out);
+        out.push(b'(');
+        let shows_zeros = !call.call.described;
+        text.walk(out, |walker| {
+            let mut separator = "";
+            for field in call.call.arguments.shown_fields() {
+                let is_old = which == Arguments::New
+                    && !call.is_incomplete()
+                    && walker.timing(field) == Timing::Entry;
+                if !is_old && walker.has(field) && (shows_zeros || !walker.is_blank(field)) {
+                    for part in [std::mem::replace(&mut separator, ", "), field.name, ": "] {
+                        walker.visitor().syntax(part);
+                    }
+                    walker.argument(field);
+                }
+            }
+        });
+        out.push(b')');
+    }
+
+    fn outcome(&mut self, call: &Invocation) {
+        let out = &mut *self.out;
+        match call.outcome {
+            Outcome::Returned(_) => {
+                let text = CallText {
+                    call,
+                    session: &self.session,
+                    detail: self.options.detail,
+                    style: &self.result_style,
+                };
+                out.put(" = ");
+                text.walk(out, |walker| walker.result());
+                CallText { style: &self.style, ..text }.notes(out);
+            }
+            Outcome::Failed(errno) | Outcome::Interrupted(errno) => {
+                out.put(if matches!(call.outcome, Outcome::Failed(_)) {
+                    " = -1 "
+                } else {
+                    " = ? "
+                });
+                put_errno(out, errno);
+            }
+            Outcome::NeverReturned => out.put(" = ?"),
+            Outcome::Pending | Outcome::Detached => out.put(" ..."),
+        }
+    }
+}
+
+impl Sink for PerfSink {
+    fn start(&mut self, session: &Session) {
+        self.session = session.clone();
+    }
+
+    fn unfinished(&mut self, call: &Invocation, _: Pause) -> bool {
+        if !call.announced {
+            self.call(call);
+        }
+        true
+    }
+
+    fn call(&mut self, call: &Invocation) {
+        if call.announced && call.outcome == Outcome::Detached {
+            return;
+        }
+        self.call_start(call);
+        if call.announced {
+            self.out.put(" ... [continued]: ");
+            self.name_and_arguments(call, Arguments::New);
+            self.out.push(b')');
+        } else {
+            self.name_and_arguments(call, Arguments::All);
+        }
+        self.outcome(call);
+        self.out.end_line();
+    }
+
+    fn signal(&mut self, signal: &Signal) {
+        self.event_start(signal.time, &signal.task);
+        self.out.put(if signal.stopped { "--- stopped by " } else { "--- " });
+        put_signal(&mut self.out, signal.number);
+        if !signal.stopped {
+            self.out.push(b' ');
+            Walker::signal_info(
+                signal,
+                &self.session,
+                &mut TextValues::new(&mut self.out, &self.style),
+            );
+        }
+        self.out.put(" ---");
+        self.out.end_line();
+    }
+
+    fn task_exit(&mut self, exit: &TaskExit) {
+        self.event_start(exit.time, &exit.task);
+        put_ending(&mut self.out, exit.ending);
+        self.out.end_line();
+    }
+
+    fn lost(&mut self, _: u64, count: u64) {
+        put_lost(&mut self.out, count);
+        self.out.end_line();
+    }
+
+    fn notice(&mut self, _: u64, text: &str) {
+        self.out.tell_user(text);
+    }
+
+    fn end(&mut self, end: &End) {
+        loss_warning(end).iter().for_each(|warning| self.out.tell_user(warning));
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush_all()
+    }
+}

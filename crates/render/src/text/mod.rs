@@ -1,0 +1,133 @@
+//! What the two text styles share: how values and results are written.
+
+mod values;
+
+use sysbeam_abi::names;
+use sysbeam_decode::{Detail, Dialect, End, Ending, Invocation, Session, Walker};
+
+pub use self::values::{TextStyle, TextValues};
+use crate::buffer::Put;
+
+/// Writes parts of a call as text.
+pub struct CallText<'a> {
+    pub call: &'a Invocation,
+    pub session: &'a Session,
+    pub detail: Detail,
+    pub style: &'a TextStyle,
+}
+
+impl CallText<'_> {
+    /// Runs `part` with a walker that writes to `out`.
+    pub fn walk<T>(&self, out: &mut Vec<u8>, part: impl FnOnce(&mut Walker) -> T) -> T {
+        part(&mut Walker::new(
+            self.call,
+            self.session,
+            self.detail,
+            &mut TextValues::new(out, self.style),
+        ))
+    }
+
+    /// The call's name; for an unknown one, its number.
+    pub fn name(&self, out: &mut Vec<u8>) {
+        out.put(self.call.call.name);
+        if self.call.call.name.is_empty() {
+            out.put("syscall_");
+            match self.style.dialect {
+                Dialect::Strace => out.put_hex(self.call.number as u64),
+                _ => out.put_int(self.call.number),
+            }
+        }
+    }
+
+    /// The notes after a result, such as ` (Timeout)`.
+    pub fn notes(&self, out: &mut Vec<u8>) {
+        let mut separator = " (";
+        for note in &self.call.call.notes {
+            if self.walk(out, |walker| walker.has_note(note)) {
+                out.put(std::mem::replace(&mut separator, ", "));
+                out.put(note.label);
+                self.walk(out, |walker| walker.note(note));
+            }
+        }
+        out.put(if separator == ", " { ")" } else { "" });
+    }
+}
+
+/// What becomes of a call that a signal has interrupted with this error.
+fn restart_meaning(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "ERESTARTSYS" => "To be restarted if SA_RESTART is set",
+        "ERESTARTNOINTR" => "To be restarted",
+        "ERESTARTNOHAND" => "To be restarted if no handler",
+        "ERESTART_RESTARTBLOCK" => "Interrupted by signal",
+        _ => return None,
+    })
+}
+
+/// `ENOENT (No such file or directory)`
+pub fn put_errno(out: &mut Vec<u8>, number: u32) {
+    let Some(errno) = names::errno(number) else {
+        out.put("(errno ");
+        out.put_int(number);
+        return out.put(")");
+    };
+    out.put(errno.name);
+    out.put(" (");
+    match restart_meaning(errno.name).unwrap_or(errno.message) {
+        "" => {
+            out.put("Unknown error ");
+            out.put_int(number);
+        }
+        message => out.put(message),
+    }
+    out.put(")");
+}
+
+/// A signal's name, or its number if it has none.
+pub fn put_signal(out: &mut Vec<u8>, number: u32) {
+    match names::signal(number.into()) {
+        Some(name) => out.put(name.full),
+        None => out.put_int(number),
+    }
+}
+
+/// `LOST 12 events!`
+pub fn put_lost(out: &mut Vec<u8>, count: u64) {
+    out.put("LOST ");
+    out.put_int(count);
+    out.put(" events!");
+}
+
+/// What the user must be told at the end about events that may be missing.
+pub fn loss_warning(end: &End) -> Option<String> {
+    let lost = (end.lost > 0).then(|| {
+        let bound = if end.lost_is_exact { "" } else { "up to " };
+        format!(
+            "{bound}{} events were lost; a larger buffer (-m) or a faster output avoids that",
+            end.lost
+        )
+    });
+    let skipped = (end.skipped_runs > 0).then(|| {
+        format!(
+            "the kernel skipped the tracer's hooks {} times, so as many events may be missing",
+            end.skipped_runs
+        )
+    });
+    lost.into_iter().chain(skipped).reduce(|first, second| format!("{first}; {second}"))
+}
+
+/// `+++ exited with 0 +++`
+pub fn put_ending(out: &mut Vec<u8>, ending: Ending) {
+    match ending {
+        Ending::Exited(code) => {
+            out.put("+++ exited with ");
+            out.put_int(code);
+        }
+        Ending::Killed { signal, core_dumped } => {
+            out.put("+++ killed by ");
+            put_signal(out, signal);
+            out.put(if core_dumped { " (core dumped)" } else { "" });
+        }
+    }
+    out.put(" +++");
+}

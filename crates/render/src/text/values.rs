@@ -1,0 +1,192 @@
+//! Writes values as text.
+
+use std::fmt;
+use std::io::Write;
+
+use sysbeam_abi::Name;
+use sysbeam_decode::{Bracket, Descriptor, Dialect, FlagPart, Quoted, Radix, Visitor};
+
+use crate::buffer::Put;
+use crate::escape::{Escapes, escape};
+
+/// The choices that the text styles and their options make.
+#[derive(Clone, Debug)]
+pub struct TextStyle {
+    pub dialect: Dialect,
+    pub escapes: Escapes,
+    /// Follow a descriptor's number with its name.
+    pub names_descriptors: bool,
+}
+
+/// The visitor that writes text.
+pub struct TextValues<'a> {
+    out: &'a mut Vec<u8>,
+    style: &'a TextStyle,
+    /// Nothing has been written since the innermost bracket opened.
+    is_first: bool,
+    in_set: bool,
+}
+
+impl<'a> TextValues<'a> {
+    pub fn new(out: &'a mut Vec<u8>, style: &'a TextStyle) -> Self {
+        TextValues { out, style, is_first: true, in_set: false }
+    }
+
+    fn is_perf(&self) -> bool {
+        self.style.dialect == Dialect::Perf
+    }
+
+    fn name(&mut self, name: Name) {
+        self.out.put(if self.is_perf() { name.short } else { name.full });
+    }
+
+    fn label(&mut self, descriptor: &Descriptor) {
+        self.out.push(b'<');
+        match &descriptor.socket {
+            // The arrow between endpoints is ours; a path is the program's.
+            Some(socket) => {
+                let _ = write!(self.out, "{}:[{}", socket.protocol, socket.endpoints);
+                if let Some(path) = &socket.path {
+                    self.out.put(if path.starts_with(b"\0") { ",@" } else { "," });
+                    self.bytes(Quoted::whole(path.strip_prefix(b"\0").unwrap_or(path)));
+                }
+                self.out.push(b']');
+            }
+            None => escape(self.out, &descriptor.name, self.style.escapes, b"<>"),
+        }
+        self.out.put(if descriptor.deleted { ">(deleted)" } else { ">" });
+    }
+}
+
+impl Visitor for TextValues<'_> {
+    fn dialect(&self) -> Dialect {
+        self.style.dialect
+    }
+
+    fn open(&mut self, bracket: Bracket) {
+        self.out.put(match bracket {
+            Bracket::Struct => "{",
+            Bracket::Change => "",
+            _ => "[",
+        });
+        (self.is_first, self.in_set) = (true, bracket == Bracket::Set);
+    }
+
+    fn close(&mut self, bracket: Bracket) {
+        self.out.put(match bracket {
+            Bracket::Struct => "}",
+            Bracket::Change => "",
+            _ => "]",
+        });
+        (self.is_first, self.in_set) = (false, false);
+    }
+
+    fn field(&mut self, name: &str) {
+        self.item();
+        self.out.put(name);
+        self.out.put(if self.is_perf() { ": " } else { "=" });
+    }
+
+    fn item(&mut self) {
+        if !std::mem::replace(&mut self.is_first, false) {
+            self.out.put(if self.in_set { " " } else { ", " });
+        }
+    }
+
+    fn arrow(&mut self) {
+        self.out.put(" => ");
+    }
+
+    fn ellipsis(&mut self) {
+        self.item();
+        self.out.put("...");
+    }
+
+    fn signed(&mut self, value: i64) {
+        self.out.put_int(value);
+    }
+
+    fn unsigned(&mut self, value: u64, radix: Radix) {
+        match radix {
+            Radix::Decimal => self.out.put_int(value),
+            Radix::Hex => self.out.put_hex(value),
+            Radix::Octal => self.out.put_octal(value),
+        }
+    }
+
+    fn address(&mut self, address: u64) {
+        if address == 0 { self.out.put("NULL") } else { self.out.put_hex(address) }
+    }
+
+    fn unreadable(&mut self, address: u64) {
+        self.address(address);
+    }
+
+    fn bytes(&mut self, quoted: Quoted) {
+        self.out.push(b'"');
+        escape(
+            self.out,
+            quoted.bytes,
+            if quoted.binary { Escapes::AllHex } else { self.style.escapes },
+            &[],
+        );
+        self.out.put(if quoted.cut { "\"..." } else { "\"" });
+    }
+
+    fn constant(&mut self, name: Name, _value: u64, _radix: Radix) {
+        self.name(name);
+    }
+
+    fn unknown(&mut self, value: u64, hint: &str) {
+        self.out.put_hex(value);
+        if !self.is_perf() {
+            self.comment(format_args!("{hint}"));
+        }
+    }
+
+    fn flags(&mut self, _value: u64, _radix: Radix, parts: &[FlagPart]) {
+        self.out.put(if parts.is_empty() { "0" } else { "" });
+        for (index, part) in parts.iter().enumerate() {
+            self.out.put(if index == 0 { "" } else { "|" });
+            match *part {
+                FlagPart::Name(name) => self.name(name),
+                FlagPart::Number(number, radix) => self.unsigned(number, radix),
+                FlagPart::Unknown(number, hint) => self.unknown(number, hint),
+                FlagPart::Shifted(number, shift) => _ = write!(self.out, "{number}<<{shift}"),
+            }
+        }
+    }
+
+    fn descriptor(&mut self, number: i32, is_cwd: bool, name: Option<&Descriptor>) {
+        if is_cwd {
+            self.constant(
+                Name { full: "AT_FDCWD", short: "CWD" },
+                i64::from(number) as u64,
+                Radix::Decimal,
+            );
+        } else {
+            self.out.put_int(number);
+        }
+        if let Some(descriptor) =
+            name.filter(|_| self.style.names_descriptors && !(is_cwd && self.is_perf()))
+        {
+            self.label(descriptor);
+        }
+    }
+
+    fn pid(&mut self, pid: i32) {
+        self.out.put_int(pid);
+    }
+
+    fn word(&mut self, text: fmt::Arguments) {
+        let _ = self.out.write_fmt(text);
+    }
+
+    fn syntax(&mut self, text: &str) {
+        self.out.put(text);
+    }
+
+    fn comment(&mut self, text: fmt::Arguments) {
+        let _ = write!(self.out, " /* {text} */");
+    }
+}

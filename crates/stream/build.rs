@@ -1,0 +1,3 @@
+fn main() -> std::io::Result<()> {
+    sysbeam_cheader::generate("include/records.h", "records.rs")
+}

@@ -1,0 +1,193 @@
+/*
+ * The records that every source writes and the decoder reads. Recordings hold them as
+ * they are, so numbers and fields never change meaning: add kinds and flags instead.
+ * Records and payloads are little-endian and padded to 8 bytes.
+ */
+#pragma once
+
+#define STREAM_VERSION 1
+#define COMM_SIZE 16
+#define SIGINFO_SIZE 48
+#define NAME_SLOTS 16 /* descriptor names remembered per thread, by descriptor number */
+
+enum record_kind { /* u16 */
+	RECORD_START = 1,
+	RECORD_END = 2,
+	RECORD_TICK = 3, /* only a header: all that happened before its time has been sent */
+	RECORD_LOST = 4,
+	RECORD_NOTICE = 5, /* a header, then text for the user, padded with NULs */
+	RECORD_ENTER = 6,
+	RECORD_EXIT = 7,
+	RECORD_FRAGMENT = 8,
+	RECORD_SIGNAL = 9,
+	RECORD_TASK_EXIT = 10,
+	RECORD_FORK = 11,
+	RECORD_EXEC = 12,
+	RECORD_END_LOST = 13,
+};
+
+struct header { /* Begins every record. Ids are those of the tracer's PID namespace. */
+	__u32 size; /* of the whole record */
+	__u16 kind;
+	__u16 cpu;
+	__u64 time; /* CLOCK_MONOTONIC, in nanoseconds */
+	__u32 pid;
+	__u32 tid;
+};
+
+struct start_record { /* The first record. Payloads describe the machine. */
+	struct header header; /* with the ids of the command, if there is one */
+	__u64 wall_time; /* nanoseconds since the epoch at the header's time */
+	__u32 version;
+	__u32 string_limit;
+};
+
+struct end_record { /* The last record. A stream without it was cut short. */
+	struct header header;
+	__u64 lost;
+	__u64 skipped_runs; /* of BPF programs; each may or may not have been an event */
+};
+
+struct lost_record { /* Stands at a gap. */
+	struct header header;
+	__u64 total; /* events lost since the start */
+};
+
+enum enter_flag { /* u8 */
+	ENTER_LATE = 1, /* made at the call's exit, since its entry was not seen */
+	ENTER_UNDER_WAY = 2, /* the thread was found waiting in this call; if it ends, a late entry follows */
+	ENTER_INCOMPLETE = 4, /* some memory could not be read; the exit may bring it */
+};
+
+struct enter_record { /* A call begins. Payloads follow. */
+	struct header header;
+	__u32 sequence; /* numbers the thread's calls */
+	__s32 number;
+	__u64 args[6];
+	__u64 ip;
+	__u64 sp;
+	__u8 comm[COMM_SIZE];
+	__u8 abi;
+	__u8 flags;
+	__u8 reserved[6];
+};
+
+enum exit_flag { /* u32 */
+	EXIT_NO_RESULT = 1, /* seccomp answered with a signal */
+};
+
+struct exit_record { /* A call returns. Payloads follow. */
+	struct header header;
+	__u32 sequence;
+	__u32 flags;
+	__s64 result;
+	__u64 off_cpu; /* nanoseconds of the call spent off the CPU, if that was asked for */
+};
+
+struct fragment_record { /* Payloads that go before those of the thread's next entry, exit or exec. */
+	struct header header;
+	__u32 sequence;
+	__u32 reserved;
+};
+
+enum signal_flag { /* u32 */
+	SIGNAL_AT_SENDING = 1, /* seen as it was sent, since it is ignored or kills at once */
+	SIGNAL_STOPPED = 2, /* the thread has stopped for this signal */
+};
+
+struct signal_record { /* The header names the thread that gets the signal. */
+	struct header header;
+	__u8 comm[COMM_SIZE];
+	__u32 signal;
+	__u32 flags;
+	__u8 info[SIGINFO_SIZE]; /* siginfo as a 64-bit kernel has it */
+};
+
+enum task_exit_flag { /* u32 */
+	TASK_IN_CALL = 1, /* the call numbered `sequence` never returns */
+	TASK_SUPERSEDED = 2, /* another thread's execve takes over this id */
+};
+
+struct task_exit_record { /* A thread ends. */
+	struct header header;
+	__u8 comm[COMM_SIZE];
+	__u32 status; /* as wait gives it */
+	__u32 flags;
+	__u32 sequence;
+	__u32 reserved;
+};
+
+struct fork_record { /* A thread has made another, which is traced too. */
+	struct header header;
+	__u8 comm[COMM_SIZE];
+	__u32 child_pid;
+	__u32 child_tid;
+};
+
+struct exec_record { /* A thread runs a new program. Payloads follow. */
+	struct header header;
+	__u8 comm[COMM_SIZE];
+	__u32 old_tid;
+	__u32 sequence;
+};
+
+struct end_lost_record { /* The end of a call was lost, and counted; its entry is void. */
+	struct header header;
+	__u32 sequence;
+	__u32 reserved;
+};
+
+enum payload_kind { /* u16 */
+	PAYLOAD_MEMORY = 1, /* bytes of the traced program, at the address in `key` */
+	PAYLOAD_FILE = 2, /* a `file_name` for the descriptor in `key` */
+	PAYLOAD_SAME_NAME = 3, /* no body: the last name in the descriptor's slot holds */
+	PAYLOAD_SOCKET = 4, /* a `socket_name` for the descriptor in `key` */
+	PAYLOAD_EXEC_PATH = 5, /* the path that execve was given */
+	PAYLOAD_EXEC_ARGS = 6, /* the new program's arguments, each ending with a NUL */
+	PAYLOAD_HOST = 7,
+	PAYLOAD_KERNEL = 8,
+	PAYLOAD_ARCH = 9,
+	PAYLOAD_TIME_ZONE = 10, /* a TZif file, or a POSIX TZ string */
+};
+
+enum payload_flag { /* u16 */
+	PAYLOAD_CONTINUES = 1, /* the bytes go on from the payload before */
+	PAYLOAD_OF_ENTRY = 2, /* comes with the exit, but belongs to the entry, where it could not be read */
+};
+
+struct payload { /* Heads each piece of captured data. */
+	__u32 size; /* of the body, without padding */
+	__u16 kind;
+	__u16 flags;
+	__u64 key; /* an address; or a descriptor, with its name's fingerprint in the high half */
+};
+
+enum file_flag { /* u16 */
+	FILE_DELETED = 1,
+	FILE_PSEUDO = 2, /* in no directory: the one component is not a path */
+	FILE_CUT = 4, /* the components nearest the root are missing */
+	FILE_WHOLE = 8, /* the text is the finished name, not components */
+};
+
+struct file_name { /* Followed by the path's components, the last one first, each ending with a NUL. */
+	__u64 inode;
+	__u32 magic; /* of the file system */
+	__u32 device; /* that a special file stands for: major << 20 | minor */
+	__u16 mode;
+	__u16 flags;
+	__u32 reserved;
+};
+
+struct socket_name { /* Followed by a UNIX socket's path, if it has one. */
+	__u64 inode;
+	__u64 peer_inode;
+	__u8 protocol_name[16]; /* such as TCPv6 */
+	__u8 local_address[16];
+	__u8 remote_address[16];
+	__u16 local_port;
+	__u16 remote_port;
+	__u16 family;
+	__u16 protocol;
+	__u32 netlink_port;
+	__u32 reserved;
+};

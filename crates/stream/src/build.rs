@@ -1,0 +1,39 @@
+//! Writes records, for sources in user space.
+
+use zerocopy::{Immutable, IntoBytes};
+
+use crate::layout::{Header, Payload};
+
+/// The header of a record that belongs to no thread. The builder fills in the size.
+pub fn header(kind: u16, time: u64) -> Header {
+    Header { size: 0, kind, cpu: 0, time, pid: 0, tid: 0 }
+}
+
+/// Appends one record to a buffer. The record is whole after every step.
+pub struct RecordBuilder<'a> {
+    buffer: &'a mut Vec<u8>,
+    start: usize,
+}
+
+impl<'a> RecordBuilder<'a> {
+    /// Begins a record with its fixed part, which starts with a [`Header`].
+    pub fn new(buffer: &'a mut Vec<u8>, fixed: &(impl IntoBytes + Immutable)) -> Self {
+        let mut builder = RecordBuilder { start: buffer.len(), buffer };
+        builder.bytes(fixed.as_bytes());
+        builder
+    }
+
+    /// Adds bytes, padded with zeros to a multiple of 8.
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.buffer.extend_from_slice(bytes);
+        let size = (self.buffer.len() - self.start).next_multiple_of(8);
+        self.buffer.resize(self.start + size, 0);
+        self.buffer[self.start..][..4].copy_from_slice(&(size as u32).to_le_bytes());
+        self
+    }
+
+    /// Adds a payload.
+    pub fn payload(&mut self, kind: u16, flags: u16, key: u64, body: &[u8]) -> &mut Self {
+        self.bytes(Payload { size: body.len() as u32, kind, flags, key }.as_bytes()).bytes(body)
+    }
+}

@@ -1,0 +1,19 @@
+//! The records that flow from a source to the decoders, and checked views over their bytes.
+
+mod build;
+mod payload;
+mod record;
+
+/// The layouts of `include/records.h`.
+pub mod layout {
+    include!(concat!(env!("OUT_DIR"), "/records.rs"));
+}
+
+pub use build::{RecordBuilder, header};
+pub use payload::Payloads;
+pub use record::{Malformed, Record, Records};
+
+/// The text in a fixed buffer, up to its first NUL.
+pub fn until_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]
+}

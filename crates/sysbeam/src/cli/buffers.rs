@@ -1,0 +1,51 @@
+//! Options for the buffers between the kernel and the output.
+
+use std::path::PathBuf;
+
+use sysbeam_capture::{LiveOptions, RingSize};
+
+use super::values;
+
+/// A number of pages, or a size with its unit.
+pub fn ring_size(text: &str) -> Result<RingSize, String> {
+    let number = values::size(text)?;
+    let size = if text.ends_with(char::is_alphabetic) {
+        RingSize::at_least(number)
+    } else {
+        RingSize::of_pages(number)
+    };
+    size.filter(|_| number > 0)
+        .ok_or_else(|| "the buffer must be larger than 0 and at most 1G".into())
+}
+
+fn directory(text: &str) -> Result<PathBuf, String> {
+    Some(PathBuf::from(text))
+        .filter(|path| path.is_dir())
+        .ok_or_else(|| "there is no such directory".into())
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Buffers")]
+pub struct BufferArgs {
+    /// Size of the kernel's buffer: pages, or bytes with K, M or G [default: 16M]
+    #[arg(short = 'm', long, value_name = "SIZE", value_parser = ring_size)]
+    mmap_pages: Option<RingSize>,
+
+    /// How much may wait for a slow output: 32M in memory, the rest in a file [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    spool_size: Option<u64>,
+
+    /// Where that file is made; it has no name there [default: /var/tmp]
+    #[arg(long, value_name = "DIR", value_parser = directory)]
+    spool_dir: Option<PathBuf>,
+}
+
+impl BufferArgs {
+    pub fn apply(&self, options: &mut LiveOptions) {
+        options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
+        options.spool.size = self.spool_size.unwrap_or(options.spool.size);
+        if let Some(directory) = &self.spool_dir {
+            options.spool.directory = directory.clone();
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The groups of options that commands share, and the parsers of their values.
+
+pub mod buffers;
+pub mod habits;
+pub mod output;
+pub mod target;
+pub mod values;
+
+use std::ffi::OsString;
+
+/// Parses a command's arguments, which do not include its name.
+pub fn parse<T: clap::Parser>(arguments: &[OsString]) -> Result<T, clap::Error> {
+    T::try_parse_from([OsString::from("sysbeam")].iter().chain(arguments))
+}

@@ -1,0 +1,85 @@
+//! sysbeam's own options for output, the same in both tracing commands.
+
+use std::env;
+
+use clap::ValueEnum;
+
+use super::values;
+use crate::destination::Destination;
+use crate::failure::Failure;
+
+pub const DEFAULT_STRING_LIMIT: u64 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ColorChoice {
+    Auto,
+    Always,
+    Never,
+}
+
+impl ColorChoice {
+    pub fn applies_to(self, destination: &Destination) -> bool {
+        let is_refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let is_dumb = env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+        self == ColorChoice::Always
+            || self == ColorChoice::Auto && destination.is_terminal() && !is_refused && !is_dumb
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// The output's format
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    format: Format,
+
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+
+    /// Bytes kept of each data buffer, and elements of each array; paths are always whole
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size)]
+    pub string_limit: u64,
+
+    /// When to colour the text; auto honours NO_COLOR
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+
+    /// Times of day in place of relative ones
+    #[arg(long)]
+    pub wall_clock: bool,
+
+    /// Exit with status 3, in place of the command's, if any event was lost
+    #[arg(long)]
+    pub fail_on_loss: bool,
+}
+
+impl OutputArgs {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.format }
+    }
+
+    /// Refuses the first given option that only text can honour, unless the format is text.
+    pub fn refuse_text_options(&self, others: &[(&str, bool)]) -> Result<(), Failure> {
+        let own = [
+            ("--wall-clock", self.wall_clock),
+            ("--color always", self.color == ColorChoice::Always),
+        ];
+        match own
+            .iter()
+            .chain(others)
+            .find(|(_, is_given)| *is_given && self.format() != Format::Text)
+        {
+            Some((option, _)) => Err(Failure::usage(format!(
+                "{option} only changes text, and this format has fixed fields (its times count from the one in `start`); leave it out"
+            ))),
+            None => Ok(()),
+        }
+    }
+}

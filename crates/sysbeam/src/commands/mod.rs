@@ -1,0 +1,33 @@
+//! One module for each command.
+
+pub mod doctor;
+pub mod strace;
+pub mod trace;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use crate::failure::Failure;
+
+const OVERVIEW: &str = "\
+sysbeam traces Linux system calls, with their arguments, at little cost.
+
+Examples:
+  sysbeam cat /etc/hosts              every call of a command and its children
+  sysbeam -p 1234 -e %file            a running process's calls on files
+  sysbeam --json -o trace.json make   JSON Lines, to a file
+
+Usage:
+  sysbeam [OPTIONS] [--] COMMAND...   short for `sysbeam trace`
+  sysbeam trace [OPTIONS] [COMMAND]   trace, with perf trace's options and lines
+  sysbeam strace [OPTIONS] COMMAND    trace, with strace's options and lines
+  sysbeam doctor                      what this kernel and user can do
+
+`sysbeam trace --help` lists the options.
+";
+
+/// Prints what `sysbeam` alone does.
+pub fn overview() -> Result<ExitCode, Failure> {
+    let _ = std::io::stdout().write_all(OVERVIEW.as_bytes());
+    Ok(ExitCode::SUCCESS)
+}

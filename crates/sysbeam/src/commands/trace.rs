@@ -1,0 +1,108 @@
+//! `sysbeam trace`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use sysbeam_capture::{Live, LiveOptions};
+use sysbeam_decode::{Detail, KeepAll, Pairer, Sink};
+use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_render::{Buffer, JsonSink, PerfOptions, PerfSink, Timestamps};
+
+use crate::cli::buffers::BufferArgs;
+use crate::cli::output::{Format, OutputArgs};
+use crate::cli::target::TargetArgs;
+use crate::cli::{self, habits};
+use crate::destination::Destination;
+use crate::failure::Failure;
+use crate::pipeline;
+
+const EXAMPLES: &str = "\
+Traces system calls, with perf trace's options and lines.
+
+Examples:
+  sysbeam trace cat /etc/hosts           every call of a command and its children
+  sysbeam trace -p 1234 sleep 5          a running process, for five seconds
+  sysbeam trace -e '%file,!*stat*' make  the calls that take a path, but for stat and its kin
+  sysbeam trace -u www-data --json -o f  all that a user runs, as JSON Lines, until Ctrl-C";
+
+#[derive(Debug, clap::Parser)]
+#[command(name = "sysbeam", bin_name = "sysbeam trace", version, about = EXAMPLES, infer_long_args = true, args_override_self = true)]
+struct TraceArgs {
+    /// Calls to trace: names, globs such as '*msg', groups such as %file, and ! to leave out
+    #[arg(short, long, value_name = "LIST", alias = "expr", help_heading = "Events")]
+    event: Vec<String>,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    /// Write the trace to this file, or with - to standard output [default: standard error]
+    #[arg(short = 'o', long = "output", value_name = "FILE", help_heading = "Output")]
+    output_file: Option<PathBuf>,
+
+    /// Times on the monotonic clock, in place of those since the start
+    #[arg(short = 'T', long, conflicts_with = "wall_clock", help_heading = "Output")]
+    time: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    buffers: BufferArgs,
+}
+
+impl TraceArgs {
+    fn parse(arguments: &[OsString]) -> Result<TraceArgs, Failure> {
+        let parsed = cli::parse::<TraceArgs>(arguments);
+        // The first word of the command is looked at too: it is the 256 of `-s 256`.
+        let command_arguments =
+            parsed.as_ref().map_or(0, |args| args.target.command.len().saturating_sub(1));
+        habits::check(&arguments[..arguments.len() - command_arguments])?;
+        Ok(parsed?)
+    }
+
+    fn selection(&self) -> Result<Selection, Failure> {
+        if self.event.is_empty() {
+            Ok(Selection::all())
+        } else {
+            Selection::parse(&self.event.join(",")).map_err(Failure::usage)
+        }
+    }
+
+    fn sink(&self, destination: Destination) -> Box<dyn Sink> {
+        let detail = Detail::with_limit(self.output.string_limit);
+        let color = self.output.color.applies_to(&destination);
+        let timestamps = match (self.time, self.output.wall_clock) {
+            (true, _) => Timestamps::Full,
+            (_, true) => Timestamps::TimeOfDay,
+            _ => Timestamps::Relative,
+        };
+        let out = Buffer::new(Box::new(destination));
+        match self.output.format() {
+            Format::Text => Box::new(PerfSink::new(out, PerfOptions { detail, timestamps, color })),
+            Format::Json => Box::new(JsonSink::new(out, detail)),
+        }
+    }
+}
+
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    let args = TraceArgs::parse(arguments)?;
+    args.output.refuse_text_options(&[("-T", args.time)])?;
+    let selection = args.selection()?;
+    let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
+    args.buffers.apply(&mut options);
+    options.check()?;
+    let destination = Destination::open(args.output_file.as_deref())?;
+    options.output = destination.channel();
+
+    let capture =
+        Capture { limit: args.output.string_limit, verbose: false, naming: Naming::Descriptors };
+    let source = Live::start(options, || Plan::compile(&selection, capture))?;
+    let name = destination.name.clone();
+    let finished = pipeline::run(
+        Box::new(source),
+        Pairer::new(args.sink(destination), Box::new(KeepAll)),
+        &name,
+    )?;
+    Ok(finished.exit_code(args.output.fail_on_loss))
+}

@@ -1,0 +1,70 @@
+//! Where the trace is written.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use sysbeam_capture::Output;
+
+use crate::failure::Failure;
+
+/// An open file, pipe or terminal.
+pub struct Destination {
+    file: File,
+    /// What to call it in a message.
+    pub name: String,
+}
+
+impl Destination {
+    /// Standard error without a path, and standard output for `-`.
+    pub fn open(path: Option<&Path>) -> Result<Destination, Failure> {
+        let (name, file) = match path {
+            None => {
+                ("standard error".into(), io::stderr().as_fd().try_clone_to_owned().map(File::from))
+            }
+            Some(path) if path == "-" => (
+                "standard output".into(),
+                io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            ),
+            Some(path) => (path.display().to_string(), File::create(path)),
+        };
+        match file {
+            Ok(file) => Ok(Destination { file, name }),
+            Err(cause) => Err(Failure::other(format!(
+                "cannot write the trace to {name}: {cause}; choose another file with -o"
+            ))),
+        }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.file.is_terminal()
+    }
+
+    /// The pipe or terminal that it is, if it is one.
+    pub fn channel(&self) -> Option<Output> {
+        Output::of(self.file.as_fd())
+    }
+}
+
+impl Write for Destination {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.file.write(bytes) {
+                // The command shares the stream, and may have made it non-blocking.
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                    let _ = poll(
+                        &mut [PollFd::new(self.file.as_fd(), PollFlags::POLLOUT)],
+                        PollTimeout::NONE,
+                    );
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! The differential test. Each program in `tests/calls` makes calls and prints the lines that
+//! they must give; `sysbeam strace` and strace 7.2 must both give them.
+//!
+//! `SYSBEAM_CALLS=net` runs only the programs whose names begin with `net`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use sysbeam_abi::Abi;
+
+use crate::support::{Guest, Run, SYSBEAM, command, compile, repository, strace7};
+
+const MARK: &str = "syscall_0x3e7(";
+
+struct Program {
+    name: String,
+    source: String,
+}
+
+impl Program {
+    fn all() -> Vec<Program> {
+        let wanted = std::env::var("SYSBEAM_CALLS").unwrap_or_default();
+        let files = fs::read_dir(repository("crates/sysbeam/tests/calls"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let programs = files.filter_map(|path| {
+            let name = path.file_name()?.to_str()?.strip_suffix(".c")?.to_owned();
+            name.starts_with(&wanted)
+                .then(|| Program { name, source: fs::read_to_string(path).unwrap() })
+        });
+        programs.collect()
+    }
+
+    fn is_32_bit(&self) -> bool {
+        self.name.ends_with("_i386")
+    }
+
+    fn needs_guest(&self) -> bool {
+        self.name.ends_with("_guest")
+    }
+
+    fn options(&self) -> &str {
+        self.source.lines().next().and_then(|line| line.strip_prefix("// options:")).unwrap_or("")
+    }
+
+    fn build(&self) -> String {
+        let abi = if self.is_32_bit() { Abi::I386 } else { Abi::HOST[0] };
+        let mut flags: Vec<String> =
+            abi.table().calls().map(|call| format!("-DNR_{}={}", call.name, call.number)).collect();
+        flags.extend(self.is_32_bit().then(|| "-m32".into()));
+        compile(
+            &format!("calls/{}.c", self.name),
+            &flags.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
+    }
+
+    /// The tracers to run it under, by name and command. This strace 7.2 cannot decode 32-bit structures.
+    fn tracers(&self) -> Vec<(&'static str, String)> {
+        let strace = strace7()
+            .filter(|_| !self.is_32_bit())
+            .map(|path| ("strace", path.display().to_string()));
+        [("sysbeam", format!("{SYSBEAM} strace"))].into_iter().chain(strace).collect()
+    }
+}
+
+fn matches(pattern: &str, line: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once("<*>") else { return pattern == line };
+    line.strip_prefix(head).is_some_and(|rest| {
+        (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|rest| matches(tail, rest)))
+    })
+}
+
+/// Each line that is not as expected.
+fn differences(label: &str, expected: &str, trace: &str) -> Vec<String> {
+    let lines: Vec<&str> = trace.lines().filter(|line| !line.starts_with("--- ")).collect();
+    let checked: Vec<&str> =
+        lines.windows(2).filter(|pair| pair[0].starts_with(MARK)).map(|pair| pair[1]).collect();
+    let pairs = expected.lines().zip(&checked).filter(|(wanted, got)| !matches(wanted, got));
+    let mut found: Vec<String> =
+        pairs.map(|(wanted, got)| format!("{label}:\n  wanted {wanted}\n     got {got}")).collect();
+    if checked.is_empty() || checked.len() != expected.lines().count() {
+        found.push(format!(
+            "{label}: {} lines are expected, and {} are traced",
+            expected.lines().count(),
+            checked.len()
+        ));
+    }
+    found
+}
+
+#[test]
+fn lines_on_this_kernel() {
+    let mut found = Vec::new();
+    for program in Program::all().iter().filter(|program| !program.needs_guest()) {
+        let path = program.build();
+        for (tracer, tracer_command) in program.tracers() {
+            let (folder, trace) =
+                (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+            let script = format!(
+                "exec {tracer_command} -a1 -o {} {} {path}",
+                trace.path().display(),
+                program.options()
+            );
+            let ran = command("sh", &["-c", &script]).current_dir(&folder).succeed();
+            found.extend(differences(
+                &format!("{} under {tracer}", program.name),
+                &ran.stdout,
+                &fs::read_to_string(trace).unwrap(),
+            ));
+        }
+    }
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+#[test]
+fn lines_of_calls_that_change_the_machine() {
+    let (guest, mut script, mut runs) = (Guest::new(), String::new(), Vec::new());
+    for program in Program::all().iter().filter(|program| program.needs_guest()) {
+        guest.add(program.build());
+        for (tracer, tracer_command) in program.tracers() {
+            let (run, tracer_command) = (
+                format!("{}.{tracer}", program.name),
+                tracer_command.replace(SYSBEAM, "$here/sysbeam"),
+            );
+            let traced = format!(
+                "{tracer_command} -a1 -o $here/{run}.trace {} $here/{}",
+                program.options(),
+                program.name
+            );
+            script += &format!("cd $(mktemp -d); {traced} >$here/{run}.expected\n");
+            runs.push(run);
+        }
+    }
+    if !runs.is_empty() {
+        guest.run("6.12", &format!("here=$PWD\n{script}"));
+    }
+    let compare = |run: &String| {
+        differences(
+            run,
+            &guest.read(&format!("{run}.expected")),
+            &guest.read(&format!("{run}.trace")),
+        )
+    };
+    let found: Vec<String> = runs.iter().flat_map(compare).collect();
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+/// The calls of this machine's own ABI that some program checks.
+#[allow(dead_code)]
+pub fn checked_calls() -> BTreeSet<String> {
+    let programs = Program::all().into_iter().filter(|program| !program.is_32_bit());
+    let names_in = |source: &str| {
+        source
+            .split("CHECK(")
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(',')?.0.to_owned()))
+            .collect::<Vec<_>>()
+    };
+    programs
+        .flat_map(|program| names_in(&program.source))
+        .filter(|name| Abi::HOST[0].table().call_named(name).is_some())
+        .collect()
+}

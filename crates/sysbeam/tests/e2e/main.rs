@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary traces real programs with real BPF, so they need root.
+
+mod support;
+
+mod calls;

@@ -1,0 +1,61 @@
+//! Runs a shell script in a throwaway guest: for other kernels, and all that is system-wide.
+
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::{SYSBEAM, Trace, command, repository};
+
+/// The folder that a guest works in. It holds `./sysbeam`.
+pub struct Guest {
+    folder: TempDir,
+}
+
+impl Guest {
+    pub fn new() -> Guest {
+        let guest = Guest { folder: tempfile::tempdir().unwrap() };
+        guest.add(SYSBEAM);
+        guest
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Copies a file into the folder: the guest has a `/tmp` of its own.
+    pub fn add(&self, file: impl AsRef<Path>) -> &Guest {
+        let file = file.as_ref();
+        // In a process of its own, so that no other test's child inherits the copy open for writing.
+        assert!(
+            command("cp", &[]).arg(file).arg(self.path()).status().unwrap().success(),
+            "cannot copy {file:?}"
+        );
+        self
+    }
+
+    /// Runs `script` with `bash -e` on Linux 6.1 or 6.12, and returns its standard output.
+    #[track_caller]
+    pub fn run(&self, kernel: &str, script: &str) -> String {
+        let arguments =
+            ["--kernel", kernel, "--", "env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", script];
+        let mut guest = command(repository("tools/in-guest"), &arguments);
+        let output =
+            guest.current_dir(self.path()).env("IN_GUEST_TIMEOUT", "900").output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(output.status.success(), "Linux {kernel}: {}\n{stdout}\n{stderr}", output.status);
+        stdout
+    }
+
+    /// A file that the script wrote.
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path().join(name)).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn trace(&self, name: &str) -> Trace {
+        Trace::parse(&self.read(name))
+    }
+}
