@@ -1,6 +1,6 @@
 //! Running sysbeam and the programs that it traces.
 
-#![allow(dead_code, reason = "not every helper is used on every architecture")]
+#![allow(dead_code, unused_imports)]
 
 mod guest;
 mod programs;
