@@ -84,7 +84,7 @@ impl Expr {
         }
     }
 
-    pub(crate) fn is_zero(self) -> Expr {
+    pub(crate) fn logical_not(self) -> Expr {
         Expr::binary(Operator::Equal, self, Expr::Constant(0))
     }
 

@@ -18,12 +18,15 @@ const LEVELS: [&[&str]; 8] = [
 
 fn combine(symbol: &str, left: Expr, right: Expr) -> Expr {
     let plain = match symbol {
-        "||" => return Expr::binary(Operator::Or, left, right).is_zero().is_zero(),
-        "&&" => return Expr::binary(Operator::Or, left.is_zero(), right.is_zero()).is_zero(),
-        "!=" => return combine("==", left, right).is_zero(),
+        "||" => return Expr::binary(Operator::Or, left, right).logical_not().logical_not(),
+        "&&" => {
+            return Expr::binary(Operator::Or, left.logical_not(), right.logical_not())
+                .logical_not();
+        }
+        "!=" => return combine("==", left, right).logical_not(),
         ">" => return combine("<", right, left),
-        "<=" => return combine(">", left, right).is_zero(),
-        ">=" => return combine("<", left, right).is_zero(),
+        "<=" => return combine(">", left, right).logical_not(),
+        ">=" => return combine("<", left, right).logical_not(),
         "==" => Operator::Equal,
         "<" => Operator::Less,
         "|" => Operator::Or,
@@ -94,7 +97,7 @@ impl Parser {
                 at.expect(")")?;
                 inner
             }
-            "!" => self.operand(at, scope)?.is_zero(),
+            "!" => self.operand(at, scope)?.logical_not(),
             "-" => combine("-", Expr::Constant(0), self.operand(at, scope)?),
             "~" => combine("-", Expr::Constant(u64::MAX), self.operand(at, scope)?),
             "ret" => Expr::Result,

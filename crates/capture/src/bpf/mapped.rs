@@ -160,9 +160,8 @@ impl Ring {
             let length = (header & !BPF_RINGBUF_DISCARD_BIT) as usize;
             let start = self.producer.pointer(at + BPF_RINGBUF_HDR_SZ as usize, length);
             // SAFETY: the record is committed, and is not written again before the tail has passed it.
-            if header & BPF_RINGBUF_DISCARD_BIT == 0
-                && !take(unsafe { std::slice::from_raw_parts(start, length) })
-            {
+            let record = unsafe { std::slice::from_raw_parts(start, length) };
+            if header & BPF_RINGBUF_DISCARD_BIT == 0 && !take(record) {
                 break;
             }
             tail += (BPF_RINGBUF_HDR_SZ as usize + length).next_multiple_of(8) as u64;
