@@ -12,11 +12,13 @@ mod start;
 mod target;
 
 pub use bpf::RingSize;
+pub use drain::ending_signals;
 pub use error::Error;
-pub use launch::{Command, Identity};
+pub use launch::{Child, Command, Identity};
 pub use live::{Live, LiveOptions};
 pub use output_readers::Output;
 pub use spool::SpoolOptions;
+pub use start::now;
 pub use target::{Cgroup, CpuList, Target};
 
 /// Where records come from. The first is a `Start`, and the last an `End` unless it was cut short.

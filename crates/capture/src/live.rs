@@ -109,10 +109,17 @@ fn until(target: &Target) -> Until {
 impl Live {
     /// Starts the trace and the command. `plan` is called on another thread, while the kernel
     /// verifies the programs.
-    pub fn start(
+    pub fn start(options: LiveOptions, plan: impl FnOnce() -> Plan + Send) -> Result<Live, Error> {
+        Live::start_with(options, plan, |_, _| Ok(())).map(|(live, ())| live)
+    }
+
+    /// Like [`start`](Self::start), but calls `prepare` just before the trace begins, with the
+    /// process that waits to run the command.
+    pub fn start_with<T>(
         mut options: LiveOptions,
         plan: impl FnOnce() -> Plan + Send,
-    ) -> Result<Live, Error> {
+        prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
+    ) -> Result<(Live, T), Error> {
         options.check()?;
         let child = options.target.command.as_ref().map(Child::hold).transpose()?;
         let notice = exclude_ourselves(&mut options, child.as_ref())?;
@@ -132,6 +139,7 @@ impl Live {
             tracer.mark_command(child, traced_child.is_some())?;
         }
         let (ring, links) = (tracer.ring()?, tracer.attach()?);
+        let prepared = prepare(target, child.as_ref().map(|child| child.pid))?;
 
         let spool = Spool::new(options.spool.clone());
         let mut first = Vec::new();
@@ -170,7 +178,7 @@ impl Live {
         });
         try_setting_niceness(SINK_NICENESS);
         let drain = Some(drain.failing_to("start a thread")?);
-        Ok(Live { tracer, spool, stop, drain, drained: None, batch: Vec::new() })
+        Ok((Live { tracer, spool, stop, drain, drained: None, batch: Vec::new() }, prepared))
     }
 
     /// Waits for the drain. Returns when the trace ended, the first time that it is called.

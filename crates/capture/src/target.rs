@@ -43,7 +43,7 @@ impl Target {
     }
 
     /// Checks that the listed tasks exist, and takes a thread's id among processes for its process.
-    pub(crate) fn resolve_ids(&mut self) -> Result<(), Error> {
+    pub fn resolve_ids(&mut self) -> Result<(), Error> {
         for id in &mut self.processes {
             *id = process_of(*id, "process")?;
         }

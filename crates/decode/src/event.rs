@@ -86,4 +86,6 @@ pub struct End {
     pub skipped_runs: u64,
     /// False if `lost` is only an upper bound.
     pub lost_is_exact: bool,
+    /// The stream stopped without its last record, as a cut recording does.
+    pub is_cut: bool,
 }

@@ -24,6 +24,9 @@ pub struct Pairer {
     latest_entry: Option<u32>,
     lost: u64,
     last_gap: u64,
+    last_tick: u64,
+    /// The stream has begun and not ended.
+    is_open: bool,
     has_skipped_runs: bool,
 }
 
@@ -36,6 +39,8 @@ impl Pairer {
             latest_entry: None,
             lost: 0,
             last_gap: 0,
+            last_tick: 0,
+            is_open: false,
             has_skipped_runs: false,
         }
     }
@@ -86,13 +91,16 @@ impl Pairer {
                     thread.in_call &= thread.invocation.sequence != lost.sequence;
                 }
             }
-            Record::Start(start, payloads) => self.sink.start(&Session::new(start, *payloads)),
+            Record::Start(start, payloads) => {
+                self.is_open = true;
+                self.sink.start(&Session::new(start, *payloads));
+            }
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),
             Record::Notice(header, text) => {
                 self.sink.notice(header.time, &String::from_utf8_lossy(text))
             }
-            Record::End(end) => self.end(end),
+            Record::End(end) => self.end(end, false),
             Record::Unknown(_) => {}
         }
     }
@@ -273,6 +281,7 @@ impl Pairer {
     }
 
     fn tick(&mut self, now: u64) {
+        self.last_tick = now;
         let patience = self.sink.patience();
         let is_blocked = |thread: &Thread| {
             thread.in_call
@@ -310,7 +319,17 @@ impl Pairer {
         }
     }
 
-    /// Ends the calls that are still open, as at the end of a stream that was cut short.
+    /// Ends a stream that was cut short; one that has had its last record is left as it is.
+    pub fn finish(&mut self) {
+        if self.is_open {
+            let times =
+                self.threads.values().map(|it| it.invocation.entered.max(it.invocation.ended));
+            let header = sysbeam_stream::header(RECORD_END, times.fold(self.last_tick, u64::max));
+            self.end(&EndRecord { header, lost: self.lost, skipped_runs: 0 }, true);
+        }
+    }
+
+    /// Ends the calls that are still open.
     pub fn detach(&mut self, time: u64) {
         for tid in self.threads_where(|thread| thread.in_call || !thread.held_signals.is_empty()) {
             if self.threads[&tid].in_call {
@@ -320,7 +339,8 @@ impl Pairer {
         }
     }
 
-    fn end(&mut self, end: &EndRecord) {
+    fn end(&mut self, end: &EndRecord, is_cut: bool) {
+        self.is_open = false;
         let time = end.header.time;
         self.detach(time);
         self.gap(time, end.lost);
@@ -331,6 +351,7 @@ impl Pairer {
             lost: self.lost,
             skipped_runs: end.skipped_runs,
             lost_is_exact,
+            is_cut,
         });
     }
 }

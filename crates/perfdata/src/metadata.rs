@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use sysbeam_tracefmt::Format;
 
 use crate::attr::{flag, pmu, sample};
-use crate::features::{self, Features};
+use crate::features::{self, Features, TracingData};
 use crate::wire::{Cursor, Wire};
 use crate::{Attr, Kind, Record};
 
@@ -114,16 +114,25 @@ impl Metadata {
         }
         self.features.read(number, body)?;
         if number == features::TRACING_DATA {
-            let tracing = self.features.tracing.as_ref()?;
-            for (system, text) in &tracing.formats {
-                if let Ok(format) = Format::parse(text, tracing.layout) {
-                    let name = format!("{system}:{}", format.name());
-                    self.formats.insert(format.id().into(), (name, Arc::new(format)));
-                }
-            }
-            (0..self.events.len()).for_each(|index| self.find_format(index));
+            let tracing = self.features.tracing.take()?;
+            self.add_formats(tracing);
         }
         Some(())
+    }
+
+    /// Adds tracepoints' formats, for the events that have them as their `config`.
+    pub fn add_formats(&mut self, tracing: TracingData) {
+        for (system, text) in &tracing.formats {
+            if let Ok(format) = Format::parse(text, tracing.layout) {
+                let name = format!("{system}:{}", format.name());
+                self.formats.insert(format.id().into(), (name, Arc::new(format)));
+            }
+        }
+        match &mut self.features.tracing {
+            Some(known) => known.formats.extend(tracing.formats),
+            none => *none = Some(tracing),
+        }
+        (0..self.events.len()).for_each(|index| self.find_format(index));
     }
 
     fn read_names(&mut self, mut body: Cursor<'_>) -> Option<()> {

@@ -91,8 +91,10 @@ impl Wire for String {
     }
 
     fn put(&self, out: &mut Vec<u8>) {
-        ((self.len() + 1).next_multiple_of(8) as u32).put(out);
-        put_padded(self.as_bytes(), out);
+        // Perf finds the end of some features by assuming this padding.
+        let size = (self.len() + 1).next_multiple_of(64);
+        (size as u32).put(out);
+        out.extend(self.bytes().chain(std::iter::repeat(0)).take(size));
     }
 }
 

@@ -62,7 +62,17 @@ fn flags_of(call: &Call) -> u32 {
 impl Plan {
     /// The plan that captures the selected calls.
     pub fn compile(selection: &Selection, capture: Capture) -> Plan {
+        Plan::compile_with(selection, Compiler::new(capture))
+    }
+
+    /// The same, but it copies none of the data that is read and written.
+    pub fn compile_without_data(selection: &Selection, capture: Capture) -> Plan {
         let mut compiler = Compiler::new(capture);
+        compiler.keeps_data = false;
+        Plan::compile_with(selection, compiler)
+    }
+
+    fn compile_with(selection: &Selection, mut compiler: Compiler) -> Plan {
         let mut calls =
             vec![CallPlan { at_entry: 0, at_exit: 0, flags: 0 }; Abi::HOST.len() * CALLS_PER_ABI];
         let mut changes_its_number = false;

@@ -58,6 +58,14 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        error
+            .downcast::<Error>()
+            .map_or_else(|other| Failure::other(format!("{other:#}")), Failure::from)
+    }
+}
+
 impl From<clap::Error> for Failure {
     /// clap also ends this way when it was asked for help or the version.
     fn from(error: clap::Error) -> Failure {

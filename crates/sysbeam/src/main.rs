@@ -5,6 +5,7 @@ mod commands;
 mod destination;
 mod failure;
 mod pipeline;
+mod replay;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -24,7 +25,13 @@ fn dispatch(words: &[OsString]) -> Result<ExitCode, Failure> {
         ),
     };
     match command {
+        "trace" if rest.first().is_some_and(|word| word == "record") => {
+            commands::trace_record::run(&rest[1..])
+        }
         "trace" => commands::trace::run(rest),
+        "record" => commands::record::run(rest),
+        "script" => commands::analyze::script(rest),
+        "report" => commands::analyze::report(rest),
         "strace" => commands::strace::run(rest),
         "doctor" => commands::doctor::run(rest),
         "help" | "--help" | "-h" if rest.is_empty() => commands::overview(),

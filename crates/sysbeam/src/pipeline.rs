@@ -17,15 +17,22 @@ pub struct Finished {
 }
 
 fn pump(source: &mut dyn Source, pairer: &mut Pairer, destination: &str) -> Result<(), Failure> {
-    while let Some(batch) = source.next_batch()? {
-        pairer.feed(batch).map_err(Failure::other)?;
+    loop {
+        // What came before a cut, or before damage, is still ended properly.
+        let batch = source.next_batch();
+        match batch {
+            Ok(Some(batch)) => pairer.feed(batch).map_err(Failure::other)?,
+            Ok(None) | Err(_) => pairer.finish(),
+        }
         pairer.flush().map_err(|cause| {
             Failure::other(format!(
                 "cannot write the trace to {destination}: {cause}; the trace has stopped there"
             ))
         })?;
+        if batch?.is_none() {
+            return Ok(());
+        }
     }
-    Ok(())
 }
 
 /// Decodes until the source ends. If the output fails, the command runs on untraced.

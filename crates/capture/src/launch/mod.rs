@@ -10,7 +10,7 @@ use std::{env, fs, io};
 
 use nix::unistd::{AccessFlags, Gid, Uid, User, eaccess, getgrouplist};
 
-pub(crate) use self::child::Child;
+pub use self::child::Child;
 pub(crate) use self::inherited::was_ignored;
 use crate::Error;
 

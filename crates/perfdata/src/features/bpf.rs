@@ -174,6 +174,10 @@ impl BpfProgram {
         run_count: u64 at 200;
         /// Runs that the kernel skipped.
         recursion_misses: u64 at 208;
+        /// The BTF object that has the function to which it attaches.
+        attach_btf_object: u32 at 220;
+        /// That function's type there.
+        attach_btf_type: u32 at 224;
     }
 
     /// The hash of its instructions.

@@ -18,7 +18,7 @@ wire_structs! {
         id: u32,
         /// Bytes of kernel memory.
         memlock: u64,
-        /// Nanoseconds from boot to its unloading; 0 if it outlived the recording.
+        /// Nanoseconds from boot to its unloading; 0 if that was not seen.
         unload_time: u64,
         attachments: Vec<Attachment>,
     }

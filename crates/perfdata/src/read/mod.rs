@@ -262,6 +262,11 @@ impl Reader {
         self.ended = Some(error);
     }
 
+    /// Whether the input has been read to its end.
+    pub fn is_at_end(&self) -> bool {
+        self.ended.is_some()
+    }
+
     /// Whether the recording is known to lack its end.
     pub fn is_cut(&self) -> bool {
         !self.header_is_whole()

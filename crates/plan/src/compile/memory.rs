@@ -37,7 +37,8 @@ impl Compiler {
                 let is_whole = matches!(style, BytesStyle::Text | BytesStyle::Raw)
                     || matches!(length, Expr::Constant(_));
                 let length = self.expr(length, site);
-                self.copy(site, length, if is_whole { u64::MAX } else { self.capture.limit });
+                let limit = if self.keeps_data { self.capture.limit } else { 0 };
+                self.copy(site, length, if is_whole { u64::MAX } else { limit });
             }
             Type::String { limit, is_path } => self.copy_string(limit, *is_path, site),
             Type::Array { element, length: Length::Count(count) } => {

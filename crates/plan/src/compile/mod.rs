@@ -73,6 +73,8 @@ impl Site {
 pub struct Compiler {
     code: Assembler,
     capture: Capture,
+    /// False to leave out the contents of data buffers, whatever the limit.
+    pub keeps_data: bool,
     phase: Phase,
     arguments: &'static [Field],
     /// The directory argument that the next path is relative to.
@@ -84,6 +86,7 @@ impl Compiler {
         Compiler {
             code: Assembler::new(),
             capture,
+            keeps_data: true,
             phase: Phase::Entry,
             arguments: &[],
             directory: None,

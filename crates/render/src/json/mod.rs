@@ -260,6 +260,9 @@ impl Sink for JsonSink {
     }
 
     fn end(&mut self, end: &End) {
+        if end.is_cut {
+            return;
+        }
         // Each skipped run may have been an event, and the count is then an upper bound.
         let _ = write!(
             self.out,

@@ -1,8 +1,11 @@
 //! One module for each command.
 
+pub mod analyze;
 pub mod doctor;
+pub mod record;
 pub mod strace;
 pub mod trace;
+pub mod trace_record;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -21,6 +24,10 @@ Usage:
   sysbeam [OPTIONS] [--] COMMAND...   short for `sysbeam trace`
   sysbeam trace [OPTIONS] [COMMAND]   trace, with perf trace's options and lines
   sysbeam strace [OPTIONS] COMMAND    trace, with strace's options and lines
+  sysbeam trace record [COMMAND]      write the calls to perf.data, for `sysbeam trace -i`
+  sysbeam record [OPTIONS] [COMMAND]  write samples or tracepoints to perf.data
+  sysbeam script [-i FILE]            one line for each recorded event
+  sysbeam report [-i FILE]            a recording's profile, header and BPF programs
   sysbeam doctor                      what this kernel and user can do
 
 `sysbeam trace --help` lists the options.

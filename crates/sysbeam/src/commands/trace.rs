@@ -1,9 +1,10 @@
 //! `sysbeam trace`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, KeepAll, Pairer, Sink};
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
@@ -16,6 +17,7 @@ use crate::cli::{self, habits};
 use crate::destination::Destination;
 use crate::failure::Failure;
 use crate::pipeline;
+use crate::replay::{self, Input};
 
 const EXAMPLES: &str = "\
 Traces system calls, with perf trace's options and lines.
@@ -35,6 +37,16 @@ struct TraceArgs {
 
     #[command(flatten)]
     target: TargetArgs,
+
+    /// Read a recording in place of tracing; - is standard input
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        conflicts_with = "BufferArgs",
+        help_heading = "Target"
+    )]
+    input: Option<PathBuf>,
 
     /// Write the trace to this file, or with - to standard output [default: standard error]
     #[arg(short = 'o', long = "output", value_name = "FILE", help_heading = "Output")]
@@ -61,11 +73,11 @@ impl TraceArgs {
         Ok(parsed?)
     }
 
-    fn selection(&self) -> Result<Selection, Failure> {
+    fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
         if self.event.is_empty() {
             Ok(Selection::all())
         } else {
-            Selection::parse(&self.event.join(",")).map_err(Failure::usage)
+            Selection::parse_for(&self.event.join(","), abis).map_err(Failure::usage)
         }
     }
 
@@ -88,7 +100,10 @@ impl TraceArgs {
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let args = TraceArgs::parse(arguments)?;
     args.output.refuse_text_options(&[("-T", args.time)])?;
-    let selection = args.selection()?;
+    if let Some(path) = args.input.clone() {
+        return replay(args, &path, arguments);
+    }
+    let selection = args.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     args.buffers.apply(&mut options);
     options.check()?;
@@ -104,5 +119,18 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         Pairer::new(args.sink(destination), Box::new(KeepAll)),
         &name,
     )?;
+    Ok(finished.exit_code(args.output.fail_on_loss))
+}
+
+fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    let mut input = Input::open(path, &args.target.resolve()?, args.output_file.as_deref())?;
+    if !replay::is_given::<TraceArgs>("string_limit", arguments) {
+        args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
+    }
+    let filter = input.filter(args.selection(input.abis())?, Box::new(KeepAll));
+    let destination = Destination::open(args.output_file.as_deref())?;
+    input.show_progress(&destination);
+    let name = destination.name.clone();
+    let finished = pipeline::run(input.source, Pairer::new(args.sink(destination), filter), &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

@@ -1,0 +1,143 @@
+//! The files of a recording: making them, and putting them in their places.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use sysbeam_perfdata::Container;
+
+use crate::options::Switch;
+use crate::{RecordingOptions, host};
+
+/// Where a recording goes.
+pub struct Destination {
+    pub(crate) options: RecordingOptions,
+    /// Standard output, a named pipe or a device, until it is taken.
+    stream: Option<File>,
+    /// The files of `--switch-output` that are kept, oldest first.
+    finished: VecDeque<PathBuf>,
+    last_stamp: u64,
+    switch_signal: Option<SignalFd>,
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+impl Destination {
+    /// Call this before the command is started: where the recording goes to standard output, the
+    /// command gets standard error in its place. No file is touched yet.
+    pub fn new(options: &RecordingOptions) -> Result<Destination> {
+        let path = &options.output;
+        let is_stdout = path == Path::new("-");
+        let is_stream = is_stdout || path.metadata().is_ok_and(|file| !file.is_file());
+        if is_stream && options.switch_output.is_some() {
+            bail!("--switch-output needs a regular file, which {} is not", path.display());
+        }
+        let stream = if is_stdout {
+            if io::stdout().is_terminal() {
+                bail!("will not write a recording to a terminal; pipe it, or name a file with -o");
+            }
+            let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+            nix::unistd::dup2_stdout(io::stderr())?;
+            Some(stdout.into())
+        } else {
+            let open = || OpenOptions::new().write(true).open(path);
+            is_stream
+                .then(open)
+                .transpose()
+                .with_context(|| format!("cannot write {}", path.display()))?
+        };
+        let (options, finished) = (options.clone(), VecDeque::new());
+        Ok(Destination { options, stream, finished, last_stamp: 0, switch_signal: None })
+    }
+
+    /// Takes over SIGUSR2 if it is to switch files: after the command's fork, before any thread.
+    pub(crate) fn listen(&mut self) -> nix::Result<()> {
+        if self.options.switch_output == Some(Switch::Signal) {
+            let signals = SigSet::from(Signal::SIGUSR2);
+            signals.thread_block()?;
+            self.switch_signal = Some(SignalFd::with_flags(
+                &signals,
+                SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
+            )?);
+        }
+        Ok(())
+    }
+
+    /// Whether SIGUSR2 has asked for the next file since the last call.
+    pub(crate) fn was_signalled(&self) -> bool {
+        self.switch_signal
+            .as_ref()
+            .is_some_and(|signal| matches!(signal.read_signal(), Ok(Some(_))))
+    }
+
+    /// The pipe that it is, if it is one.
+    pub fn channel(&self) -> Option<sysbeam_capture::Output> {
+        sysbeam_capture::Output::of(self.stream.as_ref()?.as_fd())
+    }
+
+    pub(crate) fn name(&self) -> String {
+        let path = &self.options.output;
+        if path == Path::new("-") { "standard output".into() } else { path.display().to_string() }
+    }
+
+    pub(crate) fn create(&mut self) -> Result<(File, Container)> {
+        if let Some(stream) = self.stream.take() {
+            return Ok((stream, Container::Pipe));
+        }
+        let path = &self.options.output;
+        if path.symlink_metadata().is_ok() {
+            let old = with_suffix(path, ".old");
+            fs::rename(path, &old)
+                .with_context(|| format!("cannot keep {} as {}", path.display(), old.display()))?;
+        }
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+        let file = file.with_context(|| {
+            format!("cannot create {} (choose another with -o)", path.display())
+        })?;
+        Ok((file, Container::File))
+    }
+
+    /// Gives a finished file its final name, which it returns.
+    pub(crate) fn put_away(&mut self) -> Result<String> {
+        let path = &self.options.output;
+        if self.options.switch_output.is_none() {
+            return Ok(self.name());
+        }
+        self.last_stamp = (self.last_stamp + 1).max(host::wall_time() / 10_000_000);
+        let name = with_suffix(path, &stamp(self.last_stamp));
+        fs::rename(path, &name)
+            .with_context(|| format!("cannot rename {} to {}", path.display(), name.display()))?;
+        self.finished.push_back(name.clone());
+        if self.options.switch_max_files.is_some_and(|most| self.finished.len() > most as usize) {
+            // Someone may well have moved it away already.
+            self.finished.pop_front().map(fs::remove_file);
+        }
+        Ok(name.display().to_string())
+    }
+}
+
+/// `.YYYYMMDDhhmmsscc` in UTC, so that the names sort by age even when the clocks change.
+fn stamp(centiseconds: u64) -> String {
+    let Ok(time) = tz::UtcDateTime::from_timespec((centiseconds / 100) as i64, 0) else {
+        return format!(".{centiseconds}");
+    };
+    let parts = [
+        time.month(),
+        time.month_day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+        (centiseconds % 100) as u8,
+    ];
+    format!(".{}{}", time.year(), parts.map(|part| format!("{part:02}")).concat())
+}

@@ -1,0 +1,30 @@
+//! Records traces, samples and the BPF state to perf.data, and replays them.
+//!
+//! A [`Recorder`] takes the records of a live source, or the kernel's samples, or both. A
+//! [`Replay`] is a source that gives the same records back.
+
+mod bpf;
+mod destination;
+mod embed;
+mod host;
+mod kernel;
+mod options;
+mod recorder;
+mod replay;
+mod sampling;
+mod session;
+mod subject;
+
+pub use destination::Destination;
+pub use options::RecordingOptions;
+pub use recorder::{Contents, Recorder};
+pub use replay::Replay;
+pub use sampling::{Choice, SamplingOptions};
+pub use session::{Recorded, record_samples, record_source};
+
+type Output = sysbeam_perfdata::Writer<std::fs::File>;
+
+fn warn(message: impl std::fmt::Display) {
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "sysbeam: warning: {message}");
+}

@@ -1,0 +1,111 @@
+//! A recording in place of the live source, for both tracing commands.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use sysbeam_abi::Abi;
+use sysbeam_capture::Target;
+use sysbeam_decode::{Filter, Invocation, Signal, TaskExit, Verdict};
+use sysbeam_plan::Selection;
+use sysbeam_record::Replay;
+
+use crate::destination::Destination;
+use crate::failure::Failure;
+
+/// An open recording.
+pub struct Input {
+    pub source: Box<Replay>,
+    narrows_tasks: bool,
+}
+
+/// Leaves out what a live source would not have sent.
+struct Selected {
+    selection: Selection,
+    /// Whether the count of lost events may include some that would not have shown.
+    loss_is_a_bound: bool,
+    inner: Box<dyn Filter>,
+}
+
+/// Whether the user gave an option, whose default a recording may otherwise replace.
+pub fn is_given<T: clap::CommandFactory>(id: &str, arguments: &[OsString]) -> bool {
+    let matches = T::command().no_binary_name(true).try_get_matches_from(arguments);
+    matches.is_ok_and(|all| all.value_source(id) == Some(clap::parser::ValueSource::CommandLine))
+}
+
+impl Input {
+    /// Opens `path`, for a trace that goes to `output`. Of `target`, only the lists of tasks apply.
+    pub fn open(path: &Path, target: &Target, output: Option<&Path>) -> Result<Input, Failure> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        if identity(path).is_some() && identity(path) == output.and_then(identity) {
+            return Err(Failure::usage(format!(
+                "the output would replace the recording {}; name another file",
+                path.display()
+            )));
+        }
+        let live_only = [
+            (target.command.is_some(), "a command"),
+            (target.user.is_some(), "a user"),
+            (!target.cgroups.is_empty(), "a cgroup"),
+            (target.cpus.is_some(), "CPUs (`sysbeam script --cpu` can)"),
+        ];
+        if let Some((_, what)) = live_only.iter().find(|(is_given, _)| *is_given) {
+            return Err(Failure::usage(format!(
+                "a replay cannot take {what} as its target; -p chooses among the recorded processes"
+            )));
+        }
+        let mut source = Box::new(Replay::open(path)?);
+        let narrows_tasks = target.attaches() || !target.excluded.is_empty();
+        if narrows_tasks {
+            source.narrow(target);
+        }
+        Ok(Input { source, narrows_tasks })
+    }
+
+    /// The ABIs by which to read the names of calls: the recording's, not this machine's.
+    pub fn abis(&self) -> &'static [Abi] {
+        self.source.abis()
+    }
+
+    /// Shows progress unless the trace itself goes to the terminal.
+    pub fn show_progress(&mut self, destination: &Destination) {
+        if destination.channel().is_none() && !destination.is_terminal() {
+            self.source.show_progress();
+        }
+    }
+
+    /// Adds the selection of calls to the filter that a live trace would have.
+    pub fn filter(&self, selection: Selection, inner: Box<dyn Filter>) -> Box<dyn Filter> {
+        let is_whole = |abi: &Abi| {
+            abi.table().calls().all(|call| selection.contains(*abi, call.number.into()))
+        };
+        let loss_is_a_bound =
+            self.narrows_tasks || self.source.is_from_perf() || !self.abis().iter().all(is_whole);
+        Box::new(Selected { selection, loss_is_a_bound, inner })
+    }
+}
+
+impl Filter for Selected {
+    fn at_entry(&mut self, call: &Invocation) -> Verdict {
+        match self.selection.contains(call.abi, call.number.into()) {
+            true => self.inner.at_entry(call),
+            false => Verdict::Drop,
+        }
+    }
+
+    fn keeps_call(&mut self, call: &Invocation) -> bool {
+        self.inner.keeps_call(call)
+    }
+
+    fn keeps_signal(&mut self, signal: &Signal) -> bool {
+        self.inner.keeps_signal(signal)
+    }
+
+    fn keeps_exit(&mut self, exit: &TaskExit) -> bool {
+        self.inner.keeps_exit(exit)
+    }
+
+    fn can_drop(&self) -> bool {
+        self.loss_is_a_bound || self.inner.can_drop()
+    }
+}

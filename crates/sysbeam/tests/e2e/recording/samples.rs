@@ -1,0 +1,77 @@
+//! `record` of counters and tracepoints, and the profile.
+
+use nix::sys::signal::Signal;
+
+use super::*;
+
+fn spin() -> String {
+    compile("recording/spin.c", &["-O0", "-fno-omit-frame-pointer"])
+}
+
+const HOT: &str = r"^ +([6-9]\d|100)\.\d\d% +spin +spin +\[\.\] hot_loop";
+
+#[test]
+fn the_profile_finds_the_hot_function_whoever_recorded() {
+    let (folder, program) = (Folder::new(), spin());
+    folder.output(&format!("record {program}"));
+    assert_lines(&folder.output("report"), &["of event '(cycles|cpu-clock)'", HOT]);
+    assert_lines(&folder.perf("report --stdio").stdout, &[HOT]);
+    assert_lines(&folder.perf("buildid-list").stdout, &[&format!("^[0-9a-f]{{40}} {program}$")]);
+    folder.perf(&format!("record {program}"));
+    assert_lines(&folder.output("report --stdio"), &[HOT]);
+}
+
+#[test]
+fn call_chains_and_periods() {
+    let folder = Folder::new();
+    folder.output(&format!("record -g -e cpu-clock:u -c 1000000 {}", spin()));
+    let frames = ["^spin .* 1000000 cpu-clock:u: $", r"^\t.* hot_loop\+0x", r"^\t.* main\+0x"];
+    assert_lines(&folder.output("script"), &frames);
+    assert_lines(&folder.perf("script").stdout, &frames);
+    let report = folder.output("report --sort sym -g folded");
+    assert_lines(
+        &report,
+        &["Children +Self +Symbol", r"^ +(9\d|100)\.\d\d% +\d\.\d\d% +\[\.\] main$"],
+    );
+    assert_lines(&report, &[r"^\d+\.\d\d% .*main;hot_loop$"]);
+    folder.output("record -F 99 true");
+    assert_lines(&folder.output("report --header-only"), &[r"sample_freq \} = 99, .* freq = 1"]);
+}
+
+#[test]
+fn kernel_symbols_travel_with_the_recording() {
+    let folder = Folder::new();
+    folder.output("record -g -e kmem:kmalloc --filter bytes_req>0 cat /proc/self/stat");
+    folder.command("chmod", "644 perf.data").succeed();
+    // An unprivileged user sees no address in /proc/kallsyms, as on another machine.
+    let script = folder.as_nobody("script").succeed().stdout;
+    assert_lines(
+        &script,
+        &[r"kmalloc: call_site=\w+\+0x", r"^\t\w+ do_syscall_64\+0x\w+ \(\[kernel.kallsyms\]\)"],
+    );
+}
+
+#[test]
+fn a_running_process_is_sampled_until_a_signal() {
+    let folder = Folder::new();
+    let busy = folder.shell("echo ready; while :; do :; done").start();
+    wait_until("the loop", || busy.stdout() == "ready\n");
+    let mut recorder = folder.sysbeam(&format!("record -p {}", busy.pid())).start();
+    wait_until("a sample", || !folder.sysbeam("script").run().stdout.is_empty());
+    recorder.signal(Signal::SIGINT);
+    recorder.finish().with_status(0);
+    assert_lines(&folder.output("report --sort comm,dso"), &["% +bash +(bash|libc)"]);
+}
+
+#[test]
+fn samples_that_find_no_room_are_counted_exactly() {
+    let folder = Folder::new();
+    let script = format!("kill -STOP $PPID; {}; kill -CONT $PPID", dd(20_000));
+    let mut record =
+        folder.sysbeam("record -m 8 --fail-on-loss -e raw_syscalls:sys_enter --filter id==1 sh -c");
+    record.arg(script).run().with_status(3);
+    let end = Trace::parse(&folder.output("script --json")).end().clone();
+    let total = end["events"].as_u64().unwrap() + end["lost"].as_u64().unwrap();
+    // The count takes in the few records of exits and mappings that were lost too.
+    assert!((20_000..20_020).contains(&total) && end["lost"] != 0, "{end}");
+}
