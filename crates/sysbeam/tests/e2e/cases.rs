@@ -1,0 +1,177 @@
+//! Programs of kinds that have tripped other tracers. Each one's comment says what a correct
+//! trace shows, and it must on every kernel.
+
+use std::fs;
+
+use crate::support::{Guest, Run, assert_lines, command, compile, has_line, program};
+
+struct Case {
+    /// Shell words for `sysbeam`; `./NAME` is a program in `tests/programs`.
+    arguments: &'static str,
+    status: i32,
+    /// Patterns for the trace, and then for what the program prints.
+    lines: &'static [&'static str],
+    never: &'static [&'static str],
+}
+
+const fn case(arguments: &'static str, lines: &'static [&'static str]) -> Case {
+    Case { arguments, status: 0, lines, never: &[] }
+}
+
+const CASES: &[Case] = &[
+    case("trace ./blocked", &[r"poll\(timeout_msecs: 1000\) \.\.\.$", r"\(1\d\d\d\.\d+ ms\).*continued.* = 0 \(Timeout\)$"]),
+    case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
+    case("trace --json -e getppid ./burst", &[r#"^\{"type":"end","events":(10000\d),"lost":0\}$"#]),
+    case("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
+    case("strace ./cold_exec", &[r#"^execve\("/bin/true", \["/bin/true", "cold-arg-marker"\], .*\) = 0$"#]),
+    case("trace ./cold_exec", &[r#"execve\(filename: "/bin/true", argv: \["/bin/true", "cold-arg-marker"\].* = 0$"#]),
+    case("strace ./cold_argv", &[r#"^execve\("/bin/true", \["/bin/true", "cold-list-marker"\], .*\) = 0$"#]),
+    case("strace ./cold_path", &[r#"^openat\(AT_FDCWD, "cold-path-marker", O_RDONLY\) = -1 ENOENT"#]),
+    Case {
+        status: 42,
+        ..case(
+            "strace -f ./exit_status",
+            &[r"pause.*\) += \?$", r"\+ killed by SIGKILL \+", r"\+ exited with 3 \+", r"\+ exited with 42 \+"],
+        )
+    },
+    case(
+        "strace -y ./fd_reuse",
+        &[
+            r"^lseek\(50</dev/null>, 1,",
+            r"^lseek\(50</dev/zero>, 2,",
+            r"^lseek\(50, 3,.*EBADF",
+            r"^lseek\(50</dev/full>, 4,",
+            r"^lseek\(50, 5,.*EBADF",
+        ],
+    ),
+    Case { never: &[r"^writev", r"^exit\("], ..case("strace ./int80", &[r"^getpid\(\) += \d+", r"^umask\(027\)", r"^getppid\(\)"]) },
+    case(
+        "strace ./long_args",
+        &[r#"^access\("p{63}/.*PATHEND", F_OK\)"#, r#"^execve\("/bin/true", \["a0", "", "b{32}"\.\.\., .*"a31", \.\.\.\]"#],
+    ),
+    case("strace -v -s 20000 ./long_args", &[r#"^execve\("/bin/true", \["a0", "", "b+ARGEND", "a3", .*"a299"\], \["#]),
+    case(
+        "strace ./new_syscalls",
+        &[
+            r#"^fchmodat2\(AT_FDCWD, "new-call-marker", 0600, AT_SYMLINK_NOFOLLOW\)"#,
+            r"^mseal\(0x1, 0, 0\)",
+            r"^syscall_0x3e8\(0x1, 0x2, 0x3, 0x4, 0x5, 0x6\) = -1 ENOSYS",
+            r"^syscall_0xf+\(0x1, 0x2, 0x3, 0x4, 0x5, 0x6\) = -1 ENOSYS",
+            r"^pipe2\(0x\w+, O_CLOEXEC\|0x40000000\) = -1 EINVAL",
+        ],
+    ),
+    case("trace ./new_syscalls", &[r"syscall_1000\(arg0: 0x1, .*arg5: 0x6\) = -1 ENOSYS", r"syscall_-1\(.* = -1 ENOSYS"]),
+    Case {
+        never: &["\x1b", r"^[^ ]"],
+        ..case("trace ./odd_bytes", &[r#": n\\377\\n\) x/\d+ access\(filename: "bad\\377\\376\\n\\"\\33\[0m"\)"#, r#""a\\0b\\0c""#])
+    },
+    case("trace --json ./odd_bytes", &[r#""comm":\{"base64":"bv8KKSB4"\}.*"filename":"café""#, r#""buf":"a\\u0000b\\u0000c""#]),
+    Case {
+        never: &[r"pid_ns/[12] "],
+        ..case("trace ./pid_ns", &[r"getpid\(\)\)? = 1$", r"getpid\(\)\)? = 2$", r"pidns-inner-marker"])
+    },
+    case(
+        "strace -f ./restart",
+        &[
+            r"read.* = \? ERESTARTSYS",
+            r"--- SIGUSR1 \{si_signo=SIGUSR1, si_code=SI_USER",
+            r#""x", 1\) += 1$"#,
+            r"poll.* = \? ERESTART_RESTARTBLOCK",
+            r"--- stopped by SIGSTOP ---",
+            r"restart_syscall\(<\.\.\. resuming interrupted poll \.\.\.>",
+        ],
+    ),
+    case("strace ./seccomp_errno", &[r#"^chdir\("seccomp-marker"\) += -1 EPERM"#]),
+    case("trace -e chdir ./seccomp_errno", &[r#"chdir\(filename: "seccomp-marker"\) = -1 EPERM"#]),
+    Case {
+        status: 128 + 13,
+        ..case("trace ./sigpipe", &[r"write.* = -1 EPIPE", r"--- SIGPIPE ", r"killed by SIGPIPE", r"^SIGPIPE default, extra fds 0$"])
+    },
+    Case {
+        never: &["SIGKILL"],
+        ..case(
+            "strace -f ./thread_exec",
+            &[r#"execve\("/bin/true", \["true", "from-thread"\]"#, r"pause.*\) += \?$", r"execve resumed>\) += 0$", r"exit_group\(0\)"],
+        )
+    },
+    case("strace ./uring_open", &[r"^io_uring_enter\(\d+, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0\) = 1$"]),
+    case("trace ./uses_ptrace", &[r"ptrace\(.* = 0$", r"^ptrace ok$"]),
+    case("strace -y -s 1048576 ./edges", EDGES),
+    case("strace -y -s 1048576 ./edges32/edges", EDGES),
+    case("trace -e access sh -c '(sleep 0.3; exec ./cold_path; :) & ./odd_bytes'", &[r"exited with 0", r"cold_path/\d+ \+\+\+ exited with 0"]),
+];
+
+const EDGES: &[&str] = &[
+    r#"^access\("ends-at-edge", F_OK\)"#,
+    r#"^access\("crosses-pages", F_OK\)"#,
+    r#"^access\("nul", F_OK\)"#,
+    r#"^access\("no-end!"\.\.\., F_OK\) += -1 EFAULT"#,
+    r#"^write\(3</dev/null>, "junk", 4\) += 4$"#,
+    r#"^openat\(AT_FDCWD</.*>, "junk", O_RDONLY\|O_CLOEXEC\) = -1 ENOENT"#,
+    r"^sched_setaffinity\(0, 128, \[1\]\) += 0$",
+    r"^sched_setaffinity\(0, 128, \[0\]\) += 0$",
+    r#"^write\(3</dev/null>, "m+END", 1048576\) = 1048576$"#,
+];
+
+/// Attaches to a hung process, once its three threads sleep. The alarm would end it too soon on a slow machine.
+const ATTACH: &str = r#"
+(trap '' ALRM; exec ./deadlocked) & hung=$!
+until [ "$(cat /proc/$hung/task/*/stat | grep -c ') S')" = 3 ]; do sleep 0.1; done
+./sysbeam trace -o attach.txt -p $hung & tracer=$!
+until [ "$(grep -cs '\.\.\.$' attach.txt)" = 3 ]; do kill -0 $tracer; sleep 0.1; done
+kill -KILL $hung; wait $tracer
+"#;
+
+/// A guest's folder with every program, and the script that runs the cases in it.
+fn prepare() -> (Guest, String) {
+    let guest = Guest::new();
+    let mut script = String::new();
+    for (index, case) in CASES.iter().enumerate() {
+        let names = case.arguments.split("./").skip(1).filter_map(|rest| rest.split([' ', '\'', ';']).next());
+        names.filter(|name| !name.contains('/')).for_each(|name| _ = guest.add(program(name)));
+        let (subcommand, rest) = case.arguments.split_once(' ').unwrap();
+        script += &format!("s=0; ./sysbeam {subcommand} -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n");
+    }
+    fs::create_dir(guest.path().join("edges32")).unwrap();
+    command("cp", &[&compile("programs/edges.c", &["-m32"]), "edges32"]).current_dir(guest.path()).succeed();
+    guest.add(program("deadlocked"));
+    // Last of all, sysbeam itself inside a PID namespace.
+    (guest, script + ATTACH + "unshare -pf --mount-proc ./sysbeam -o inside.txt sh -c '/bin/true; :'")
+}
+
+fn check(guest: &Guest) {
+    for (index, case) in CASES.iter().enumerate() {
+        eprintln!("sysbeam {}", case.arguments);
+        let trace = guest.read(&format!("{index}.txt"));
+        assert_lines(&(trace.clone() + &guest.read(&format!("{index}.out"))), case.lines);
+        assert_eq!(guest.read(&format!("{index}.status")).trim(), case.status.to_string());
+        case.never.iter().for_each(|pattern| assert!(!has_line(&trace, pattern), "{pattern} is in:\n{trace}"));
+    }
+    let waiting = guest.read("attach.txt");
+    assert_lines(&waiting, &[r"futex\(.* \.\.\.$", r"futex\(.* \.\.\.$", r"killed by SIGKILL"]);
+    assert_lines(&waiting, &[r"read\(fd: \d+<pipe:\[\d+\]>, buf: 0x\w+, count: 1\) \.\.\.$"]);
+    assert_lines(&guest.read("inside.txt"), &[r" sh/\d execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"]);
+}
+
+#[test]
+fn on_this_kernel() {
+    let (folder, script) = prepare();
+    command("bash", &["-ec", &script]).current_dir(folder.path()).succeed();
+    check(&folder);
+}
+
+fn in_guest(kernel: &str) {
+    let (guest, script) = prepare();
+    guest.run(kernel, &script);
+    check(&guest);
+}
+
+#[test]
+fn on_linux_6_1() {
+    in_guest("6.1");
+}
+
+#[test]
+fn on_linux_6_12() {
+    in_guest("6.12");
+}
