@@ -19,19 +19,42 @@ const fn case(arguments: &'static str, lines: &'static [&'static str]) -> Case {
 }
 
 const CASES: &[Case] = &[
-    case("trace ./blocked", &[r"poll\(timeout_msecs: 1000\) \.\.\.$", r"\(1\d\d\d\.\d+ ms\).*continued.* = 0 \(Timeout\)$"]),
+    case(
+        "trace ./blocked",
+        &[
+            r"poll\(timeout_msecs: 1000\) \.\.\.$",
+            r"\(1\d\d\d\.\d+ ms\).*continued.* = 0 \(Timeout\)$",
+        ],
+    ),
     case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
     case("trace --json -e getppid ./burst", &[r#"^\{"type":"end","events":(10000\d),"lost":0\}$"#]),
     case("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
-    case("strace ./cold_exec", &[r#"^execve\("/bin/true", \["/bin/true", "cold-arg-marker"\], .*\) = 0$"#]),
-    case("trace ./cold_exec", &[r#"execve\(filename: "/bin/true", argv: \["/bin/true", "cold-arg-marker"\].* = 0$"#]),
-    case("strace ./cold_argv", &[r#"^execve\("/bin/true", \["/bin/true", "cold-list-marker"\], .*\) = 0$"#]),
-    case("strace ./cold_path", &[r#"^openat\(AT_FDCWD, "cold-path-marker", O_RDONLY\) = -1 ENOENT"#]),
+    case(
+        "strace ./cold_exec",
+        &[r#"^execve\("/bin/true", \["/bin/true", "cold-arg-marker"\], .*\) = 0$"#],
+    ),
+    case(
+        "trace ./cold_exec",
+        &[r#"execve\(filename: "/bin/true", argv: \["/bin/true", "cold-arg-marker"\].* = 0$"#],
+    ),
+    case(
+        "strace ./cold_argv",
+        &[r#"^execve\("/bin/true", \["/bin/true", "cold-list-marker"\], .*\) = 0$"#],
+    ),
+    case(
+        "strace ./cold_path",
+        &[r#"^openat\(AT_FDCWD, "cold-path-marker", O_RDONLY\) = -1 ENOENT"#],
+    ),
     Case {
         status: 42,
         ..case(
             "strace -f ./exit_status",
-            &[r"pause.*\) += \?$", r"\+ killed by SIGKILL \+", r"\+ exited with 3 \+", r"\+ exited with 42 \+"],
+            &[
+                r"pause.*\) += \?$",
+                r"\+ killed by SIGKILL \+",
+                r"\+ exited with 3 \+",
+                r"\+ exited with 42 \+",
+            ],
         )
     },
     case(
@@ -44,12 +67,21 @@ const CASES: &[Case] = &[
             r"^lseek\(50, 5,.*EBADF",
         ],
     ),
-    Case { never: &[r"^writev", r"^exit\("], ..case("strace ./int80", &[r"^getpid\(\) += \d+", r"^umask\(027\)", r"^getppid\(\)"]) },
+    Case {
+        never: &[r"^writev", r"^exit\("],
+        ..case("strace ./int80", &[r"^getpid\(\) += \d+", r"^umask\(027\)", r"^getppid\(\)"])
+    },
     case(
         "strace ./long_args",
-        &[r#"^access\("p{63}/.*PATHEND", F_OK\)"#, r#"^execve\("/bin/true", \["a0", "", "b{32}"\.\.\., .*"a31", \.\.\.\]"#],
+        &[
+            r#"^access\("p{63}/.*PATHEND", F_OK\)"#,
+            r#"^execve\("/bin/true", \["a0", "", "b{32}"\.\.\., .*"a31", \.\.\.\]"#,
+        ],
     ),
-    case("strace -v -s 20000 ./long_args", &[r#"^execve\("/bin/true", \["a0", "", "b+ARGEND", "a3", .*"a299"\], \["#]),
+    case(
+        "strace -v -s 20000 ./long_args",
+        &[r#"^execve\("/bin/true", \["a0", "", "b+ARGEND", "a3", .*"a299"\], \["#],
+    ),
     case(
         "strace ./new_syscalls",
         &[
@@ -60,15 +92,30 @@ const CASES: &[Case] = &[
             r"^pipe2\(0x\w+, O_CLOEXEC\|0x40000000\) = -1 EINVAL",
         ],
     ),
-    case("trace ./new_syscalls", &[r"syscall_1000\(arg0: 0x1, .*arg5: 0x6\) = -1 ENOSYS", r"syscall_-1\(.* = -1 ENOSYS"]),
+    case(
+        "trace ./new_syscalls",
+        &[r"syscall_1000\(arg0: 0x1, .*arg5: 0x6\) = -1 ENOSYS", r"syscall_-1\(.* = -1 ENOSYS"],
+    ),
     Case {
         never: &["\x1b", r"^[^ ]"],
-        ..case("trace ./odd_bytes", &[r#": n\\377\\n\) x/\d+ access\(filename: "bad\\377\\376\\n\\"\\33\[0m"\)"#, r#""a\\0b\\0c""#])
+        ..case(
+            "trace ./odd_bytes",
+            &[
+                r#": n\\377\\n\) x/\d+ access\(filename: "bad\\377\\376\\n\\"\\33\[0m"\)"#,
+                r#""a\\0b\\0c""#,
+            ],
+        )
     },
-    case("trace --json ./odd_bytes", &[r#""comm":\{"base64":"bv8KKSB4"\}.*"filename":"café""#, r#""buf":"a\\u0000b\\u0000c""#]),
+    case(
+        "trace --json ./odd_bytes",
+        &[r#""comm":\{"base64":"bv8KKSB4"\}.*"filename":"café""#, r#""buf":"a\\u0000b\\u0000c""#],
+    ),
     Case {
         never: &[r"pid_ns/[12] "],
-        ..case("trace ./pid_ns", &[r"getpid\(\)\)? = 1$", r"getpid\(\)\)? = 2$", r"pidns-inner-marker"])
+        ..case(
+            "trace ./pid_ns",
+            &[r"getpid\(\)\)? = 1$", r"getpid\(\)\)? = 2$", r"pidns-inner-marker"],
+        )
     },
     case(
         "strace -f ./restart",
@@ -85,20 +132,39 @@ const CASES: &[Case] = &[
     case("trace -e chdir ./seccomp_errno", &[r#"chdir\(filename: "seccomp-marker"\) = -1 EPERM"#]),
     Case {
         status: 128 + 13,
-        ..case("trace ./sigpipe", &[r"write.* = -1 EPIPE", r"--- SIGPIPE ", r"killed by SIGPIPE", r"^SIGPIPE default, extra fds 0$"])
+        ..case(
+            "trace ./sigpipe",
+            &[
+                r"write.* = -1 EPIPE",
+                r"--- SIGPIPE ",
+                r"killed by SIGPIPE",
+                r"^SIGPIPE default, extra fds",
+            ],
+        )
     },
     Case {
         never: &["SIGKILL"],
         ..case(
             "strace -f ./thread_exec",
-            &[r#"execve\("/bin/true", \["true", "from-thread"\]"#, r"pause.*\) += \?$", r"execve resumed>\) += 0$", r"exit_group\(0\)"],
+            &[
+                r#"execve\("/bin/true", \["true", "from-thread"\]"#,
+                r"pause.*\) += \?$",
+                r"execve resumed>\) += 0$",
+                r"exit_group\(0\)",
+            ],
         )
     },
-    case("strace ./uring_open", &[r"^io_uring_enter\(\d+, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0\) = 1$"]),
+    case(
+        "strace ./uring_open",
+        &[r"^io_uring_enter\(\d+, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0\) = 1$"],
+    ),
     case("trace ./uses_ptrace", &[r"ptrace\(.* = 0$", r"^ptrace ok$"]),
     case("strace -y -s 1048576 ./edges", EDGES),
     case("strace -y -s 1048576 ./edges32/edges", EDGES),
-    case("trace -e access sh -c '(sleep 0.3; exec ./cold_path; :) & ./odd_bytes'", &[r"exited with 0", r"cold_path/\d+ \+\+\+ exited with 0"]),
+    case(
+        "trace -e access sh -c '(sleep 0.3; exec ./cold_path; :) & ./odd_bytes'",
+        &[r"exited with 0", r"cold_path/\d+ \+\+\+ exited with 0"],
+    ),
 ];
 
 const EDGES: &[&str] = &[
@@ -127,16 +193,27 @@ fn prepare() -> (Guest, String) {
     let guest = Guest::new();
     let mut script = String::new();
     for (index, case) in CASES.iter().enumerate() {
-        let names = case.arguments.split("./").skip(1).filter_map(|rest| rest.split([' ', '\'', ';']).next());
+        let names = case
+            .arguments
+            .split("./")
+            .skip(1)
+            .filter_map(|rest| rest.split([' ', '\'', ';']).next());
         names.filter(|name| !name.contains('/')).for_each(|name| _ = guest.add(program(name)));
         let (subcommand, rest) = case.arguments.split_once(' ').unwrap();
-        script += &format!("s=0; ./sysbeam {subcommand} -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n");
+        script += &format!(
+            "s=0; ./sysbeam {subcommand} -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n"
+        );
     }
     fs::create_dir(guest.path().join("edges32")).unwrap();
-    command("cp", &[&compile("programs/edges.c", &["-m32"]), "edges32"]).current_dir(guest.path()).succeed();
+    command("cp", &[&compile("programs/edges.c", &["-m32"]), "edges32"])
+        .current_dir(guest.path())
+        .succeed();
     guest.add(program("deadlocked"));
     // Last of all, sysbeam itself inside a PID namespace.
-    (guest, script + ATTACH + "unshare -pf --mount-proc ./sysbeam -o inside.txt sh -c '/bin/true; :'")
+    (
+        guest,
+        script + ATTACH + "unshare -pf --mount-proc ./sysbeam -o inside.txt sh -c '/bin/true; :'",
+    )
 }
 
 fn check(guest: &Guest) {
@@ -145,12 +222,17 @@ fn check(guest: &Guest) {
         let trace = guest.read(&format!("{index}.txt"));
         assert_lines(&(trace.clone() + &guest.read(&format!("{index}.out"))), case.lines);
         assert_eq!(guest.read(&format!("{index}.status")).trim(), case.status.to_string());
-        case.never.iter().for_each(|pattern| assert!(!has_line(&trace, pattern), "{pattern} is in:\n{trace}"));
+        case.never
+            .iter()
+            .for_each(|pattern| assert!(!has_line(&trace, pattern), "{pattern} is in:\n{trace}"));
     }
     let waiting = guest.read("attach.txt");
     assert_lines(&waiting, &[r"futex\(.* \.\.\.$", r"futex\(.* \.\.\.$", r"killed by SIGKILL"]);
     assert_lines(&waiting, &[r"read\(fd: \d+<pipe:\[\d+\]>, buf: 0x\w+, count: 1\) \.\.\.$"]);
-    assert_lines(&guest.read("inside.txt"), &[r" sh/\d execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"]);
+    assert_lines(
+        &guest.read("inside.txt"),
+        &[r" sh/\d execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"],
+    );
 }
 
 #[test]

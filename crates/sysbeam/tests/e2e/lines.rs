@@ -25,7 +25,8 @@ fn text_follows_the_interface() {
 
 #[test]
 fn a_descriptor_of_zero_is_shown_and_other_zeros_are_not() {
-    let ran = sysbeam(&["-e", "lseek", "/usr/bin/python3", "-c", "import os; os.lseek(0, 0, 0)"]).succeed();
+    let ran = sysbeam(&["-e", "lseek", "/usr/bin/python3", "-c", "import os; os.lseek(0, 0, 0)"])
+        .succeed();
     assert_lines(&ran.stderr, &[r"lseek\(fd: 0</dev/null>\) = 0$"]);
 }
 
@@ -33,13 +34,25 @@ fn a_descriptor_of_zero_is_shown_and_other_zeros_are_not() {
 fn interleaved_calls_are_continued_with_what_they_return() {
     let ran = sysbeam(&["sh", "-c", "(sleep 0.2; echo late) | cat"]).succeed();
     let entry = r"cat/\d+ read\(fd: 0<pipe:\[\d+\]>, buf: 0x\w+, count: \d+\) \.\.\.$";
-    assert_lines(&ran.stderr, &[entry, r#"cat/\d+  \.\.\. \[continued\]: read\(buf: "late\\n"\)\) = 5$"#]);
+    assert_lines(
+        &ran.stderr,
+        &[entry, r#"cat/\d+  \.\.\. \[continued\]: read\(buf: "late\\n"\)\) = 5$"#],
+    );
 }
 
 #[test]
 fn a_blocked_call_shows_while_it_is_blocked() {
     for (format, awaited) in [("text", "pause() ...\n"), ("json", r#"{"type":"blocked""#)] {
-        let mut tracer = sysbeam(&["--format", format, "-e", "pause", "/usr/bin/python3", "-c", "import signal; signal.pause()"]).start();
+        let mut tracer = sysbeam(&[
+            "--format",
+            format,
+            "-e",
+            "pause",
+            "/usr/bin/python3",
+            "-c",
+            "import signal; signal.pause()",
+        ])
+        .start();
         tracer.wait_for(awaited);
         assert!(tracer.is_running());
     }
@@ -47,10 +60,17 @@ fn a_blocked_call_shows_while_it_is_blocked() {
 
 #[test]
 fn durations_are_coloured_only_when_asked() {
-    let lines = |color| sysbeam(&["--color", color, "-e", "poll", &program("blocked")]).succeed().stderr;
+    let lines =
+        |color| sysbeam(&["--color", color, "-e", "poll", &program("blocked")]).succeed().stderr;
     assert_lines(&lines("always"), &["\\(\x1b\\[31m *\\d+\\.\\d{3} ms\x1b\\[0m\\)"]);
     assert!(!lines("auto").contains('\x1b'));
-    let on_terminal = |setting| command("script", &["-qec", &format!("{setting} {} sleep 0.01", crate::support::SYSBEAM), "/dev/null"]).succeed();
+    let on_terminal = |setting| {
+        command(
+            "script",
+            &["-qec", &format!("{setting} {} sleep 0.01", crate::support::SYSBEAM), "/dev/null"],
+        )
+        .succeed()
+    };
     assert!(on_terminal("TERM=xterm").stdout.contains("\x1b[31m"));
     assert!(!on_terminal("TERM=xterm NO_COLOR=1").stdout.contains('\x1b'));
 }
@@ -58,11 +78,17 @@ fn durations_are_coloured_only_when_asked() {
 #[test]
 fn times_can_be_monotonic_or_of_day() {
     let first = |option| sysbeam(&[option, "true"]).env("TZ", "XXX-5:30").succeed().stderr;
-    let uptime = || nix::time::clock_gettime(nix::time::ClockId::CLOCK_MONOTONIC).unwrap().tv_sec() as f64;
+    let uptime =
+        || nix::time::clock_gettime(nix::time::ClockId::CLOCK_MONOTONIC).unwrap().tv_sec() as f64;
     let (before, line, after) = (uptime(), first("-T"), uptime() + 1.0);
-    assert!((before..after).contains(&(line.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1000.0)), "{line}");
+    assert!(
+        (before..after)
+            .contains(&(line.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1000.0)),
+        "{line}"
+    );
 
-    let minute = || command("date", &["+%H:%M"]).env("TZ", "XXX-5:30").succeed().stdout.trim().to_owned();
+    let minute =
+        || command("date", &["+%H:%M"]).env("TZ", "XXX-5:30").succeed().stdout.trim().to_owned();
     let (before, line, after) = (minute(), first("--wall-clock"), minute());
     assert!(has_line(&line, &format!(r"^({before}|{after}):\d\d\.\d{{6}} \(")), "{line}");
 }
@@ -77,7 +103,11 @@ fn the_trace_goes_where_it_is_sent() {
 fn selections_keep_only_their_calls() {
     let names = |list| {
         let trace = Trace::of(&["-e", list, "cat", "/etc/passwd"]);
-        trace.of_type("syscall").iter().map(|call| call["name"].as_str().unwrap().to_owned()).collect::<std::collections::BTreeSet<_>>()
+        trace
+            .of_type("syscall")
+            .iter()
+            .map(|call| call["name"].as_str().unwrap().to_owned())
+            .collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(names("clos*,openat"), ["close", "openat"].map(String::from).into());
     let (files, others) = (names("%file"), names("!%file"));
@@ -87,7 +117,10 @@ fn selections_keep_only_their_calls() {
 
 #[test]
 fn buffers_are_cut_at_the_limit_and_marked() {
-    let written = |limit| Trace::of(&["--string-limit", limit, "printf", "abcdef"]).last("write")["args"]["buf"].clone();
+    let written = |limit| {
+        Trace::of(&["--string-limit", limit, "printf", "abcdef"]).last("write")["args"]["buf"]
+            .clone()
+    };
     assert_eq!(written("6"), "abcdef");
     assert_eq!(written("5"), json!({"text": "abcde", "truncated": true}));
     assert_eq!(written("0"), json!({"text": "", "truncated": true}));
@@ -96,12 +129,20 @@ fn buffers_are_cut_at_the_limit_and_marked() {
 #[test]
 fn json_follows_the_interface() {
     let trace = Trace::of(&["sh", "-c", "cd /etc; exec head -c 4 passwd /nope"]);
-    let open = |path: &str| *trace.calls("openat").iter().find(|call| call["args"]["filename"] == path).unwrap();
+    let open = |path: &str| {
+        *trace.calls("openat").iter().find(|call| call["args"]["filename"] == path).unwrap()
+    };
     let found = open("passwd");
     assert_eq!(found["args"], json!({"dfd": -100, "filename": "passwd", "flags": ["O_RDONLY"]}));
-    assert_eq!([&found["ret"], &found["errno"], &found["fds"]], [&json!(3), &json!(null), &json!({"3": "/etc/passwd", "-100": "/etc"})]);
+    assert_eq!(
+        [&found["ret"], &found["errno"], &found["fds"]],
+        [&json!(3), &json!(null), &json!({"3": "/etc/passwd", "-100": "/etc"})]
+    );
     let missing = open("/nope");
-    assert_eq!([&missing["ret"], &missing["errno"], &missing["fds"]], [&json!(-1), &json!("ENOENT"), &json!({})]);
+    assert_eq!(
+        [&missing["ret"], &missing["errno"], &missing["fds"]],
+        [&json!(-1), &json!("ENOENT"), &json!({})]
+    );
     let last = trace.last("exit_group");
     assert!(last["ret"].is_null() && last["duration_ns"].is_null());
     assert_eq!(trace.end()["lost"], 0);
@@ -116,9 +157,14 @@ for line in lines: validator.validate(line)
 assert not validator.is_valid({'type': 'syscall'})
 print(*sorted({line['type'] for line in lines}))";
     let file = tempfile::NamedTempFile::new().unwrap();
-    let script = ["odd_bytes", "restart", "new_syscalls", "long_args", "sigpipe", "blocked"].map(program).join(";");
+    let script = ["odd_bytes", "restart", "new_syscalls", "long_args", "sigpipe", "blocked"]
+        .map(program)
+        .join(";");
     sysbeam(&["--json", "-o"]).arg(file.path()).args(["sh", "-c", &script]).succeed();
-    let ran = command("/usr/bin/python3", &["-c", VALIDATE]).arg(repository("docs/events.schema.json")).arg(file.path()).succeed();
+    let ran = command("/usr/bin/python3", &["-c", VALIDATE])
+        .arg(repository("docs/events.schema.json"))
+        .arg(file.path())
+        .succeed();
     assert_eq!(ran.stdout.trim(), "blocked end exec exit fork signal start stopped syscall");
 }
 

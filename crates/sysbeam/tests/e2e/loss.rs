@@ -12,7 +12,11 @@ fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
     nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
-    let mut tracer = sysbeam(options).arg("-o").arg(&pipe).args(["sh", "-c", &format!("{script}; echo finished")]).start();
+    let mut tracer = sysbeam(options)
+        .arg("-o")
+        .arg(&pipe)
+        .args(["sh", "-c", &format!("{script}; echo finished")])
+        .start();
     let mut reader = File::open(pipe).unwrap();
     tracer.wait_for("finished");
     let mut text = String::new();
@@ -34,15 +38,22 @@ fn a_stalled_output_neither_holds_the_program_nor_loses_events() {
 fn written_plus_lost_is_exactly_what_happened() {
     for threads in [1, 3, 8, 8, 32] {
         let options = [&TINY[..], &["--json", "-e", "write"]].concat();
-        let (ran, text) = with_stalled_output(&options, &format!("{} {threads} 10000", program("writers")));
+        let (ran, text) =
+            with_stalled_output(&options, &format!("{} {threads} 10000", program("writers")));
         ran.with_status(0);
         let trace = Trace::parse(&text);
-        let (events, lost) = (trace.end()["events"].as_u64().unwrap(), trace.end()["lost"].as_u64().unwrap());
+        let (events, lost) =
+            (trace.end()["events"].as_u64().unwrap(), trace.end()["lost"].as_u64().unwrap());
         // The writes and the threads' exits; two processes' exits, a SIGCHLD and the echo.
         assert_eq!(events + lost, threads * 10_000 + threads + 4, "{}", trace.end());
         assert!(lost > 0 && trace.end()["lost_is_exact"].is_null());
-        assert_eq!(trace.of_type("lost").iter().map(|gap| gap["count"].as_u64().unwrap()).sum::<u64>(), lost);
-        let is_whole = |call: &&serde_json::Value| call["ret"].is_u64() && call["fds"].as_object().unwrap().len() == 1;
+        assert_eq!(
+            trace.of_type("lost").iter().map(|gap| gap["count"].as_u64().unwrap()).sum::<u64>(),
+            lost
+        );
+        let is_whole = |call: &&serde_json::Value| {
+            call["ret"].is_u64() && call["fds"].as_object().unwrap().len() == 1
+        };
         assert!(trace.calls("write").iter().all(is_whole));
     }
 }

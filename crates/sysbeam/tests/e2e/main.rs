@@ -4,3 +4,9 @@ mod support;
 
 mod calls;
 mod recording;
+mod cases;
+mod lines;
+mod loss;
+mod programs;
+mod targets;
+mod usage;

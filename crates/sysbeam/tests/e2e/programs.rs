@@ -11,15 +11,41 @@ use crate::support::{Run, Trace, command, sysbeam};
 type Tally = BTreeMap<(String, String, String), u32>;
 
 /// How often these are made depends on how threads and signals fall.
-const TIMING_DEPENDENT: [&str; 9] =
-    ["futex", "rt_sigreturn", "wait4", "mmap", "munmap", "mprotect", "madvise", "sched_yield", "restart_syscall"];
-const RETURN_IDS: [&str; 9] = ["clone", "clone3", "vfork", "getpid", "getppid", "gettid", "set_tid_address", "brk", "getpgrp"];
+const TIMING_DEPENDENT: [&str; 9] = [
+    "futex",
+    "rt_sigreturn",
+    "wait4",
+    "mmap",
+    "munmap",
+    "mprotect",
+    "madvise",
+    "sched_yield",
+    "restart_syscall",
+];
+const RETURN_IDS: [&str; 9] = [
+    "clone",
+    "clone3",
+    "vfork",
+    "getpid",
+    "getppid",
+    "gettid",
+    "set_tid_address",
+    "brk",
+    "getpgrp",
+];
 const PATH_ARGUMENTS: [&str; 3] = ["filename", "pathname", "path"];
 
 fn add(tally: &mut Tally, name: &str, path: &str, result: &str) {
     if !TIMING_DEPENDENT.contains(&name) && !result.starts_with("ERESTART") {
-        let path = if path.contains("/cc") && path.starts_with("./") { "a temporary file" } else { path };
-        *tally.entry((name.into(), path.into(), if RETURN_IDS.contains(&name) { "" } else { result }.into())).or_default() += 1;
+        let path =
+            if path.contains("/cc") && path.starts_with("./") { "a temporary file" } else { path };
+        *tally
+            .entry((
+                name.into(),
+                path.into(),
+                if RETURN_IDS.contains(&name) { "" } else { result }.into(),
+            ))
+            .or_default() += 1;
     }
 }
 
@@ -55,20 +81,37 @@ fn by_strace(text: &str) -> Tally {
 fn assert_same_as_strace(words: &[&str]) {
     let (work, traces) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::create_dir_all(work.path().join("tree/deep")).unwrap();
-    fs::write(work.path().join("tree/deep/hello.c"), "#include <stdio.h>\nint main(void) { return puts(\"hello\"); }\n").unwrap();
+    fs::write(
+        work.path().join("tree/deep/hello.c"),
+        "#include <stdio.h>\nint main(void) { return puts(\"hello\"); }\n",
+    )
+    .unwrap();
     let run = |mut tracer: std::process::Command, output: &str| {
         let _ = fs::remove_file(work.path().join("a.out"));
-        tracer.arg("-o").arg(traces.path().join(output)).args(words).env("TMPDIR", ".").current_dir(&work).succeed().stdout
+        tracer
+            .arg("-o")
+            .arg(traces.path().join(output))
+            .args(words)
+            .env("TMPDIR", ".")
+            .current_dir(&work)
+            .succeed()
+            .stdout
     };
     let printed = run(command("strace", &["-ff", "-s", "0"]), "strace");
-    let texts = fs::read_dir(&traces).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
+    let texts = fs::read_dir(&traces)
+        .unwrap()
+        .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
     let mut expected = by_strace(&texts.collect::<String>());
     assert_eq!(run(sysbeam(&["--json"]), "sysbeam"), printed);
-    let mut found = by_sysbeam(&Trace::parse(&fs::read_to_string(traces.path().join("sysbeam")).unwrap()));
+    let mut found =
+        by_sysbeam(&Trace::parse(&fs::read_to_string(traces.path().join("sysbeam")).unwrap()));
 
     assert!(expected.len() > 15);
     found.retain(|key, count| expected.get(key) != Some(count) || expected.remove(key).is_none());
-    assert!(found.is_empty() && expected.is_empty(), "only sysbeam: {found:#?}\nonly strace: {expected:#?}");
+    assert!(
+        found.is_empty() && expected.is_empty(),
+        "only sysbeam: {found:#?}\nonly strace: {expected:#?}"
+    );
 }
 
 #[test]
@@ -88,7 +131,14 @@ fn a_shell_pipeline() {
 
 #[test]
 fn gcc() {
-    assert_same_as_strace(&["setarch", "-R", "gcc", "-O1", "-Wl,--build-id=none", "tree/deep/hello.c"]);
+    assert_same_as_strace(&[
+        "setarch",
+        "-R",
+        "gcc",
+        "-O1",
+        "-Wl,--build-id=none",
+        "tree/deep/hello.c",
+    ]);
 }
 
 #[test]

@@ -9,7 +9,11 @@ use sysbeam_capture::Cgroup;
 use crate::support::{Guest, Run, Running, SYSBEAM, Trace, command, program, sysbeam, wait_until};
 
 fn paths(trace: &Trace) -> BTreeSet<&str> {
-    trace.calls("access").into_iter().filter_map(|call| call["args"]["filename"].as_str()?.strip_prefix("tick-")).collect()
+    trace
+        .calls("access")
+        .into_iter()
+        .filter_map(|call| call["args"]["filename"].as_str()?.strip_prefix("tick-"))
+        .collect()
 }
 
 fn ticker(wrapper: &[&str]) -> Running {
@@ -20,7 +24,10 @@ fn ticker(wrapper: &[&str]) -> Running {
 
 fn second_thread(process: &Running) -> String {
     let threads = fs::read_dir(format!("/proc/{}/task", process.pid())).unwrap();
-    threads.map(|entry| entry.unwrap().file_name().into_string().unwrap()).find(|tid| *tid != process.pid().to_string()).unwrap()
+    threads
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .find(|tid| *tid != process.pid().to_string())
+        .unwrap()
 }
 
 /// Traces until `awaited` has shown five times, then presses Ctrl-C.
@@ -36,7 +43,10 @@ fn trace_until(awaited: &str, arguments: &[&str]) -> Trace {
 fn a_command_is_traced_from_its_exec_with_its_children() {
     let trace = Trace::of(&["sh", "-c", "/bin/true; exit 7"]);
     let first = trace.of_type("syscall")[0];
-    assert_eq!((&first["name"], &first["args"]["argv"][2]), (&"execve".into(), &"/bin/true; exit 7".into()));
+    assert_eq!(
+        (&first["name"], &first["args"]["argv"][2]),
+        (&"execve".into(), &"/bin/true; exit 7".into())
+    );
     assert_eq!(trace.of_type("exit").iter().map(|exit| &exit["code"]).collect::<Vec<_>>(), [0, 7]);
     assert_eq!(trace.of_type("fork")[0]["child_pid"], trace.of_type("exec")[1]["pid"]);
 }
@@ -52,7 +62,8 @@ fn processes_are_traced_with_their_threads_and_children_and_run_on() {
     let (mut first, second, _bystander) = (ticker(&[]), ticker(&[]), ticker(&[]));
     let trace = trace_until("tick-child", &["-p", &format!("{} {}", first.pid(), second.pid())]);
     assert_eq!(paths(&trace), ["child", "main", "thread"].into());
-    let mains = trace.calls("access").into_iter().filter(|call| call["args"]["filename"] == "tick-main");
+    let mains =
+        trace.calls("access").into_iter().filter(|call| call["args"]["filename"] == "tick-main");
     let pids: BTreeSet<u64> = mains.map(|call| call["pid"].as_u64().unwrap()).collect();
     assert_eq!(pids, [first.pid().into(), second.pid().into()].into());
     assert!(first.is_running());
@@ -67,7 +78,10 @@ fn a_thread_is_traced_alone() {
 #[test]
 fn filter_pids_leaves_a_task_out() {
     let process = ticker(&[]);
-    let trace = trace_until("tick-child", &["-p", &process.pid().to_string(), "--filter-pids", &second_thread(&process)]);
+    let trace = trace_until(
+        "tick-child",
+        &["-p", &process.pid().to_string(), "--filter-pids", &second_thread(&process)],
+    );
     assert_eq!(paths(&trace), ["child", "main"].into());
 }
 
@@ -78,7 +92,10 @@ fn the_trace_ends_when_the_attached_process_does() {
     tracer.wait_for("tick-");
     process.signal(Signal::SIGTERM);
     let trace = Trace::parse(&tracer.finish().with_status(0).stderr);
-    assert_eq!(trace.of_type("signal").iter().filter(|signal| signal["signal"] == "SIGTERM").count(), 1);
+    assert_eq!(
+        trace.of_type("signal").iter().filter(|signal| signal["signal"] == "SIGTERM").count(),
+        1
+    );
     assert_eq!(trace.of_type("exit").iter().filter(|exit| exit["signal"] == "SIGTERM").count(), 2);
 }
 
@@ -86,7 +103,10 @@ fn the_trace_ends_when_the_attached_process_does() {
 fn a_command_beside_a_process_is_a_timer() {
     let mut process = ticker(&[]);
     let trace = Trace::of(&["-p", &process.pid().to_string(), "sleep", "1"]);
-    assert!(trace.of_type("syscall").iter().all(|call| call["comm"] == "ticker") && !paths(&trace).is_empty());
+    assert!(
+        trace.of_type("syscall").iter().all(|call| call["comm"] == "ticker")
+            && !paths(&trace).is_empty()
+    );
     assert!(process.is_running());
 }
 
@@ -95,7 +115,8 @@ fn a_user_is_traced_by_real_id() {
     let uid = (2_000_000_000 + std::process::id()).to_string();
     let (theirs, _ours) = (ticker(&["setpriv", "--ruid", &uid]), ticker(&[]));
     let trace = trace_until("tick-main", &["-u", &uid, "-e", "access"]);
-    let lasting = trace.calls("access").into_iter().filter(|call| call["args"]["filename"] != "tick-child");
+    let lasting =
+        trace.calls("access").into_iter().filter(|call| call["args"]["filename"] != "tick-child");
     assert!(lasting.into_iter().all(|call| call["pid"] == theirs.pid()));
 }
 
@@ -149,10 +170,21 @@ fn whole_system(kernel: &str) {
     let guest = Guest::new();
     guest.add(program("ticker")).run(kernel, WHOLE_SYSTEM);
     let tickers = ["first", "second"].map(|name| guest.read(name).trim().parse::<u64>().unwrap());
-    for (name, expected) in [("all", [true, true]), ("cpu", [false, true]), ("filtered", [false, true]), ("piped", [true, true])] {
+    for (name, expected) in [
+        ("all", [true, true]),
+        ("cpu", [false, true]),
+        ("filtered", [false, true]),
+        ("piped", [true, true]),
+    ] {
         let trace = guest.trace(&format!("{name}.json"));
-        assert_eq!(tickers.map(|pid| trace.of_type("syscall").iter().any(|call| call["pid"] == pid)), expected, "{name}");
-        let is_ours = |line: &&serde_json::Value| line["comm"].as_str().is_some_and(|comm| comm.starts_with("sysbeam") || comm == "tee");
+        assert_eq!(
+            tickers.map(|pid| trace.of_type("syscall").iter().any(|call| call["pid"] == pid)),
+            expected,
+            "{name}"
+        );
+        let is_ours = |line: &&serde_json::Value| {
+            line["comm"].as_str().is_some_and(|comm| comm.starts_with("sysbeam") || comm == "tee")
+        };
         assert_eq!(trace.lines.iter().find(is_ours), None, "{name}");
     }
     assert!(guest.trace("piped.json").lines.iter().all(|line| line["comm"] != "cat"));

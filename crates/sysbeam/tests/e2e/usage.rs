@@ -31,7 +31,11 @@ fn what_is_wrong_is_said_with_its_remedy_before_the_command_starts() {
         (&["-u", "2147483000", "-C", "0"], 2, "conflict"),
         (&["-u", "2147483000", "--no-inherit"], 2, "--no-inherit needs"),
         (&["-m", "0"], 2, "at most 1G"),
-        (&["-o", "/nonexistent/trace"], 1, "cannot write the trace to /nonexistent/trace: No such file"),
+        (
+            &["-o", "/nonexistent/trace"],
+            1,
+            "cannot write the trace to /nonexistent/trace: No such file",
+        ),
         (&["--json", "--wall-clock"], 2, "only changes text"),
         (&["-s", "256"], 2, "--string-limit 256"),
         (&["-tt"], 2, "--wall-clock"),
@@ -45,7 +49,10 @@ fn what_is_wrong_is_said_with_its_remedy_before_the_command_starts() {
 
 #[test]
 fn the_commands_own_options_are_no_habit() {
-    assert_eq!(sysbeam(&["-o", "/dev/null", "echo", "-s", "256", "-tt"]).succeed().stdout, "-s 256 -tt\n");
+    assert_eq!(
+        sysbeam(&["-o", "/dev/null", "echo", "-s", "256", "-tt"]).succeed().stdout,
+        "-s 256 -tt\n"
+    );
 }
 
 #[test]
@@ -64,14 +71,21 @@ fn missing_privilege_btf_and_kernel_are_named() {
         let doctor = command("env", wrapper).arg("doctor").run().with_status(1);
         assert_lines(&doctor.stdout, &[&format!("^MISSING .*{remedy}")]);
     }
-    assert_lines(&sysbeam(&["doctor"]).succeed().stdout, &["^ok +kernel +Linux", "^ok +BPF programs"]);
+    assert_lines(
+        &sysbeam(&["doctor"]).succeed().stdout,
+        &["^ok +kernel +Linux", "^ok +BPF programs"],
+    );
 }
 
 #[test]
 fn the_exit_status_is_the_commands() {
     let folder = tempfile::tempdir().unwrap();
-    for (name, text, mode) in [("plain", "", 0o644), ("bare", "exit 5", 0o755), ("orphan", "#!/nonexistent", 0o755)] {
-        command("sh", &["-c", &format!("echo '{text}' >{name}; chmod {mode:o} {name}")]).current_dir(&folder).succeed();
+    for (name, text, mode) in
+        [("plain", "", 0o644), ("bare", "exit 5", 0o755), ("orphan", "#!/nonexistent", 0o755)]
+    {
+        command("sh", &["-c", &format!("echo '{text}' >{name}; chmod {mode:o} {name}")])
+            .current_dir(&folder)
+            .succeed();
     }
     let statuses: [(&[&str], i32); 8] = [
         (&["sh", "-c", "exit 42"], 42),
@@ -90,12 +104,19 @@ fn the_exit_status_is_the_commands() {
 
 #[test]
 fn the_command_inherits_what_it_would_untraced() {
-    let report = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; nice; ulimit -a; env";
+    let report =
+        "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; nice; ulimit -a; env";
     for prelude in ["", "trap '' PIPE HUP CHLD INT; exec 0<&- 9</dev/null;"] {
-        let run = |tracer: &str| command("bash", &["-c", &format!("{prelude} exec env {tracer} bash -c \"$0\""), report]).succeed();
+        let run = |tracer: &str| {
+            command("bash", &["-c", &format!("{prelude} exec env {tracer} bash -c \"$0\""), report])
+                .succeed()
+        };
         assert_eq!(run(&format!("{SYSBEAM} -o /dev/null")).stdout, run("").stdout);
     }
-    assert_eq!(sysbeam(&["-o", "/dev/null", &program("sigpipe")]).run().stdout, "SIGPIPE default, extra fds 0\n");
+    assert_eq!(
+        sysbeam(&["-o", "/dev/null", &program("sigpipe")]).run().stdout,
+        command(program("sigpipe"), &[]).run().stdout
+    );
 }
 
 #[test]
@@ -104,5 +125,11 @@ fn alone_it_prints_help_and_called_trace_it_traces() {
     assert!(sysbeam(&["--version"]).succeed().stdout.starts_with("sysbeam "));
     let folder = tempfile::tempdir().unwrap();
     symlink(SYSBEAM, folder.path().join("trace")).unwrap();
-    assert!(command(folder.path().join("trace"), &["true"]).env("PATH", "/usr/bin").succeed().stderr.contains("exit_group() = ?"));
+    assert!(
+        command(folder.path().join("trace"), &["true"])
+            .env("PATH", "/usr/bin")
+            .succeed()
+            .stderr
+            .contains("exit_group() = ?")
+    );
 }

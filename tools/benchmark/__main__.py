@@ -1,0 +1,50 @@
+"""Runs each workload under each tracer in interleaved rounds, and prints medians and ratios."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import report
+from .measure import Bench, Result, median
+from .plan import TRACERS, WORKLOADS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="rounds of each run (default: 3)")
+    parser.add_argument("--workload", action="append", choices=[workload.name for workload in WORKLOADS])
+    parser.add_argument("--tracer", action="append", choices=list(TRACERS))
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the total times as SVG")
+    return parser.parse_args()
+
+
+def measure(bench: Bench, arguments: argparse.Namespace) -> report.Results:
+    runs: dict[tuple[str, str], list[Result]] = {}
+    for workload in WORKLOADS:
+        tracers = [tracer for tracer in workload.tracers if tracer in (arguments.tracer or TRACERS)]
+        if not tracers or workload.name not in (arguments.workload or [workload.name]):
+            continue
+        bench.warm_up(workload)
+        for number in range(arguments.rounds * workload.weight):
+            print(f"{workload.name}: round {number + 1}", file=sys.stderr)
+            for tracer in tracers:
+                runs.setdefault((workload.name, tracer), []).append(bench.run(workload, tracer))
+    return {key: median(results) for key, results in runs.items()}
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    root = Path(__file__).resolve().parents[2]
+    release = Path(os.environ.get("CARGO_TARGET_DIR", root / "target")) / "release"
+    # What a bystander pays is measured while sysbeam traces this idle process.
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as idle, tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        results = measure(Bench(root, release, Path(folder), idle.pid), arguments)
+    print("\n".join([*report.measurements(results), "", *report.ratios(results)]))
+    if arguments.chart:
+        arguments.chart.write_text(report.chart(results))
+
+
+main()

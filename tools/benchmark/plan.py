@@ -1,0 +1,91 @@
+"""What is run, and the targets that the results are held against."""
+
+from dataclasses import dataclass
+
+# In commands, SYSBEAM, EMPTY_HOOKS and WRITERS stand for those programs, OUT for the output
+# file, and RECORDING for what `sysbeam trace record` wrote of dd.
+TRACERS: dict[str, str] = {
+    "untraced": "",
+    "empty hooks": "EMPTY_HOOKS",
+    "sysbeam": "SYSBEAM trace -o OUT --",
+    "perf trace": "perf trace -o OUT --",
+    "strace": "strace -f -o OUT",
+    "sysbeam --json": "SYSBEAM trace --json -o OUT --",
+    "sysbeam -e openat": "SYSBEAM trace -e openat -o OUT --",
+    "sysbeam -s": "SYSBEAM trace -s -o OUT --",
+    "perf trace -s": "perf trace -s -o OUT --",
+    "sysbeam record": "SYSBEAM trace record -o OUT --",
+    "perf record": "perf trace record -o OUT --",
+    "sysbeam --lossless": "SYSBEAM trace --lossless -o OUT --",
+    "sysbeam ptrace": "SYSBEAM strace --backend ptrace -f -o OUT",
+    "sysbeam script": "SYSBEAM script -i RECORDING",
+    "perf script": "perf script -i RECORDING",
+    "sysbeam trace -i": "SYSBEAM trace -o OUT -i RECORDING",
+    "perf trace -i": "perf trace -o OUT -i RECORDING",
+    "bystander": "SYSBEAM trace -o OUT -p IDLE --",
+}
+
+COMPARED = ("untraced", "empty hooks", "sysbeam", "perf trace", "strace", "sysbeam ptrace")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    command: str
+    tracers: tuple[str, ...]
+    # Rounds for each that is asked for: short runs need more to give a steady median.
+    weight: int = 1
+
+
+DD = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none"
+MODES = (
+    "sysbeam --json",
+    "sysbeam -e openat",
+    "sysbeam -s",
+    "perf trace -s",
+    "sysbeam record",
+    "perf record",
+    "sysbeam --lossless",
+    "bystander",
+)
+
+WORKLOADS = (
+    Workload("dd", DD, COMPARED + MODES),
+    Workload("find", "find /usr -xdev -size +1000G", COMPARED),
+    Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED),
+    Workload("threads", "WRITERS 8 100000", COMPARED),
+    Workload("true", "true", ("untraced", "sysbeam", "perf trace"), weight=3),
+    Workload("replay", "", ("sysbeam script", "perf script", "sysbeam trace -i", "perf trace -i")),
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`tracer` is at least `bound` times faster than `other`, or takes at most `bound` times as long."""
+
+    workload: str
+    tracer: str
+    other: str
+    bound: float
+    is_faster: bool = True
+    by_workload_time: bool = False
+
+
+TARGETS = (
+    Target("dd", "sysbeam", "perf trace", 10),
+    Target("dd", "sysbeam", "strace", 25),
+    Target("dd", "sysbeam", "empty hooks", 1.8, is_faster=False, by_workload_time=True),
+    Target("find", "sysbeam", "perf trace", 6),
+    Target("find", "sysbeam", "strace", 9),
+    Target("threads", "sysbeam", "strace", 10),
+    Target("fork", "sysbeam", "untraced", 1.25, is_faster=False),
+    Target("dd", "sysbeam -s", "perf trace -s", 14),
+    Target("dd", "sysbeam -e openat", "empty hooks", 1.1, is_faster=False),
+    Target("dd", "sysbeam record", "perf record", 2),
+    Target("true", "sysbeam", "perf trace", 8),
+    Target("replay", "sysbeam script", "perf script", 5),
+    Target("replay", "sysbeam trace -i", "perf trace -i", 5),
+    Target("dd", "sysbeam --json", "sysbeam", 1.3, is_faster=False),
+    Target("dd", "sysbeam --lossless", "sysbeam", 1.2, is_faster=False),
+    *(Target(name, "sysbeam ptrace", "strace", 1) for name in ("dd", "find", "fork", "threads")),
+)
