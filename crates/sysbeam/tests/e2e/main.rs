@@ -3,10 +3,8 @@
 mod support;
 
 mod calls;
-mod recording;
-mod cases;
 mod lines;
 mod loss;
-mod programs;
+mod recording;
 mod targets;
 mod usage;
