@@ -3,6 +3,7 @@
 mod bpf;
 mod drain;
 mod error;
+pub mod events;
 mod launch;
 mod live;
 mod output_readers;

@@ -10,6 +10,7 @@ use sysbeam_plan::Plan;
 use crate::bpf::Tracer;
 use crate::drain::{Drain, Drained, Until, ending_signals};
 use crate::error::Failing;
+use crate::events::{EventOptions, LiveEvents};
 use crate::launch::Child;
 use crate::output_readers::readers_of;
 use crate::spool::Spool;
@@ -32,6 +33,8 @@ pub struct LiveOptions {
     pub output: Option<Output>,
     /// Fill in how long each call was off the CPU.
     pub measures_cpu_time: bool,
+    /// Tracepoints, page faults and stacks.
+    pub events: EventOptions,
 }
 
 impl LiveOptions {
@@ -44,6 +47,7 @@ impl LiveOptions {
             spool: SpoolOptions::default(),
             output: None,
             measures_cpu_time: false,
+            events: EventOptions::default(),
         }
     }
 
@@ -62,10 +66,11 @@ pub struct Live {
     drain: Option<JoinHandle<Drained>>,
     drained: Option<Drained>,
     batch: Vec<u8>,
+    events: Option<LiveEvents>,
 }
 
 /// Sets the calling thread's niceness, where that is allowed.
-fn try_setting_niceness(niceness: i32) {
+pub(crate) fn try_setting_niceness(niceness: i32) {
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness);
 }
 
@@ -138,6 +143,8 @@ impl Live {
         {
             tracer.mark_command(child, traced_child.is_some())?;
         }
+        // First, so that a task's last tracepoints are sent before its exit ends the trace.
+        let events = LiveEvents::start(&tracer, &options, traced_child.map(|child| child.pid))?;
         let (ring, links) = (tracer.ring()?, tracer.attach()?);
         let prepared = prepare(target, child.as_ref().map(|child| child.pid))?;
 
@@ -145,6 +152,7 @@ impl Live {
         let mut first = Vec::new();
         write_start(&mut first, traced_child.map(|child| child.pid), options.string_limit);
         notice.iter().for_each(|notice| write_notice(&mut first, notice));
+        options.events.write_types(&mut first);
         spool.push(first);
         tracer.status.set_running(true);
         if tracer.walk_tasks()? == 0
@@ -178,7 +186,10 @@ impl Live {
         });
         try_setting_niceness(SINK_NICENESS);
         let drain = Some(drain.failing_to("start a thread")?);
-        Ok((Live { tracer, spool, stop, drain, drained: None, batch: Vec::new() }, prepared))
+        Ok((
+            Live { tracer, spool, stop, drain, drained: None, batch: Vec::new(), events },
+            prepared,
+        ))
     }
 
     /// Waits for the drain. Returns when the trace ended, the first time that it is called.
@@ -212,6 +223,12 @@ impl Source for Live {
                 .for_each(|trouble| write_notice(&mut self.batch, trouble));
             self.tracer.write_end(&mut self.batch, time)?;
         }
+        if let Some(events) = &mut self.events {
+            events.add_names(&mut self.batch);
+            if events.are_spent() {
+                self.stop();
+            }
+        }
         Ok(Some(&self.batch))
     }
 
@@ -222,6 +239,7 @@ impl Source for Live {
     fn finish(mut self: Box<Self>) -> Result<Completion, Error> {
         self.stop();
         self.join();
+        self.events = None;
         let Some(Drained { child: Some(mut child), signal, .. }) = self.drained.take() else {
             return Ok(Completion::default());
         };

@@ -42,6 +42,8 @@ pub struct Invocation {
     pub outcome: Outcome,
     pub at_entry: Snapshot,
     pub at_exit: Snapshot,
+    /// The payloads of its [`crate::Stack`].
+    pub(crate) frames: Vec<u8>,
     /// The sink has shown the entry, so the end is a continuation.
     pub announced: bool,
     /// The thread's call before this one, if a signal interrupted it.
@@ -68,6 +70,7 @@ impl Default for Invocation {
             outcome: Outcome::Pending,
             at_entry: Snapshot::default(),
             at_exit: Snapshot::default(),
+            frames: Vec::new(),
             announced: false,
             interrupted_call: None,
             sequence: 0,
@@ -96,6 +99,12 @@ impl Invocation {
         (self.sequence, self.flags) = (record.sequence, record.flags);
         self.at_entry.clear();
         self.at_exit.clear();
+        self.frames.clear();
+    }
+
+    /// Who made the call, if stacks were asked for.
+    pub fn stack(&self) -> crate::Stack<'_> {
+        crate::Stack(sysbeam_stream::Payloads(&self.frames))
     }
 
     /// What the value in the result register means for this call.

@@ -22,6 +22,9 @@ pub struct Pairer {
     threads: FxHashMap<u32, Box<Thread>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
+    event_types: FxHashMap<u32, crate::EventType>,
+    /// Calls and events with fewer frames are left out.
+    min_stack: usize,
     lost: u64,
     last_gap: u64,
     last_tick: u64,
@@ -37,12 +40,19 @@ impl Pairer {
             filter,
             threads: FxHashMap::default(),
             latest_entry: None,
+            event_types: FxHashMap::default(),
+            min_stack: 0,
             lost: 0,
             last_gap: 0,
             last_tick: 0,
             is_open: false,
             has_skipped_runs: false,
         }
+    }
+
+    /// Leaves out the calls and events whose stacks have fewer frames.
+    pub fn with_min_stack(self, frames: usize) -> Pairer {
+        Pairer { min_stack: frames, ..self }
     }
 
     /// Takes a buffer of whole records.
@@ -101,6 +111,11 @@ impl Pairer {
                 self.sink.notice(header.time, &String::from_utf8_lossy(text))
             }
             Record::End(end) => self.end(end, false),
+            Record::EventType(record, payloads) => {
+                self.event_types.insert(record.event, crate::EventType::new(record, *payloads));
+            }
+            Record::Event(event, payloads) => self.event(event, *payloads),
+            Record::Stack(stack, payloads) => self.stack(stack, *payloads),
             Record::Unknown(_) => {}
         }
     }
@@ -134,7 +149,12 @@ impl Pairer {
             (thread.in_call, thread.reported_blocked) = (true, false);
         }
         thread.absorb(entry.sequence, payloads, false);
-        thread.verdict = self.filter.at_entry(&thread.invocation);
+        // With a least depth, the verdict waits for the call's stack.
+        thread.verdict = if self.min_stack > 0 {
+            Verdict::Drop
+        } else {
+            self.filter.at_entry(&thread.invocation)
+        };
         // An incomplete entry waits for its exit, which may bring what is missing.
         if thread.verdict == Verdict::Keep
             && !thread.invocation.is_incomplete()
@@ -145,6 +165,30 @@ impl Pairer {
         }
         if under_way {
             self.report_blocked(tid);
+        }
+    }
+
+    fn stack(&mut self, record: &StackRecord, payloads: Payloads) {
+        let Some(thread) = self.threads.get_mut(&record.header.tid) else { return };
+        if thread.in_call && thread.invocation.sequence == record.sequence {
+            payloads.0.clone_into(&mut thread.invocation.frames);
+            if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
+                thread.verdict = self.filter.at_entry(&thread.invocation);
+            }
+        }
+    }
+
+    fn event(&mut self, record: &EventRecord, payloads: Payloads) {
+        let Some(of_type) = self.event_types.get(&record.event) else { return };
+        let event = crate::KernelEvent::new(of_type, record, payloads);
+        let is_deep = self.min_stack == 0 || event.stack().frames().count() >= self.min_stack;
+        if is_deep && self.filter.keeps_event(&event) {
+            self.interleave();
+            self.sink.event(&crate::KernelEvent::new(
+                &self.event_types[&record.event],
+                record,
+                payloads,
+            ));
         }
     }
 
@@ -345,7 +389,8 @@ impl Pairer {
         self.detach(time);
         self.gap(time, end.lost);
         self.has_skipped_runs = end.skipped_runs > 0;
-        let lost_is_exact = end.skipped_runs == 0 && (self.lost == 0 || !self.filter.can_drop());
+        let lost_is_exact = end.skipped_runs == 0
+            && (self.lost == 0 || !self.filter.can_drop() && self.min_stack == 0);
         self.sink.end(&End {
             time,
             lost: self.lost,

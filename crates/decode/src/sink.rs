@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{End, Exec, Fork, Invocation, Session, Signal, TaskExit};
+use crate::{End, Exec, Fork, Invocation, KernelEvent, Session, Signal, TaskExit};
 
 /// Why a call that has not ended is offered to the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,9 @@ pub trait Sink {
 
     /// A call has ended, in one way or another.
     fn call(&mut self, call: &Invocation);
+
+    /// A tracepoint, a page fault or a sample.
+    fn event(&mut self, event: &KernelEvent) {}
 
     fn signal(&mut self, signal: &Signal) {}
 
@@ -70,6 +73,10 @@ pub trait Filter {
 
     /// Decides on a call whose verdict was to wait.
     fn keeps_call(&mut self, call: &Invocation) -> bool {
+        true
+    }
+
+    fn keeps_event(&mut self, event: &KernelEvent) -> bool {
         true
     }
 

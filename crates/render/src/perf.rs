@@ -1,5 +1,7 @@
 //! Lines in the style of perf trace.
 
+mod events;
+
 use std::io;
 
 use sysbeam_decode::{
@@ -38,6 +40,8 @@ pub struct PerfOptions {
     pub detail: Detail,
     pub timestamps: Timestamps,
     pub color: bool,
+    /// Tracepoints are printed by the kernel's own format.
+    pub uses_print_format: bool,
 }
 
 /// Which of a call's arguments a line shows.
@@ -186,9 +190,12 @@ impl Sink for PerfSink {
         self.session = session.clone();
     }
 
-    fn unfinished(&mut self, call: &Invocation, _: Pause) -> bool {
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
         if !call.announced {
             self.call(call);
+            if why == Pause::Blocked {
+                events::put_stack(&mut self.out, call.stack());
+            }
         }
         true
     }
@@ -207,6 +214,23 @@ impl Sink for PerfSink {
         }
         self.outcome(call);
         self.out.end_line();
+        if call.outcome != Outcome::Pending {
+            events::put_stack(&mut self.out, call.stack());
+        }
+    }
+
+    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
+        if matches!(event.of_type.class, sysbeam_decode::EventClass::Fault { .. }) {
+            // perf gives a fault the column of a duration, which is never measured.
+            self.time(event.time);
+            self.duration(Some(0));
+            self.task(&event.task);
+        } else {
+            self.event_start(event.time, &event.task);
+        }
+        events::put_event(&mut self.out, event, self.options.uses_print_format);
+        self.out.end_line();
+        events::put_stack(&mut self.out, event.stack());
     }
 
     fn signal(&mut self, signal: &Signal) {

@@ -24,6 +24,9 @@ enum record_kind { /* u16 */
 	RECORD_FORK = 11,
 	RECORD_EXEC = 12,
 	RECORD_END_LOST = 13,
+	RECORD_EVENT_TYPE = 32,
+	RECORD_EVENT = 33,
+	RECORD_STACK = 34,
 };
 
 struct header { /* Begins every record. Ids are those of the tracer's PID namespace. */
@@ -189,5 +192,67 @@ struct socket_name { /* Followed by a UNIX socket's path, if it has one. */
 	__u16 family;
 	__u16 protocol;
 	__u32 netlink_port;
+	__u32 reserved;
+};
+
+enum event_class { /* u32 */
+	CLASS_TRACEPOINT = 1,
+	CLASS_MINOR_FAULT = 2,
+	CLASS_MAJOR_FAULT = 3,
+	CLASS_COUNTER = 4,
+};
+
+struct event_type_record { /* Comes before the events of its type. Its name and format follow. */
+	struct header header;
+	__u32 event;
+	__u32 class;
+};
+
+enum event_flag { /* u32 */
+	EVENT_IN_FILE = 1, /* a fault's address is in a mapped file */
+	EVENT_IN_MEMORY = 2, /* or it is in anonymous memory; neither flag is set if that is unknown */
+	EVENT_IN_CODE = 4,
+};
+
+struct event_record { /* A tracepoint fires, a page faults or a counter takes a sample. Payloads follow. */
+	struct header header;
+	__u8 comm[COMM_SIZE];
+	__u32 event;
+	__u32 flags;
+	__u64 ip; /* not of a tracepoint */
+	__u64 address; /* of a fault */
+};
+
+struct stack_record { /* The stack of a call, after the call's entry. Payloads follow. */
+	struct header header;
+	__u32 sequence;
+	__u32 reserved;
+};
+
+enum event_payload_kind { /* u16 */
+	PAYLOAD_EVENT_NAME = 32,
+	PAYLOAD_EVENT_FORMAT = 33, /* the text of a tracepoint's format file */
+	PAYLOAD_RAW = 34, /* a tracepoint's bytes, as its format lays them out */
+	PAYLOAD_KERNEL_CHAIN = 35, /* addresses, innermost first; the source makes frames of this and the next three */
+	PAYLOAD_USER_CHAIN = 36,
+	PAYLOAD_REGISTERS = 37, /* the kernel's pt_regs */
+	PAYLOAD_STACK_COPY = 38,
+	PAYLOAD_FRAME = 39, /* a `place` on the stack, innermost first, with the address in `key` */
+	PAYLOAD_STACK_CUT = 40, /* no body: there were more frames, and `key` is a `stack_cut` */
+	PAYLOAD_CODE_PLACE = 41, /* the `place` of the event's `ip` */
+	PAYLOAD_DATA_PLACE = 42, /* the `place` of a fault's `address` */
+	PAYLOAD_FIELD_PLACE = 43, /* the `place` of a kernel function that a field points to */
+	PAYLOAD_KERNEL_STRING = 44, /* the constant at `key`, which a field points to */
+};
+
+enum stack_cut { /* u64 */
+	CUT_AT_LIMIT = 1,
+	CUT_AT_END_OF_COPY = 2,
+};
+
+struct place { /* Followed by the symbol's name and then the module's. One that is unknown is empty. */
+	__u64 symbol_offset;
+	__u64 module_offset;
+	__u32 symbol_size;
 	__u32 reserved;
 };

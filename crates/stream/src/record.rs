@@ -26,6 +26,9 @@ pub enum Record<'a> {
     Fork(ForkRecord),
     Exec(ExecRecord, Payloads<'a>),
     EndLost(EndLostRecord),
+    EventType(EventTypeRecord, Payloads<'a>),
+    Event(EventRecord, Payloads<'a>),
+    Stack(StackRecord, Payloads<'a>),
     /// A kind from a later version, which readers skip.
     Unknown(Header),
 }
@@ -56,6 +59,11 @@ impl<'a> Record<'a> {
             RECORD_TASK_EXIT => Record::TaskExit(split(bytes)?.0),
             RECORD_FORK => Record::Fork(split(bytes)?.0),
             RECORD_END_LOST => Record::EndLost(split(bytes)?.0),
+            RECORD_EVENT_TYPE => {
+                split(bytes).map(|(fixed, rest)| Record::EventType(fixed, rest))?
+            }
+            RECORD_EVENT => split(bytes).map(|(fixed, rest)| Record::Event(fixed, rest))?,
+            RECORD_STACK => split(bytes).map(|(fixed, rest)| Record::Stack(fixed, rest))?,
             _ => Record::Unknown(header),
         })
     }

@@ -10,7 +10,7 @@ use object::read::ReadCache;
 use object::read::elf::{ElfFile, FileHeader, Sym};
 use object::{
     Architecture, CompressionFormat, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef,
-    SymbolKind,
+    SectionKind, SymbolKind,
 };
 
 use crate::cfi::{CallFrames, Section};
@@ -102,8 +102,11 @@ fn symbols<'data, H: FileHeader, R: ReadRef<'data>>(
                 SymbolKind::Text | SymbolKind::Data if size > 0 => {
                     entries.push(Entry::new(start, start.saturating_add(size), rank, &name));
                 }
-                SymbolKind::Text => {
-                    let Ok(section) = elf.section_by_index(section) else { continue };
+                SymbolKind::Text | SymbolKind::Unknown if !name.starts_with(['$', '.']) => {
+                    let section = elf.section_by_index(section).ok();
+                    let Some(section) = section.filter(|it| it.kind() == SectionKind::Text) else {
+                        continue;
+                    };
                     let end = section.address().saturating_add(section.size());
                     unsized_code.push(Entry::new(start, end, 2 + rank, &name));
                 }
@@ -116,6 +119,11 @@ fn symbols<'data, H: FileHeader, R: ReadRef<'data>>(
     if elf.symbols().next().is_some() {
         let mut starts: Vec<u64> = entries.iter().chain(&unsized_code).map(|e| e.start).collect();
         starts.sort_unstable();
+        entries.sort_unstable_by_key(|entry| entry.start);
+        unsized_code.retain(|label| {
+            let before = entries[..entries.partition_point(|it| it.start <= label.start)].last();
+            before.is_none_or(|function| function.end <= label.start)
+        });
         for mut entry in unsized_code {
             let next = starts.get(starts.partition_point(|&start| start <= entry.start));
             entry.end = next.map_or(entry.end, |&next| next.min(entry.end));

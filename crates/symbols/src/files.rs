@@ -38,8 +38,8 @@ pub struct Files {
     open: Arc<()>,
     vdso: Option<Arc<Module>>,
     perf_maps: FxHashMap<u32, Weak<PerfMap>>,
-    /// Processes that see other files than this one does.
-    foreign: VecDeque<u32>,
+    /// Processes that may see other files than this one does, the latest first.
+    neighbours: VecDeque<u32>,
 }
 
 impl Files {
@@ -91,6 +91,14 @@ impl Files {
         Some(module)
     }
 
+    /// Tells of a process through which the files of others may be found after they have exited,
+    /// such as one that has just forked.
+    pub fn note_neighbour(&mut self, pid: u32) {
+        self.neighbours.retain(|&known| known != pid);
+        self.neighbours.truncate(KEPT_ROOTS - 1);
+        self.neighbours.push_front(pid);
+    }
+
     /// Closes the files that no region uses, so that their file systems can be unmounted.
     pub fn close_unused(&mut self) {
         self.kept.retain(|module| module.is_parsed() || Arc::strong_count(module) > 1);
@@ -108,15 +116,11 @@ impl Files {
         let link = format!("/proc/{pid}/map_files/{:x}-{:x}", mapping.start, mapping.end);
         let by_path = open(&below(&root_of(pid), &mapping.path));
         if let Some(file) = by_path.or_else(|| open(link.as_ref())) {
-            if !self.foreign.contains(&pid) {
-                self.foreign.retain(|&pid| root_of(pid).exists());
-                self.foreign.truncate(KEPT_ROOTS - 1);
-                self.foreign.push_front(pid);
-            }
+            self.note_neighbour(pid);
             return Some((file, root_of(pid)));
         }
         // The process has gone, but another may still be in its container.
-        let mut roots = self.foreign.iter().map(|&pid| root_of(pid));
+        let mut roots = self.neighbours.iter().map(|&pid| root_of(pid));
         roots.find_map(|root| Some((open(&below(&root, &mapping.path))?, root)))
     }
 

@@ -1,5 +1,7 @@
 //! Walks a copied stack from callee to caller.
 
+use std::cell::Cell;
+
 use crate::spaces::Space;
 
 /// The instruction set of the unwound process, which need not be this machine's.
@@ -120,32 +122,45 @@ pub struct Stack {
     pub frames: Vec<Frame>,
     /// Whether the last frame is known to be the thread's first function.
     pub is_complete: bool,
+    /// Whether the next frame lay beyond the copied memory.
+    pub outgrew_copy: bool,
 }
 
 pub(crate) struct Memory<'a> {
     start: u64,
     bytes: &'a [u8],
+    was_exceeded: Cell<bool>,
 }
 
 impl Memory<'_> {
     pub fn word(&self, address: u64) -> Option<u64> {
         let offset = usize::try_from(address.checked_sub(self.start)?).ok()?;
-        Some(u64::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?))
+        let word = self.bytes.get(offset..).and_then(|rest| rest.first_chunk());
+        self.was_exceeded.set(self.was_exceeded.get() || word.is_none());
+        word.map(|word| u64::from_le_bytes(*word))
     }
 }
 
 pub(crate) fn unwind(space: &Space, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
     let mut stack = Stack::default();
-    stack.is_complete = walk(space, snapshot, limit, &mut stack.frames).is_some();
+    let start = snapshot.registers.get(snapshot.registers.arch.stack_pointer()).unwrap_or(0);
+    let memory = Memory { start, bytes: snapshot.stack, was_exceeded: Cell::new(false) };
+    stack.is_complete = walk(space, snapshot, &memory, limit, &mut stack.frames).is_some();
+    stack.outgrew_copy = memory.was_exceeded.get();
     stack
 }
 
 /// Returns `Some` if it reached the outermost frame.
-fn walk(space: &Space, snapshot: &Snapshot<'_>, limit: usize, out: &mut Vec<Frame>) -> Option<()> {
+fn walk(
+    space: &Space,
+    snapshot: &Snapshot<'_>,
+    memory: &Memory<'_>,
+    limit: usize,
+    out: &mut Vec<Frame>,
+) -> Option<()> {
     let mut registers = snapshot.registers;
     let arch = registers.arch;
     let (pc, sp, fp) = (arch.program_counter(), arch.stack_pointer(), arch.frame_pointer());
-    let memory = Memory { start: registers.get(sp)?, bytes: snapshot.stack };
     let is_code = |frame: &Frame| space.region(frame.place()).is_some_and(|r| r.mapping.executable);
     let mut frame = Frame { address: registers.get(pc)?, is_caller: false };
     while out.len() < limit {
@@ -166,8 +181,13 @@ fn walk(space: &Space, snapshot: &Snapshot<'_>, limit: usize, out: &mut Vec<Fram
             return None;
         }
         let caller = match &rules {
-            Some((frames, row)) => frames.caller(row, &registers, &memory)?,
-            None => by_frame_pointer(&registers, &memory)?,
+            Some((frames, row)) => frames.caller(row, &registers, memory)?,
+            None => {
+                // The register may hold anything, so to miss the copy says nothing.
+                let caller = by_frame_pointer(&registers, memory);
+                memory.was_exceeded.set(false);
+                caller?
+            }
         };
         let is_caller = !rules.is_some_and(|(_, row)| row.is_signal_frame);
         let next = Frame { address: arch.code_address(caller.get(pc)?), is_caller };

@@ -117,6 +117,7 @@ mod unwinding {
         let (_directory, program) = build(&["-O2"]);
         let captured = capture(&mut Command::new(program));
         let (whole, cut) = (captured.unwind(usize::MAX), captured.unwind(16));
+        assert!(cut.outgrew_copy && !whole.outgrew_copy);
         assert!(!cut.is_complete && cut.frames.len() < whole.frames.len());
         assert!(whole.frames.starts_with(&cut.frames));
     }

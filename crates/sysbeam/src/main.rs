@@ -33,6 +33,7 @@ fn dispatch(words: &[OsString]) -> Result<ExitCode, Failure> {
         "script" => commands::analyze::script(rest),
         "report" => commands::analyze::report(rest),
         "strace" => commands::strace::run(rest),
+        "list" => commands::list::run(rest),
         "doctor" => commands::doctor::run(rest),
         "help" | "--help" | "-h" if rest.is_empty() => commands::overview(),
         _ if arguments.is_empty() => commands::overview(),

@@ -116,6 +116,15 @@ impl Format {
         self.field(name)?.value(event)
     }
 
+    /// For a field such as `__filename_val`, which holds what a call's argument points to: that
+    /// argument, and the one with its length unless it is a string.
+    pub fn user_data_source(&self, field: &Field) -> Option<(&Field, Option<&Field>)> {
+        let name = field.name().strip_prefix("__")?.strip_suffix("_val")?;
+        let at = self.fields.iter().position(|it| it.name() == name && field.is_dynamic())?;
+        let is_length = |next: &&Field| matches!(next.name(), "count" | "len" | "msg_len");
+        Some((&self.fields[at], self.fields.get(at + 1).filter(is_length)))
+    }
+
     /// Bytes up to the end of the last field; strings and arrays of variable size come after.
     pub fn fixed_size(&self) -> usize {
         self.fields.iter().map(|field| field.offset() + field.size()).max().unwrap_or(0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpreter.h"
+#include "stacks.h"
 #include "target.h"
 
 #define TS_COMPAT 2
@@ -124,7 +125,9 @@ int sysbeam_enter(__u64 *context)
 	if (!state)
 		return 0;
 	state->call_index = call_index(task, number);
-	return enter_call(state, task, context[0], number, 0);
+	enter_call(state, task, context[0], number, 0);
+	send_call_stack(context, state);
+	return 0;
 }
 
 static __always_inline bool is_pending(__u64 task, int signal)
@@ -214,6 +217,7 @@ int sysbeam_exit(__u64 *context)
 		if (result == number && is_pending(task, SIGSYS))
 			flags = EXIT_NO_RESULT;
 		enter_late(state, task, regs, number, result);
+		send_call_stack(context, state);
 	}
 	if (state->stage == STAGE_SENT) {
 		if (!is_running() || dies_in_call(task, result))

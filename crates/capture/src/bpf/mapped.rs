@@ -90,6 +90,15 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, running)).store(is_running.into(), Ordering::SeqCst);
     }
 
+    pub fn switch_off(&self) {
+        self.0.word(offset_of!(Status, switched_off)).store(1, Ordering::SeqCst);
+    }
+
+    /// Types of event that have been sent as often as was asked.
+    pub fn spent_events(&self) -> u64 {
+        self.0.word(offset_of!(Status, spent_events)).load(Ordering::SeqCst)
+    }
+
     pub fn lost(&self) -> u64 {
         self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
     }

@@ -1,6 +1,7 @@
 //! Loads and attaches the BPF programs in this folder.
 
 mod config;
+mod events;
 mod log;
 mod mapped;
 mod offsets;
@@ -23,6 +24,7 @@ use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 pub use self::config::RingSize;
+pub use self::events::EventLinks;
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus};
 use self::shared::{TASK_BEFORE_EXEC, TaskState};
@@ -69,7 +71,7 @@ fn prepare(object: &mut OpenObject, options: &LiveOptions) -> Result<(), Error> 
             _ => {}
         }
     }
-    Ok(())
+    events::prepare(object, &options.events)
 }
 
 fn map_named<'a>(object: &'a Object, name: &str) -> Result<Map<'a>, Error> {
@@ -123,7 +125,8 @@ impl Tracer {
         let hooks = self
             .object
             .progs_mut()
-            .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM);
+            .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM)
+            .filter(|program| !events::is_attached_apart(program.name()));
         hooks.map(|program| program.attach().bpf_failing_to("attach a BPF program")).collect()
     }
 

@@ -23,6 +23,13 @@ struct offsets {
 	__u32 regs_compat_arg5; /* pt_regs.bp ? */
 	__u32 regs_ip; /* pt_regs.ip | pt_regs.pc */
 	__u32 regs_sp; /* pt_regs.sp */
+	__u32 regs_segment; /* pt_regs.cs ? */
+	__u32 regs_size; /* pt_regs */
+	__u32 task_exec_id; /* task_struct.self_exec_id */
+	__u32 task_parent_exec_id; /* task_struct.parent_exec_id */
+	__u32 mm_end_code; /* mm_struct.end_code */
+	__u32 area_file; /* vm_area_struct.vm_file */
+	__u32 area_flags; /* vm_area_struct.vm_flags */
 	__u32 task_abi_status; /* task_struct.thread_info.status ? */
 	__u32 task_run_state; /* task_struct.__state */
 	__u32 task_flags; /* task_struct.flags */

@@ -32,6 +32,8 @@ struct status { /* Changes while tracing. */
 	__s64 live_tasks; /* marked tasks that have not exited */
 	__u64 newly_marked;
 	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */
+	__u64 switched_off; /* by an event, or until one comes */
+	__u64 spent_events; /* types of event that have been sent as often as was asked */
 };
 
 enum list { /* u64 */

@@ -104,11 +104,9 @@ static __always_inline bool is_in_listed_cgroup(__u64 task)
 	return search.found;
 }
 
-/* Whether what the task does at this moment belongs in the trace. */
-static __always_inline bool is_target(const struct task_state *state, __u64 task)
+/* Whether the task has the target's CPU, user and cgroup at this moment. */
+static __always_inline bool is_in_scope(__u64 task)
 {
-	if (state->flags & (TASK_EXCLUDED | TASK_GONE) || !is_running())
-		return false;
 	if (config.flags & CONFIG_BY_CPU) {
 		__u32 cpu = bpf_get_smp_processor_id() % MAX_CPUS;
 
@@ -118,6 +116,16 @@ static __always_inline bool is_target(const struct task_state *state, __u64 task
 	if (config.flags & CONFIG_BY_USER && FIELD32(FIELD64(task, task_cred), cred_uid) != config.uid)
 		return false;
 	return !(config.flags & CONFIG_BY_CGROUP) || is_in_listed_cgroup(task);
+}
+
+/* Whether what the task does at this moment belongs in the trace. */
+static __always_inline bool is_target(const struct task_state *state, __u64 task)
+{
+	struct status *now = get_status();
+
+	if (state->flags & (TASK_EXCLUDED | TASK_GONE) || !now || !now->running || now->switched_off)
+		return false;
+	return is_in_scope(task);
 }
 
 /* The current task's state, if it belongs in the trace and runs no code of the tracer's. */

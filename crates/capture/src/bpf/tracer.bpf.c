@@ -5,6 +5,7 @@
 #include "lifecycle.h"
 #include "signals.h"
 #include "attach.h"
+#include "events.h"
 
 /* The helpers that read memory are only for programs under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,5 +1,6 @@
 //! JSON Lines, as `docs/events.schema.json` describes them.
 
+mod events;
 mod strings;
 mod values;
 
@@ -92,6 +93,7 @@ impl JsonSink {
         self.outcome(call);
         self.notes(call);
         self.descriptors(call, has_relative_path);
+        events::put_stack(&mut self.out, call.stack());
         self.close();
     }
 
@@ -201,6 +203,14 @@ impl Sink for JsonSink {
     fn call(&mut self, call: &Invocation) {
         self.events += 1;
         self.invocation("syscall", call);
+    }
+
+    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
+        self.events += 1;
+        self.open("event", event.time);
+        self.task(&event.task);
+        events::put_event(&mut self.out, event);
+        self.close();
     }
 
     fn signal(&mut self, signal: &Signal) {

@@ -1,6 +1,7 @@
 //! The groups of options that commands share, and the parsers of their values.
 
 pub mod buffers;
+pub mod events;
 pub mod habits;
 pub mod output;
 pub mod target;

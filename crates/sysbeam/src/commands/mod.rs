@@ -2,6 +2,7 @@
 
 pub mod analyze;
 pub mod doctor;
+pub mod list;
 pub mod record;
 pub mod strace;
 pub mod trace;
@@ -28,6 +29,7 @@ Usage:
   sysbeam record [OPTIONS] [COMMAND]  write samples or tracepoints to perf.data
   sysbeam script [-i FILE]            one line for each recorded event
   sysbeam report [-i FILE]            a recording's profile, header and BPF programs
+  sysbeam list [GLOB]                 system calls, their groups, tracepoints
   sysbeam doctor                      what this kernel and user can do
 
 `sysbeam trace --help` lists the options.

@@ -11,6 +11,7 @@ use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_render::{Buffer, JsonSink, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
+use crate::cli::events::{self, EventArgs};
 use crate::cli::output::{Format, OutputArgs};
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, habits};
@@ -31,9 +32,12 @@ Examples:
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace", version, about = EXAMPLES, infer_long_args = true, args_override_self = true)]
 struct TraceArgs {
-    /// Calls to trace: names, globs such as '*msg', groups such as %file, and ! to leave out
+    /// Calls to trace: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
     #[arg(short, long, value_name = "LIST", alias = "expr", help_heading = "Events")]
     event: Vec<String>,
+
+    #[command(flatten)]
+    events: EventArgs,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -74,10 +78,15 @@ impl TraceArgs {
     }
 
     fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
-        if self.event.is_empty() {
+        let calls = events::calls_among(&self.event);
+        if !self.events.traces_calls(&self.event) {
+            Ok(Selection::none())
+        } else if calls.is_empty()
+            && self.event.iter().all(|list| !list.trim_matches([',', ' ']).is_empty())
+        {
             Ok(Selection::all())
         } else {
-            Selection::parse_for(&self.event.join(","), abis).map_err(Failure::usage)
+            Selection::parse_for(&calls.join(","), abis).map_err(Failure::usage)
         }
     }
 
@@ -91,7 +100,15 @@ impl TraceArgs {
         };
         let out = Buffer::new(Box::new(destination));
         match self.output.format() {
-            Format::Text => Box::new(PerfSink::new(out, PerfOptions { detail, timestamps, color })),
+            Format::Text => Box::new(PerfSink::new(
+                out,
+                PerfOptions {
+                    detail,
+                    timestamps,
+                    color,
+                    uses_print_format: self.events.uses_print_format,
+                },
+            )),
             Format::Json => Box::new(JsonSink::new(out, detail)),
         }
     }
@@ -99,12 +116,16 @@ impl TraceArgs {
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let args = TraceArgs::parse(arguments)?;
-    args.output.refuse_text_options(&[("-T", args.time)])?;
+    args.output.refuse_text_options(&[
+        ("-T", args.time),
+        ("--libtraceevent_print", args.events.uses_print_format),
+    ])?;
     if let Some(path) = args.input.clone() {
         return replay(args, &path, arguments);
     }
     let selection = args.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
+    events::set_events(&mut options, args.events.resolve(&args.event)?);
     args.buffers.apply(&mut options);
     options.check()?;
     let destination = Destination::open(args.output_file.as_deref())?;
@@ -116,13 +137,15 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let name = destination.name.clone();
     let finished = pipeline::run(
         Box::new(source),
-        Pairer::new(args.sink(destination), Box::new(KeepAll)),
+        Pairer::new(args.sink(destination), Box::new(KeepAll))
+            .with_min_stack(args.events.min_stack.unwrap_or(0) as usize),
         &name,
     )?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }
 
 fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    args.events.refuse_for_replay(&args.event)?;
     let mut input = Input::open(path, &args.target.resolve()?, args.output_file.as_deref())?;
     if !replay::is_given::<TraceArgs>("string_limit", arguments) {
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);

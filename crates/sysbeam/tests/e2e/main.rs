@@ -8,3 +8,7 @@ mod loss;
 mod recording;
 mod targets;
 mod usage;
+mod kernel_events;
+mod list;
+mod recording;
+mod stacks;

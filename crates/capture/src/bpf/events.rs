@@ -1,0 +1,153 @@
+//! Loads and attaches the programs for tracepoints and counters.
+
+#![allow(unsafe_code)]
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use libbpf_rs::{MapCore, MapFlags, OpenObject, libbpf_sys};
+use sysbeam_perfevent::{PerfEvent, Scope, online_cpus};
+use zerocopy::IntoBytes;
+
+use super::log::BpfFailing;
+use super::{Tracer, map_named};
+use crate::Error;
+use crate::error::Failing;
+use crate::events::layout::{TEST_FIRST, WORKSPACES_PER_CPU};
+use crate::events::{Event, EventOptions};
+
+const TRACEPOINT_PROGRAM: &str = "sysbeam_event";
+const COUNTER_PROGRAM: &str = "sysbeam_sample";
+const FEW_LINKS: usize = 4;
+const CALL_PROGRAMS: [&str; 2] = ["sysbeam_enter", "sysbeam_exit"];
+
+/// Whether the program goes on perf events, and not on a hook that its section names.
+pub fn is_attached_apart(program: &OsStr) -> bool {
+    program == TRACEPOINT_PROGRAM || program == COUNTER_PROGRAM
+}
+
+pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Error> {
+    let events = &options.events;
+    let workspaces = match options.is_empty() {
+        true => 1,
+        false => {
+            libbpf_rs::num_possible_cpus().bpf_failing_to("count the CPUs")? * WORKSPACES_PER_CPU
+        }
+    };
+    let tests: usize = events.iter().map(|event| event.tests.len()).sum();
+    for mut map in object.maps_mut() {
+        match map.name().to_str().unwrap_or_default() {
+            ".rodata.events" => map.set_initial_value(options.config().as_bytes()),
+            "workspaces" => map.set_max_entries(workspaces as u32),
+            "event_plans" => map.set_max_entries(events.len() as u32 + 1),
+            "field_tests" => map.set_max_entries(TEST_FIRST + tests as u32),
+            _ => Ok(()),
+        }
+        .bpf_failing_to("set up a BPF map")?;
+    }
+    for mut program in object.progs_mut() {
+        match program.name().to_str().unwrap_or_default() {
+            TRACEPOINT_PROGRAM => program.set_autoload(events.iter().any(Event::is_tracepoint)),
+            COUNTER_PROGRAM => program.set_autoload(!events.iter().all(Event::is_tracepoint)),
+            name if options.without_calls && CALL_PROGRAMS.contains(&name) => {
+                program.set_autoload(false);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Keeps the programs attached. Each link owns its perf event.
+#[derive(Default)]
+pub struct EventLinks(Vec<OwnedFd>);
+
+impl Drop for EventLinks {
+    /// The kernel takes a tenth of a second to let go of each tracepoint, one after another. Many
+    /// are left to a process that does nothing but exit, so that nobody waits for that.
+    fn drop(&mut self) {
+        if self.0.len() <= FEW_LINKS {
+            return;
+        }
+        let Ok((released, _held)) = io::pipe() else { return };
+        let mut kept: Vec<_> = self.0.iter().map(|link| link.as_raw_fd() as u32).collect();
+        kept.push(released.as_raw_fd() as u32);
+        kept.sort_unstable();
+        // SAFETY: the child makes only system calls, and ends before it could touch what it closes.
+        unsafe {
+            if libc::fork() == 0 {
+                let mut from = 0;
+                for &next in kept.iter().chain(&[u32::MAX]) {
+                    if from < next {
+                        libc::syscall(libc::SYS_close_range, from, next - 1, 0);
+                    }
+                    from = next.saturating_add(1);
+                }
+                libc::read(released.as_raw_fd(), [0_u8].as_mut_ptr().cast(), 1);
+                libc::_exit(0);
+            }
+        }
+        self.0.clear();
+    }
+}
+
+fn link(program: BorrowedFd, event: &PerfEvent, cookie: usize) -> io::Result<OwnedFd> {
+    let mut options = libbpf_sys::bpf_link_create_opts::default();
+    options.sz = size_of_val(&options) as _;
+    options.__bindgen_anon_1.perf_event.bpf_cookie = cookie as u64;
+    let (program, event) = (program.as_raw_fd(), event.as_fd().as_raw_fd());
+    // SAFETY: `options` is as large as its `sz` says, and holds no pointer.
+    match unsafe {
+        libbpf_sys::bpf_link_create(program, event, libbpf_sys::BPF_PERF_EVENT, &options)
+    } {
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor @ 0.. => Ok(unsafe { OwnedFd::from_raw_fd(descriptor) }),
+        error => Err(io::Error::from_raw_os_error(-error)),
+    }
+}
+
+impl Tracer {
+    /// Hands over the events' plans and attaches their programs.
+    pub fn attach_events(&self, options: &EventOptions) -> Result<EventLinks, Error> {
+        let (plans, tests) = options.plans();
+        let put = |map: &str, index: usize, value: &[u8]| {
+            (map_named(&self.object, map)?)
+                .update((index as u32).as_bytes(), value, MapFlags::ANY)
+                .bpf_failing_to("hand over the events")
+        };
+        plans
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, plan)| put("event_plans", at, plan.as_bytes()))?;
+        (TEST_FIRST as usize..)
+            .zip(&tests)
+            .try_for_each(|(at, test)| put("field_tests", at, test.as_bytes()))?;
+
+        let cpus = online_cpus().failing_to("list the CPUs")?;
+        let mut links = EventLinks::default();
+        for (index, event) in options.events.iter().enumerate() {
+            let refused = |cause: &dyn std::fmt::Display| {
+                Error::Unsupported(format!("cannot trace {}: {cause}", event.name))
+            };
+            // A tracepoint's program runs on every CPU, whichever task its perf event is for.
+            let (name, places) = match event.is_tracepoint() {
+                true => (TRACEPOINT_PROGRAM, vec![(Scope::Thread(0), None)]),
+                false => {
+                    (COUNTER_PROGRAM, cpus.iter().map(|&cpu| (Scope::All, Some(cpu))).collect())
+                }
+            };
+            let program = self.object.progs().find(|program| program.name() == name);
+            let program = program.ok_or_else(|| refused(&"its program is missing"))?;
+            for (scope, cpu) in places {
+                let opened =
+                    PerfEvent::open(&event.attr(), scope, cpu).map_err(|it| refused(&it))?;
+                links.0.push(link(program.as_fd(), &opened, index).map_err(|it| refused(&it))?);
+                if !event.is_tracepoint() {
+                    opened.enable().map_err(|it| refused(&it))?;
+                }
+            }
+        }
+        Ok(links)
+    }
+}

@@ -1,0 +1,205 @@
+//! The options for tracepoints, page faults and stacks.
+
+use sysbeam_capture::events::{Catalog, Event, EventOptions, Stacks};
+use sysbeam_capture::{LiveOptions, RingSize};
+use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
+
+use crate::failure::Failure;
+
+/// The ring's size when stacks are copied through it, unless the user gives one.
+const RING_FOR_STACKS: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Faults {
+    All,
+    Maj,
+    Min,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Events")]
+pub struct EventArgs {
+    /// Trace page faults: all, maj or min [default: maj]
+    #[arg(short = 'F', long = "pf", value_name = "KIND", num_args = 0..=1, default_missing_value = "maj", hide_possible_values = true)]
+    faults: Vec<Faults>,
+
+    /// Trace no system calls
+    #[arg(long, overrides_with = "syscalls")]
+    no_syscalls: bool,
+
+    /// Trace system calls although -e names only other events
+    #[arg(long)]
+    syscalls: bool,
+
+    /// Show nothing until this event
+    #[arg(long, value_name = "EVENT")]
+    switch_on: Option<String>,
+
+    /// Show nothing after this event, until the one of --switch-on
+    #[arg(long, value_name = "EVENT")]
+    switch_off: Option<String>,
+
+    /// Show the events that switch, too
+    #[arg(long)]
+    show_on_off_events: bool,
+
+    /// Print tracepoints as the kernel's own format says
+    #[arg(long = "libtraceevent_print", alias = "libtraceevent-print", help_heading = "Output")]
+    pub uses_print_format: bool,
+
+    /// Show who called: fp, dwarf, or dwarf,BYTES to copy more than 8192 bytes of stack
+    #[arg(long, value_name = "MODE", help_heading = "Stacks")]
+    call_graph: Option<CallGraph>,
+
+    /// Show the kernel's frames of system calls too
+    #[arg(long, help_heading = "Stacks")]
+    kernel_syscall_graph: bool,
+
+    /// At most so many frames [default: 127]; implies --call-graph dwarf
+    #[arg(long, value_name = "N", help_heading = "Stacks")]
+    max_stack: Option<u32>,
+
+    /// Only calls and events with at least so many frames; implies --call-graph dwarf
+    #[arg(long, value_name = "N", help_heading = "Stacks")]
+    pub min_stack: Option<u32>,
+}
+
+/// Leaves only the system calls in the lists of `-e`.
+pub fn calls_among(lists: &[String]) -> Vec<&str> {
+    let items = lists.iter().flat_map(|list| selector::split(list));
+    items.filter(|item| !is_event(item)).map(|item| item.text()).collect()
+}
+
+/// No call has a `-` in its name, so that is a slip for a counter.
+fn is_event(item: &selector::Item) -> bool {
+    let is_word = |it: char| it.is_ascii_lowercase() || it == '-';
+    item.is_event() || item.text().contains('-') && item.text().chars().all(is_word)
+}
+
+/// Sets the stacks of calls, for strace's `-k`, and gives them a ring that is large enough.
+pub fn set_events(options: &mut LiveOptions, events: EventOptions) {
+    if events.copies_stacks() {
+        options.ring_size = RingSize::at_least(RING_FOR_STACKS).unwrap_or(options.ring_size);
+    }
+    options.events = events;
+}
+
+impl EventArgs {
+    /// Whether system calls are traced, given the lists of `-e`.
+    pub fn traces_calls(&self, lists: &[String]) -> bool {
+        let mut items = lists.iter().flat_map(|list| selector::split(list)).peekable();
+        let only_events = items.peek().is_some() && items.all(|item| is_event(&item));
+        !self.no_syscalls && (self.syscalls || !only_events)
+    }
+
+    fn stacks(&self, terms: &Terms) -> Option<Stacks> {
+        let limit = terms.max_stack.or(self.max_stack);
+        let is_implied = limit.is_some() || self.min_stack.is_some();
+        let user = terms.call_graph.or(self.call_graph).or(is_implied.then_some(CallGraph::DWARF));
+        let limit = limit.unwrap_or(Stacks::USUAL_LIMIT.max(self.min_stack.unwrap_or(0)));
+        user.filter(|&user| user != CallGraph::None).map(|user| Stacks {
+            user,
+            kernel: true,
+            limit,
+        })
+    }
+
+    fn call_stacks(&self) -> Option<Stacks> {
+        let kernel = self.kernel_syscall_graph;
+        let limit = self.max_stack.unwrap_or(Stacks::USUAL_LIMIT);
+        let of_kernel = kernel.then_some(Stacks { user: CallGraph::None, kernel, limit });
+        self.stacks(&Terms::default()).map(|stacks| Stacks { kernel, ..stacks }).or(of_kernel)
+    }
+
+    fn check(&self, lists: &[String]) -> Result<(), Failure> {
+        let has_switch = self.switch_on.is_some() || self.switch_off.is_some();
+        let problem = if self.no_syscalls && !calls_among(lists).is_empty() {
+            "-e names system calls, and --no-syscalls leaves them out; drop one of the two"
+        } else if self.no_syscalls && lists.is_empty() && self.faults.is_empty() {
+            "--no-syscalls leaves nothing to trace; add events with -e or -F"
+        } else if self.kernel_syscall_graph && !self.traces_calls(lists) {
+            "--kernel-syscall-graph is for system calls, and none are traced; use --call-graph"
+        } else if self.show_on_off_events && !has_switch {
+            "--show-on-off-events needs --switch-on or --switch-off"
+        } else if self.min_stack.zip(self.max_stack).is_some_and(|(least, most)| least > most) {
+            "--min-stack is more than --max-stack, so nothing could show; lower it"
+        } else if self.min_stack.is_some() && self.call_graph == Some(CallGraph::None) {
+            "--min-stack needs stacks; use --call-graph fp or dwarf"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(problem))
+    }
+
+    /// Refuses what only a live trace can do.
+    pub fn refuse_for_replay(&self, lists: &[String]) -> Result<(), Failure> {
+        let options = [
+            (
+                "-e with a tracepoint",
+                lists.iter().flat_map(|it| selector::split(it)).any(|it| is_event(&it)),
+            ),
+            ("-F", !self.faults.is_empty()),
+            ("--switch-on", self.switch_on.is_some()),
+            ("--switch-off", self.switch_off.is_some()),
+            ("--show-on-off-events", self.show_on_off_events),
+            ("an option for stacks", self.call_stacks().is_some()),
+        ];
+        options.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(option, _)| {
+            Err(Failure::usage(format!(
+                "{option} needs a live trace, not -i; `sysbeam script` shows a recording's events and stacks"
+            )))
+        })
+    }
+
+    fn find(&self, catalog: &mut Catalog, item: &selector::Item) -> Result<Vec<Event>, Failure> {
+        let mut events = catalog.find(&item.parse().map_err(Failure::usage)?)?;
+        events.iter_mut().for_each(|event| event.stacks = self.stacks(&event.terms));
+        Ok(events)
+    }
+
+    /// What is to be traced beside the calls, given the lists of `-e`.
+    pub fn resolve(&self, lists: &[String]) -> Result<EventOptions, Failure> {
+        self.check(lists)?;
+        let mut options = EventOptions::default();
+        options.without_calls = !self.traces_calls(lists);
+        options.call_stacks = self.call_stacks().filter(|_| !options.without_calls);
+        for (kind, counter) in
+            [(Faults::Maj, Counter::MAJOR_FAULTS), (Faults::Min, Counter::MINOR_FAULTS)]
+        {
+            if self.faults.contains(&kind) || self.faults.contains(&Faults::All) {
+                let mut event = Event::of_counter(counter);
+                event.stacks = self.stacks(&event.terms);
+                options.add(event)?;
+            }
+        }
+        let mut catalog = Catalog::default();
+        for list in lists {
+            for item in selector::split(list).iter().filter(|item| is_event(item)) {
+                for event in self.find(&mut catalog, item)? {
+                    options.add(event)?;
+                }
+            }
+        }
+        for (list, switches_on) in [(&self.switch_on, true), (&self.switch_off, false)] {
+            let Some(list) = list else { continue };
+            let items = selector::split(list);
+            if items.is_empty() {
+                return Err(Failure::usage(
+                    "a switch needs an event, such as sched:sched_process_exec",
+                ));
+            }
+            for item in items {
+                if !is_event(&item) {
+                    let tracepoint = format!("syscalls:sys_enter_{}", item.text());
+                    let message =
+                        format!("a switch is a tracepoint; that of a call is `{tracepoint}`");
+                    return Err(Failure::usage(item.mistake(message)));
+                }
+                for event in self.find(&mut catalog, &item)? {
+                    options.add_switch(event, switches_on, self.show_on_off_events);
+                }
+            }
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,163 @@
+//! `sysbeam list`
+
+use std::ffi::OsString;
+use std::fmt::Write as _;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use glob::Pattern;
+use sysbeam_abi::{Abi, Call, Group};
+use sysbeam_perfevent::{Attr, Counter, Mistake, PerfEvent, Scope};
+use sysbeam_tracefmt::tracefs::Tracefs;
+
+use crate::cli;
+use crate::failure::Failure;
+
+const ABOUT: &str = "\
+Lists what -e can name: system calls, their groups, tracepoints and counters.
+
+Examples:
+  sysbeam list 'open*'                   names that match a glob
+  sysbeam list %network                  a group, and the calls in it
+  sysbeam list sched                     the tracepoints of one system
+  sysbeam list -v sched:sched_switch     with the fields that --filter can test";
+
+#[derive(Debug, clap::Parser)]
+#[command(bin_name = "sysbeam list", about = ABOUT, infer_long_args = true)]
+struct ListArgs {
+    /// Show each call's arguments and each tracepoint's fields
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Only what matches one of these
+    #[arg(value_name = "GLOB")]
+    patterns: Vec<String>,
+}
+
+enum Kind {
+    Call(&'static Call),
+    Group(Group),
+    Counter(Counter),
+    Tracepoint,
+}
+
+struct Entry {
+    name: String,
+    kind: Kind,
+}
+
+fn groups() -> impl Iterator<Item = (String, Group)> {
+    Group::names().filter_map(|name| Some((format!("%{name}"), Group::named(name)?)))
+}
+
+fn groups_of(call: &Call) -> impl Iterator<Item = String> {
+    groups().filter(|(_, group)| call.groups.contains(*group)).map(|(name, _)| name)
+}
+
+/// Whether this machine can count it: virtual ones often have no hardware counters.
+fn is_present(counter: &Counter) -> bool {
+    let mut attr = Attr { type_: counter.kind, config: counter.config, ..Attr::default() };
+    attr.set_disabled(1);
+    attr.set_exclude_kernel(1);
+    !counter.is_hardware() || PerfEvent::open(&attr, Scope::Thread(0), None).is_ok()
+}
+
+fn entries(tracepoints: Vec<(String, String)>) -> Vec<Entry> {
+    let mut calls: Vec<_> = Abi::HOST[0].table().calls().collect();
+    calls.sort_by_key(|call| call.name);
+    let calls = calls.into_iter().map(|call| (call.name.into(), Kind::Call(call)));
+    let groups = groups().map(|(name, group)| (name, Kind::Group(group)));
+    let counters = Counter::ALL.iter().filter(|counter| is_present(counter));
+    let counters = counters.map(|counter| (counter.name.into(), Kind::Counter(*counter)));
+    let tracepoints = tracepoints
+        .into_iter()
+        .map(|(system, name)| (format!("{system}:{name}"), Kind::Tracepoint));
+    let all = calls.chain(groups).chain(counters).chain(tracepoints);
+    all.map(|(name, kind)| Entry { name, kind }).collect()
+}
+
+impl Entry {
+    fn matches(&self, pattern: &Pattern) -> bool {
+        pattern.matches(&self.name)
+            || match &self.kind {
+                Kind::Call(call) => {
+                    pattern.as_str().starts_with('%')
+                        && groups_of(call).any(|it| pattern.matches(&it))
+                }
+                Kind::Counter(counter) => counter.alias == pattern.as_str(),
+                Kind::Tracepoint => self.name.split(':').any(|part| part == pattern.as_str()),
+                Kind::Group(_) => false,
+            }
+    }
+
+    fn description(&self) -> String {
+        match &self.kind {
+            Kind::Call(call) => {
+                groups_of(call).fold("system call".into(), |text, group| text + " " + &group)
+            }
+            Kind::Group(group) => {
+                let calls =
+                    Abi::HOST[0].table().calls().filter(|call| call.groups.contains(*group));
+                format!("group of {} calls", calls.count())
+            }
+            Kind::Counter(counter) if counter.is_hardware() => "hardware counter".into(),
+            Kind::Counter(_) => "software counter".into(),
+            Kind::Tracepoint => "tracepoint".into(),
+        }
+    }
+
+    fn details(&self, tracefs: Option<&Tracefs>) -> Vec<String> {
+        if let Kind::Call(call) = self.kind {
+            return call.arguments.shown_fields().map(|field| field.name.into()).collect();
+        }
+        let format =
+            self.name.split_once(':').and_then(|(system, name)| tracefs?.format(system, name).ok());
+        let fields = format.iter().flat_map(|format| format.fields());
+        let describe = |field: &sysbeam_tracefmt::Field| {
+            let kind = if field.is_text() { "string" } else { field.type_name() };
+            let is_array = !field.is_text() && !field.is_scalar() && !kind.ends_with(']');
+            let kind = kind.trim_start_matches("__data_loc ").trim_start_matches("__rel_loc ");
+            format!("{}: {kind}{}", field.name(), if is_array { "[]" } else { "" })
+        };
+        fields.map(describe).collect()
+    }
+}
+
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    let args: ListArgs = cli::parse(arguments)?;
+    let parse = |text: &String| {
+        Pattern::new(text)
+            .map_err(|bad| Failure::usage(Mistake::new(bad.msg, text, bad.pos..bad.pos + 1)))
+    };
+    let patterns: Vec<Pattern> = args.patterns.iter().map(parse).collect::<Result<_, _>>()?;
+    let opened = Tracefs::open().and_then(|tracefs| Ok((tracefs.events()?, tracefs)));
+    let (tracepoints, tracefs) = match opened {
+        Ok((tracepoints, tracefs)) => (tracepoints, Some(tracefs)),
+        Err(cause) => {
+            Failure::other(format!("tracepoints are left out: {cause}")).report();
+            (Vec::new(), None)
+        }
+    };
+    let entries = entries(tracepoints);
+    if let Some(text) = patterns.iter().find(|it| !entries.iter().any(|entry| entry.matches(it))) {
+        let text = text.as_str();
+        let mistake = Mistake::new(format!("nothing matches `{text}`"), text, 0..text.len());
+        let names = entries.iter().map(|entry| &entry.name);
+        return Err(Failure::other(mistake.offering(names, "`*` matches any part of a name")));
+    }
+    let is_wanted =
+        |entry: &&Entry| patterns.is_empty() || patterns.iter().any(|it| entry.matches(it));
+    let mut text = String::new();
+    for entry in entries.iter().filter(is_wanted) {
+        let _ = writeln!(text, "{:<47} {}", entry.name, entry.description());
+        for detail in if args.verbose { entry.details(tracefs.as_ref()) } else { Vec::new() } {
+            let _ = writeln!(text, "    {detail}");
+        }
+    }
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::other(format!("cannot write the list: {cause}")))
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}

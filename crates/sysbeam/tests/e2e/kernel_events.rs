@@ -1,0 +1,187 @@
+//! Tracepoints, counters and page faults beside the calls.
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CLOSE: &str = "syscalls:sys_enter_close";
+
+fn text(arguments: &[&str]) -> String {
+    sysbeam(&["trace"]).args(arguments).succeed().stderr
+}
+
+fn events<'a>(trace: &'a Trace, name: &str) -> Vec<&'a Value> {
+    trace.of_type("event").into_iter().filter(|event| event["name"] == name).collect()
+}
+
+/// The descriptors from 1000 up that `closes 6` is seen to close, by `CLOSE`, less 1000.
+fn closed(options: &[&str]) -> Vec<u64> {
+    let trace = Trace::of(&[options, &[&program("closes"), "6"]].concat());
+    let descriptors = events(&trace, CLOSE).into_iter().map(|event| &event["fields"]["fd"]);
+    descriptors.filter_map(|fd| fd.as_u64()?.checked_sub(1000)).collect()
+}
+
+#[test]
+fn tracepoints_stand_between_the_calls_in_time_order() {
+    let selection = "openat,sched:sched_process_e*,syscalls:sys_enter_openat";
+    assert_lines(
+        &text(&["-e", selection, "/bin/cat", "/dev/null"]),
+        &[
+            r#"^ +\d+\.\d{3} cat/\d+ sched:sched_process_exec\(filename: "/bin/cat", pid: \d+, old_pid: \d+\)$"#,
+            r"syscalls:sys_enter_openat\(.*dfd: (-100|CWD), filename: ",
+            r#" openat\(dfd: CWD, filename: "/dev/null".* = 3"#,
+            r#"sched:sched_process_exit\(comm: "cat""#,
+        ],
+    );
+}
+
+#[test]
+fn json_has_every_field_and_only_the_targets_events() {
+    let _bystander = command("sh", &["-c", "while :; do sleep 0.01; done"]).start();
+    let selection = "sched:sched_process_exec,raw_syscalls:sys_enter,timer:hrtimer_start";
+    let trace = Trace::of(&["-e", selection, "/bin/sleep", "0.1"]);
+    let [exec] = events(&trace, "sched:sched_process_exec")[..] else {
+        panic!("{:#?}", trace.lines)
+    };
+    assert_eq!(exec["fields"]["filename"], "/bin/sleep");
+    assert!(trace.of_type("event").iter().all(|event| event["pid"] == exec["pid"]));
+    assert!(trace.of_type("syscall").is_empty());
+    let last = &events(&trace, "raw_syscalls:sys_enter").pop().unwrap()["fields"];
+    assert_eq!((&last["id"], &last["args"][0]), (&json!(libc::SYS_exit_group), &json!(0)));
+    assert_eq!(last["args"].as_array().unwrap().len(), 6);
+    let timers = events(&trace, "timer:hrtimer_start");
+    assert!(timers.iter().any(|it| it["places"]["function"]["symbol"] == "hrtimer_wakeup"));
+}
+
+#[test]
+fn syscalls_brings_the_calls_back_and_no_syscalls_takes_them_away() {
+    assert!(!Trace::of(&["--syscalls", "-e", CLOSE, "true"]).calls("close").is_empty());
+    assert!(!Trace::of(&["-F", "min", "true"]).calls("close").is_empty());
+    let faults = Trace::of(&["--no-sys", "-F", "min", "true"]);
+    assert!(faults.of_type("syscall").is_empty() && !events(&faults, "minor-faults").is_empty());
+}
+
+#[test]
+fn the_kernels_own_format_can_print_them() {
+    let lines = text(&["--libtraceevent_print", "-e", "sched:sched_switch", "sleep", "0.05"]);
+    assert_lines(&lines, &[r"sched:sched_switch\(prev_comm=sleep .* prev_state=S ==> next_comm="]);
+}
+
+#[test]
+fn a_count_limits_one_event_and_the_last_count_ends_the_trace() {
+    let trace = Trace::of(&["-e", &format!("{CLOSE}/nr=3/,close"), &program("closes"), "6"]);
+    assert_eq!(events(&trace, CLOSE).len(), 3);
+    assert!(trace.calls("close").len() >= 6);
+    let endless = command("sh", &["-c", "while :; do sleep 0.01; done"]).start();
+    let trace = Trace::of(&["-e", "sched:sched_switch/nr=2/", "-p", &endless.pid().to_string()]);
+    assert_eq!(trace.of_type("event").len(), 2);
+}
+
+#[test]
+fn events_switch_the_trace_on_and_off() {
+    let switches =
+        ["--switch-on", "syscalls:sys_enter_getppid", "--switch-off", "syscalls:sys_enter_getuid"];
+    let names = |more: &[&str]| -> Vec<Value> {
+        let trace = Trace::of(&[&switches[..], more, &[&program("chain")]].concat());
+        trace.lines.iter().filter_map(|line| line.get("name").cloned()).collect()
+    };
+    assert_eq!(names(&[]), ["getppid"]);
+    assert_eq!(names(&["--show-on-off-events"]), [switches[1], "getppid", switches[3]]);
+}
+
+#[test]
+fn what_does_not_fit_is_counted_exactly() {
+    let closes = program("closes");
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("trace");
+    // The tracer stands still while the program runs.
+    let script = format!("kill -STOP $PPID; {closes} 20000; kill -CONT $PPID");
+    let options = ["--json", "-m", "16", "-e", CLOSE, "-o", output.to_str().unwrap()];
+    let total = |script: &str| {
+        sysbeam(&options).args(["sh", "-c", script]).succeed();
+        let trace = Trace::parse(&std::fs::read_to_string(&output).unwrap());
+        ["events", "lost"].map(|key| trace.end()[key].as_u64().unwrap())
+    };
+    let [shown, lost] = total(&script);
+    let [idle, none] = total(&script.replace("20000", "0"));
+    assert!(lost > 0 && none == 0);
+    assert_eq!(shown + lost, idle + 20000);
+    assert_eq!(closed(&["-e", CLOSE]), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn another_perf_user_still_sees_the_event() {
+    let script = "echo ready; exec sleep 1000";
+    let mut tracer = sysbeam(&["-e", "sched:sched_process_exec", "sh", "-c", script]).start();
+    tracer.wait_for("ready");
+    let perf = "mount -t tracefs nodev /sys/kernel/tracing; perf stat -x, -e sched:sched_process_exec env true";
+    let counted = command("unshare", &["-m", "sh", "-c", perf]).succeed().stderr;
+    assert_lines(&counted, &["^2,,sched:sched_process_exec"]);
+    tracer.signal(Signal::SIGTERM);
+}
+
+#[test]
+fn tracefs_need_not_be_mounted_and_is_not_left_mounted() {
+    let script = format!(
+        "umount -qa -t tracefs,debugfs; {SYSBEAM} -e sched:sched_process_exec true; grep -c tracefs /proc/mounts"
+    );
+    let ran = command("unshare", &["-m", "sh", "-c", &script]).run();
+    assert!(ran.stderr.contains("sched_process_exec(") && ran.stdout == "0\n", "{ran:?}");
+}
+
+#[test]
+fn faults_name_the_code_and_the_memory() {
+    // A major fault needs a file system with a disk behind it.
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let file = folder.path().join("data").into_os_string().into_string().unwrap();
+    let run =
+        |kind: &[&str]| sysbeam(kind).args(["--no-syscalls", &program("faults"), &file]).succeed();
+    let major = r"^ +[\d.]+ \( 0\.000 ms\): faults/\d+ majfault \[read_file\+0x\w+\] => /.*/data@0x2000 \(d\.\)$";
+    let all = run(&["-F", "all"]);
+    let minor =
+        format!(r"minfault \[write_memory\+0x\w+\] => //anon@{} \(d\.\)$", all.stdout.trim());
+    assert_lines(&all.stderr, &[major, &minor]);
+    let (only_major, only_minor) = (run(&["-F"]).stderr, run(&["--pf=min"]).stderr);
+    assert!(has_line(&only_major, major) && !only_major.contains("minfault"), "{only_major}");
+    assert!(only_minor.contains("minfault") && !only_minor.contains("majfault"), "{only_minor}");
+}
+
+#[test]
+fn counters_are_sampled() {
+    let trace = Trace::of(&[
+        "-e",
+        "cs,cpu-clock/freq=5000/k",
+        "sh",
+        "-c",
+        "sleep 0.01; $0 300000",
+        &program("closes"),
+    ]);
+    assert!(!events(&trace, "context-switches").is_empty());
+    let samples = events(&trace, "cpu-clock");
+    let is_kernels = |it: &&Value| it["fields"]["ip"].as_str().unwrap().starts_with("0xffff");
+    assert!(!samples.is_empty() && samples.iter().all(is_kernels));
+}
+
+#[test]
+fn mistakes_are_refused_before_the_command_runs() {
+    for (options, expected) in [
+        (
+            "-e read,sched:sched_swich",
+            "did you mean `sched:sched_switch`?\n    read,sched:sched_swich\n         ^^^",
+        ),
+        ("-e sched:*/max_stack=2/", "did you mean `max-stack`?"),
+        ("-e sched:*/period=2/", "each time it fires"),
+        ("-e context-swiches", "did you mean `context-switches`?"),
+        ("--switch-on openat", "`syscalls:sys_enter_openat`"),
+        ("--show-on-off-events", "needs --switch-on"),
+        ("--no-syscalls", "nothing to trace"),
+        ("--no-syscalls -e read", "drop one"),
+        ("--call-graph lbr", "use `dwarf`"),
+        ("--min-stack 5 --max-stack 4", "nothing could show"),
+    ] {
+        let ran =
+            sysbeam(&["trace"]).args(options.split(' ')).args(["echo", "ran"]).run().with_status(2);
+        assert!(ran.stderr.contains(expected) && ran.stdout.is_empty(), "{options}: {ran:?}");
+    }
+}

@@ -1,0 +1,171 @@
+//! Who made a call: `--call-graph` and its kin.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const CHAIN: [&str; 4] = ["inner", "middle", "outer", "main"];
+
+fn with_frame_pointers() -> String {
+    compile("programs/chain.c", &["-O1", "-fno-omit-frame-pointer"])
+}
+
+fn optimised() -> String {
+    compile("programs/chain.c", &["-O2", "-fomit-frame-pointer"])
+}
+
+fn names(line: &Value) -> Vec<&str> {
+    let frames = line["stack"].as_array().unwrap_or_else(|| panic!("no stack in {line}"));
+    frames.iter().map(|frame| frame["symbol"].as_str().unwrap_or("")).collect()
+}
+
+fn getppid(arguments: &[&str]) -> Value {
+    Trace::of(&[&["-e", "getppid"], arguments].concat()).last("getppid").clone()
+}
+
+#[test]
+fn frame_pointers_give_the_chain_with_the_wrappers_caller() {
+    let call = getppid(&["--call-graph", "fp", &with_frame_pointers()]);
+    assert_eq!(names(&call)[1..5], CHAIN);
+    assert!(names(&call)[0].contains("getppid"), "{call}");
+    let deep = getppid(&["--call-graph", "fp", &with_frame_pointers(), "deep"]);
+    assert_eq!(names(&deep)[1..4], ["inner", "large", "middle"]);
+}
+
+#[test]
+fn dwarf_gives_the_chain_without_frame_pointers() {
+    let lines = sysbeam(&["-e", "getppid", "--call-graph", "dwarf", &optimised()]).succeed().stderr;
+    let lines: Vec<&str> = lines.lines().collect();
+    assert!(lines[0].contains("getppid(") && lines[1].contains("/libc."), "{lines:#?}");
+    assert_eq!(lines[2..6], CHAIN.map(|name| format!("{:39}{name} ({})", "", optimised())));
+}
+
+#[test]
+fn a_stack_beyond_the_copy_is_marked_and_a_larger_copy_has_it() {
+    let cut = getppid(&["--call-graph", "dwarf", &optimised(), "deep"]);
+    assert_eq!(
+        (&names(&cut)[1..], &cut["stack_truncated"]),
+        (&["inner", "large"][..], &true.into())
+    );
+    let whole = getppid(&["--call-graph", "dwarf,32768", &optimised(), "deep"]);
+    assert_eq!(names(&whole)[3..6], CHAIN[1..]);
+    assert_eq!(whole.get("stack_truncated"), None);
+}
+
+#[test]
+fn max_stack_cuts_and_min_stack_chooses() {
+    assert_eq!(names(&getppid(&["--max-stack", "3", &optimised()]))[1..], CHAIN[..2]);
+    let depth = names(&getppid(&["--call-graph=dwarf", &optimised()])).len();
+    let calls = |least: usize| {
+        let trace =
+            Trace::of(&["-e", "getppid,getuid", "--min-stack", &least.to_string(), &optimised()]);
+        trace.of_type("syscall").iter().map(|call| call["name"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(calls(1), ["getppid", "getuid"]);
+    assert_eq!(calls(depth), ["getppid"]);
+    assert!(calls(depth + 1).is_empty());
+}
+
+#[test]
+fn the_kernels_frames_come_first_when_asked_for() {
+    let call = getppid(&["--call-graph", "dwarf", "--kernel-syscall-graph", &optimised()]);
+    assert_eq!(call["stack"][0]["module"], "[kernel.kallsyms]");
+    assert!(!names(&call).iter().any(|name| name.contains("bpf")), "{call}");
+    assert!(names(&call).windows(4).any(|four| four == CHAIN), "{call}");
+}
+
+#[test]
+fn terms_give_one_event_its_own_stack() {
+    let selection =
+        "syscalls:sys_enter_getppid/call-graph=dwarf/,sched:sched_process_exit/max-stack=1/,getuid";
+    let trace = Trace::of(&["-e", selection, &optimised()]);
+    let [call, exit] = trace.of_type("event")[..] else { panic!("{:#?}", trace.lines) };
+    assert!(names(call).windows(4).any(|four| four == CHAIN), "{call}");
+    assert_eq!(names(exit), ["do_exit"]);
+    assert_eq!(trace.last("getuid").get("stack"), None);
+}
+
+#[test]
+fn a_running_process_has_names_and_a_blocked_call_shows_its_stack() {
+    let mut waiting = command(optimised(), &["wait"]).stdin(Stdio::piped()).spawn().unwrap();
+    let pid = waiting.id().to_string();
+    let mut tracer = sysbeam(&["-e", "read", "--call-graph", "dwarf", "-p", &pid]).start();
+    tracer.wait_for("read(");
+    let mut input = waiting.stdin.take().unwrap();
+    input.write_all(b"x").unwrap();
+    wait_until("the second read's stack", || {
+        let lines = tracer.stderr();
+        lines
+            .rsplit_once(" ...\n")
+            .is_some_and(|(_, rest)| !rest.contains(" = ") && rest.contains(" outer ("))
+    });
+    drop(input);
+    assert!(waiting.wait().unwrap().success() && tracer.finish().status.success());
+}
+
+#[test]
+fn a_container_that_has_gone_keeps_its_names() {
+    // The shell stays until the tracer has surely seen the program's mappings.
+    let script = "exec 3<$0; mount -t tmpfs none /tmp; cat <&3 >/tmp/app; chmod +x /tmp/app; /tmp/app; sleep 1";
+    let call =
+        getppid(&["--call-graph", "dwarf", "unshare", "-m", "sh", "-c", script, &optimised()]);
+    assert_eq!(names(&call)[1..5], CHAIN);
+    assert_eq!(call["stack"][1]["module"], "/tmp/app");
+}
+
+#[test]
+fn jit_code_is_named_by_its_perf_map() {
+    let ran = sysbeam(&["-e", "getppid", "--call-graph", "dwarf", &optimised(), "jit"]).succeed();
+    let (_, rest) = ran.stderr.split_once("chain/").unwrap();
+    std::fs::remove_file(format!("/tmp/perf-{}.map", rest.split(' ').next().unwrap())).unwrap();
+    let jit = r"^ +jit \\x1b\[31mcode \(/tmp/perf-\d+\.map\)$";
+    assert_lines(&ran.stderr, &["^ +inner ", jit, "^ +generated ", "^ +middle ", "^ +outer "]);
+}
+
+#[test]
+fn names_are_demangled() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("a.c"), folder.path().join("a"));
+    let text = "#include <unistd.h>\n\
+        void in_cpp(void) __asm__(\"_ZN5store5Cache5flushEv\");\n\
+        void in_rust(void) __asm__(\"_ZN3app4main17h0123456789abcdefE\");\n\
+        void in_cpp(void) { getppid(); } void in_rust(void) { in_cpp(); } int main(void) { in_rust(); }";
+    std::fs::write(&source, text).unwrap();
+    command("gcc", &["-O0", "-o"]).args([&program, &source]).succeed();
+    let call = getppid(&["--call-graph", "fp", program.to_str().unwrap()]);
+    assert_eq!(names(&call)[1..3], ["store::Cache::flush", "app::main"]);
+}
+
+#[test]
+fn older_kernels_and_the_whole_system() {
+    let guest = Guest::new();
+    guest.add(optimised());
+    let script = "
+        ./sysbeam --json -o calls -e getppid,syscalls:sys_enter_getppid -F min --call-graph dwarf ./chain
+        ./sysbeam --json -o all -a -e 'sched:sched_switch,sched:sched_process_exec,getppid' --max-stack 9 sh -c './chain; sleep 0.3'
+        ./sysbeam -o counted -e 'sched:*switch/nr=2/,timer:hrtimer_start/nr=3,max-stack=16/'";
+    for kernel in ["6.1", "6.12"] {
+        guest.run(kernel, script);
+        let (calls, all) = (guest.trace("calls"), guest.trace("all"));
+        assert_eq!(names(calls.last("getppid"))[1..5], CHAIN);
+        let has = |trace: &Trace, holds: &dyn Fn(&Value) -> bool| {
+            trace.of_type("event").into_iter().any(holds)
+        };
+        assert!(has(&calls, &|it| it["name"] == "minor-faults"
+            && it["places"]["address"]["module"] == "[stack]"));
+        assert!(
+            has(&calls, &|it| it["fields"]["__syscall_nr"] == 110 && names(it).contains(&"outer"))
+        );
+        assert!(has(&all, &|it| it["pid"] == 0 && it["fields"]["prev_pid"] == 0), "the idle task");
+        assert!(has(&all, &|it| it["fields"]["filename"] == "./chain"));
+        assert!(all.calls("getppid").iter().any(|call| names(call).get(1..5) == Some(&CHAIN)));
+        let counted = guest.read("counted");
+        assert_eq!(
+            ["sched_switch(", "hrtimer_start("].map(|it| counted.matches(it).count()),
+            [2, 3]
+        );
+    }
+}
