@@ -3,12 +3,11 @@
 mod support;
 
 mod calls;
+mod kernel_events;
 mod lines;
+mod list;
 mod loss;
 mod recording;
+mod stacks;
 mod targets;
 mod usage;
-mod kernel_events;
-mod list;
-mod recording;
-mod stacks;
