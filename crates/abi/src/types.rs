@@ -236,6 +236,7 @@ impl Type {
             Type::Struct(layout) => layout.size,
             Type::Array { element, length: Length::Fixed(count) } => element.size() * count,
             Type::Bytes { length: Expr::Constant(length), .. } => *length,
+            Type::Sized { size: Expr::Constant(size), most, .. } => *size.min(most),
             Type::Switch(switch) => switch.types().map(Type::size).max().unwrap_or(0),
             _ => self.wrapped().map_or(0, Type::size),
         }

@@ -51,6 +51,8 @@ impl Compiler {
                 let member = self.member(&layout.fields[*index].storage, Site { place, ..site });
                 self.load_as(member.place, layout.fields[*index].ty)
             }
+            // It may yet be anything, so `min(ret, count)` captures all that may be needed.
+            Expr::Result if self.phase == Phase::Entry => Operand::Constant(u64::MAX),
             Expr::Result => Operand::Register(REGISTER_RESULT as Register),
             Expr::Succeeded => {
                 let (mark, result) = (self.code.mark(), self.expr(&Expr::Result, site));
