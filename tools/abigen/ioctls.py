@@ -37,6 +37,16 @@ _PLAIN_RANGE = range(0x100, 0x10000)
 # Built with _IOC, but sent inside the buffer of BINDER_WRITE_READ.
 _NOT_REQUEST = re.compile(r"B[CR]_.*")
 
+# Second names of requests, and the names that protocols and devices give to private numbers.
+_SECOND_NAME = re.compile(
+    r"TIOCINQ|SIOCINQ|SIOCOUTQ|SIOCGSTAMP(NS)?|HDIO_DRIVE_CMD_AEB|CDROM_GET_UPC|DMA_BUF_SET_NAME"
+    r"|PPPIOCGIDLE|PCITEST_LEGACY_IRQ|SNDRV_TIMER_IOCTL_TREAD|SNDCTL_DSP_SAMPLESIZE|__SNDRV_.*"
+    r"|SOUND_PCM_(?!READ_|WRITE_FILTER).*|FD[GS]ETMEDIAPRM|FDDEFMEDIAPRM|BTRFS_IOC_[GS]ET_FSLABEL"
+    r"|EXT4_IOC(32)?_[GS]ETVERSION_OLD|(BTRFS|EXFAT|F2FS|EXT4)_IOC_SHUTDOWN"
+    r"|VIDIOC_SUBDEV_(.*STD|.*DV_TIMINGS.*|[GS]_EDID)"
+)
+_PRIVATE_RANGE = range(0x89E0, 0x8A00)
+
 
 def requests(constants: Iterable[Constant]) -> list[list[str]]:
     """Lists the requests by name, with their codes on each target."""
@@ -48,6 +58,10 @@ def requests(constants: Iterable[Constant]) -> list[list[str]]:
 
 
 def _is_request(constant: Constant) -> bool:
+    if _SECOND_NAME.fullmatch(constant.name):
+        return False
+    if constant.values[0] in _PRIVATE_RANGE:
+        return constant.name.endswith("PRIVATE")
     if constant.encodes_request:
         return not _NOT_REQUEST.fullmatch(constant.name)
     pattern = _PLAIN.get(constant.header)

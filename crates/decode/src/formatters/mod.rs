@@ -3,6 +3,8 @@
 //! A formatter shows exactly one value, and only runs when that value was captured.
 
 mod common;
+mod ioctl;
+mod sockets;
 
 use std::sync::LazyLock;
 
@@ -12,7 +14,7 @@ use crate::walk::{Value, Walker};
 
 pub(crate) type Formatter = fn(&mut Walker, Value);
 
-const FAMILIES: &[&[(&str, Formatter)]] = &[common::ALL];
+const FAMILIES: &[&[(&str, Formatter)]] = &[common::ALL, ioctl::ALL, sockets::ALL];
 
 pub(crate) fn named(name: &str) -> Option<Formatter> {
     static BY_NAME: LazyLock<FxHashMap<&str, Formatter>> =

@@ -1,0 +1,88 @@
+//! Formatters for ioctl requests and terminal settings.
+
+use sysbeam_abi::{Format, Int, Member, Name, Type, names};
+
+use super::Formatter;
+use crate::walk::{Value, Walker};
+use crate::{Bracket, Dialect, Radix};
+
+pub(super) const ALL: &[(&str, Formatter)] = &[
+    ("ioctl_request", request),
+    ("terminal_flags", terminal_flags),
+    ("control_characters", control_characters),
+];
+
+/// A request's name, all of them where drivers share the number, or else its parts.
+fn request(walker: &mut Walker, value: Value) {
+    let number = walker.int(value).unwrap_or(0);
+    let mut known = names::ioctl_requests(walker.call.abi, number as u32);
+    match (known.next(), known.next()) {
+        (None, _) => unnamed_request(walker, value, number),
+        (Some(name), None) => walker.out.constant(Name::whole(name), number, Radix::Hex),
+        (Some(first), Some(second)) => {
+            let all: Vec<&str> = [first, second].into_iter().chain(known).collect();
+            walker.out.word(format_args!("{}", all.join(" or ")));
+        }
+    }
+}
+
+/// `_IOC(_IOC_READ, 0x45, 0x6, 0x20)`: the direction, the driver, the number and the size.
+fn unnamed_request(walker: &mut Walker, value: Value, number: u64) {
+    let directions = walker.call.abi.table().set("ioctl_direction");
+    let Some(directions) = directions.filter(|_| walker.out.dialect() != Dialect::Structured)
+    else {
+        return walker.show(value);
+    };
+    walker.out.syntax("_IOC(");
+    walker.show_int(number >> 30, Int::unsigned(4), Format::Flags(directions), value.moment);
+    for part in [number >> 8 & 0xff, number & 0xff, number >> 16 & 0x3fff] {
+        walker.out.syntax(", ");
+        walker.out.unsigned(part, Radix::Hex);
+    }
+    walker.out.syntax(")");
+}
+
+/// Terminal modes. Where no flag is set, strace shows nothing in their place: `B0|CS5|`.
+fn terminal_flags(walker: &mut Walker, value: Value) {
+    let Type::Int(_, Format::Flags(set)) = value.ty else { return walker.show(value) };
+    let bits = walker.int(value).unwrap_or(0);
+    let fields = set.members.iter().fold(0, |all, member| match member {
+        Member::Field { mask, .. } => all | mask,
+        _ => all,
+    });
+    if walker.out.dialect() != Dialect::Strace || bits & !fields != 0 {
+        walker.show(value);
+    } else if fields != 0 {
+        walker.show(value);
+        walker.out.syntax("|");
+    }
+}
+
+/// `[[VINTR]=0x3, [VQUIT]=0x1c, …]`, which elsewhere is a structure.
+fn control_characters(walker: &mut Walker, value: Value) {
+    let (Some((_, characters)), Some(set)) =
+        (walker.bytes(value), walker.call.abi.table().set("control_character"))
+    else {
+        return walker.show(value);
+    };
+    let out = &mut *walker.out;
+    let is_c = out.dialect() == Dialect::Strace;
+    let bracket = if is_c { Bracket::Array } else { Bracket::Struct };
+    out.open(bracket);
+    for (index, &character) in (0..).zip(characters) {
+        let name = set.name_of(index, u64::MAX);
+        if is_c {
+            out.item();
+            out.syntax("[");
+            match name {
+                Some(name) => out.constant(name, index, Radix::Decimal),
+                None => out.unsigned(index, Radix::Decimal),
+            }
+            out.syntax("]=");
+        } else {
+            out.field(&name.map_or_else(|| index.to_string(), |name| name.full.into()));
+        }
+        out.unsigned(character.into(), Radix::Hex);
+    }
+    out.close(bracket);
+}

@@ -1,0 +1,6 @@
+#include "net_messages.h"
+
+int main(void)
+{
+	check_messages();
+}
