@@ -6,7 +6,7 @@
 
 #define CALLS_PER_ABI 1024 /* the last one stands for every higher or negative number */
 #define MAX_STEPS 16384
-#define REGISTERS 32 /* the arguments are in 0 to 5 */
+#define REGISTERS 64 /* the arguments are in 0 to 5 */
 #define REGISTER_RESULT 6
 #define REGISTER_SP 7
 #define FIRST_FREE_REGISTER 8
