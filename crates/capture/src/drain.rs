@@ -41,6 +41,19 @@ pub enum Until {
     Stopped,
 }
 
+/// What a signal such as SIGINT or SIGTERM to sysbeam does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnSignal {
+    /// It ends the trace, unless it comes from the keyboard and so has reached the command too.
+    #[default]
+    LetCommandDecide,
+    /// It ends the trace at once.
+    Leave,
+    /// It ends the trace at once, and is passed on to the command.
+    PassOn,
+    Ignore,
+}
+
 pub struct Drain {
     pub ring: Ring,
     pub spool: Arc<Spool>,
@@ -48,6 +61,7 @@ pub struct Drain {
     pub links: Vec<Link>,
     pub child: Option<Child>,
     pub until: Until,
+    pub on_signal: OnSignal,
     pub stop: Arc<EventFd>,
 }
 
@@ -62,6 +76,8 @@ pub struct Drained {
 #[derive(Default)]
 struct Progress {
     signal: Option<i32>,
+    /// The signal for the command, once the trace is over.
+    passed_on: Option<Signal>,
     deadline: Option<u64>,
     command_ended: Option<u64>,
     has_told_of_children: bool,
@@ -122,6 +138,9 @@ impl Drain {
         }
         self.status.set_running(false);
         let time = now();
+        if let (Some(child), Some(signal)) = (&mut self.child, progress.passed_on) {
+            child.signal(signal);
+        }
         self.links.clear();
         while !self.move_records(true) {
             std::thread::sleep(Duration::from_micros(100));
@@ -140,13 +159,16 @@ impl Drain {
             // Ctrl-C has reached the command too, and it is for the command to decide what follows.
             let is_from_keyboard =
                 signal.ssi_code == libc::SI_KERNEL && signal.ssi_signo != libc::SIGHUP as u32;
-            if !(is_from_keyboard && is_command_running) {
-                progress.signal = Some(signal.ssi_signo as i32);
-                progress.deadline.get_or_insert(if self.child.is_some() {
-                    time + GRACE
-                } else {
-                    time
-                });
+            let grace = match self.on_signal {
+                OnSignal::Ignore => continue,
+                OnSignal::LetCommandDecide if is_from_keyboard && is_command_running => continue,
+                OnSignal::LetCommandDecide if self.child.is_some() => GRACE,
+                _ => 0,
+            };
+            progress.signal = Some(signal.ssi_signo as i32);
+            progress.deadline.get_or_insert(time + grace);
+            if self.on_signal == OnSignal::PassOn && !is_from_keyboard {
+                progress.passed_on = Signal::try_from(signal.ssi_signo as i32).ok();
             }
         }
     }

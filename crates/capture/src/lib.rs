@@ -7,15 +7,16 @@ pub mod events;
 mod launch;
 mod live;
 mod output_readers;
+mod reaper;
 pub mod requirements;
 mod spool;
 mod start;
 mod target;
 
 pub use bpf::RingSize;
-pub use drain::ending_signals;
+pub use drain::{OnSignal, ending_signals};
 pub use error::Error;
-pub use launch::{Child, Command, Identity};
+pub use launch::{Child, Command, Daemon, Identity};
 pub use live::{Live, LiveOptions};
 pub use output_readers::Output;
 pub use spool::SpoolOptions;
@@ -41,4 +42,6 @@ pub struct Completion {
     pub command_status: Option<i32>,
     /// The signal that ended the trace while the command ran on.
     pub left_command_for: Option<i32>,
+    /// The signal that ended the trace, if one did.
+    pub signal: Option<i32>,
 }

@@ -13,9 +13,12 @@ use crate::error::Failing;
 use crate::events::{EventOptions, LiveEvents};
 use crate::launch::Child;
 use crate::output_readers::readers_of;
+use crate::reaper::Reaper;
 use crate::spool::Spool;
 use crate::start::{write_notice, write_start};
-use crate::{Completion, Error, Output, RingSize, Source, SpoolOptions, Target, requirements};
+use crate::{
+    Completion, Error, OnSignal, Output, RingSize, Source, SpoolOptions, Target, requirements,
+};
 
 /// Niceness of the drain, which must always get its turn, and of the sink.
 const DRAIN_NICENESS: i32 = -20;
@@ -35,6 +38,9 @@ pub struct LiveOptions {
     pub measures_cpu_time: bool,
     /// Tracepoints, page faults and stacks.
     pub events: EventOptions,
+    pub on_signal: OnSignal,
+    /// Kill the traced tasks when sysbeam ends, however it ends.
+    pub kills_on_exit: bool,
 }
 
 impl LiveOptions {
@@ -48,6 +54,8 @@ impl LiveOptions {
             output: None,
             measures_cpu_time: false,
             events: EventOptions::default(),
+            on_signal: OnSignal::default(),
+            kills_on_exit: false,
         }
     }
 
@@ -67,6 +75,7 @@ pub struct Live {
     drained: Option<Drained>,
     batch: Vec<u8>,
     events: Option<LiveEvents>,
+    _reaper: Option<Reaper>,
 }
 
 /// Sets the calling thread's niceness, where that is allowed.
@@ -146,6 +155,7 @@ impl Live {
         // First, so that a task's last tracepoints are sent before its exit ends the trace.
         let events = LiveEvents::start(&tracer, &options, traced_child.map(|child| child.pid))?;
         let (ring, links) = (tracer.ring()?, tracer.attach()?);
+        let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
         let prepared = prepare(target, child.as_ref().map(|child| child.pid))?;
 
         let spool = Spool::new(options.spool.clone());
@@ -175,21 +185,21 @@ impl Live {
             links,
             child,
             until: until(target),
+            on_signal: options.on_signal,
             stop: stop.clone(),
         };
         let wakers = drain.wakers()?;
         let drain = thread::Builder::new().name("sysbeam-drain".into()).spawn(move || {
             try_setting_niceness(DRAIN_NICENESS);
             let drained = drain.run(wakers);
-            leave_at_next_signal();
+            if options.on_signal != OnSignal::Ignore {
+                leave_at_next_signal();
+            }
             drained
         });
         try_setting_niceness(SINK_NICENESS);
         let drain = Some(drain.failing_to("start a thread")?);
-        Ok((
-            Live { tracer, spool, stop, drain, drained: None, batch: Vec::new(), events },
-            prepared,
-        ))
+Ok((Live { tracer, spool, stop, drain, drained: None, batch: Vec::new(), events, _reaper: reaper }, prepared))
     }
 
     /// Waits for the drain. Returns when the trace ended, the first time that it is called.
@@ -240,13 +250,15 @@ impl Source for Live {
         self.stop();
         self.join();
         self.events = None;
-        let Some(Drained { child: Some(mut child), signal, .. }) = self.drained.take() else {
-            return Ok(Completion::default());
+        let signal = self.drained.as_ref().and_then(|drained| drained.signal);
+        let Some(Drained { child: Some(mut child), .. }) = self.drained.take() else {
+            return Ok(Completion { signal, ..Completion::default() });
         };
         let command_status = child.status(signal.is_none());
         child.check_executed()?;
         Ok(Completion {
             command_status,
+            signal,
             left_command_for: signal.filter(|_| command_status.is_none()),
         })
     }

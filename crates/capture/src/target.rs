@@ -21,6 +21,8 @@ pub struct Target {
     pub threads: Vec<u32>,
     /// Follow the threads and children that they make.
     pub inherit: bool,
+    /// Let go of a task once it has started another program.
+    pub detaches_at_exec: bool,
     /// Only tasks with this real user id.
     pub user: Option<u32>,
     /// Only tasks in one of these, or below it.

@@ -66,6 +66,10 @@ pub struct Fork {
     pub time: u64,
     pub child_pid: u32,
     pub child_tid: u32,
+    /// The child's id as it sees it itself.
+    pub own_tid: u32,
+    /// The inode of the child's PID namespace, or 0 if that is the tracer's.
+    pub pid_namespace: u32,
 }
 
 /// A thread runs a new program, and takes over the process's id if it had another.

@@ -84,7 +84,14 @@ impl Pairer {
             }
             Record::Signal(signal) => self.signal(signal),
             Record::TaskExit(exit) => self.task_exit(exit),
-            Record::Fork(ForkRecord { header, comm, child_pid, child_tid }) => {
+            Record::Fork(ForkRecord {
+                header,
+                comm,
+                child_pid,
+                child_tid,
+                own_tid,
+                pid_namespace,
+            }) => {
                 // What is known under the child's id belongs to a thread whose end was lost.
                 self.threads.remove(child_tid);
                 let task = Task::new(header, *comm);
@@ -93,6 +100,8 @@ impl Pairer {
                     time: header.time,
                     child_pid: *child_pid,
                     child_tid: *child_tid,
+                    own_tid: *own_tid,
+                    pid_namespace: *pid_namespace,
                 });
             }
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),
@@ -270,8 +279,10 @@ impl Pairer {
                 && (call.is_under_way()
                     || record.flags & TASK_IN_CALL != 0 && call.sequence == record.sequence)
         };
+        let lives_on = record.flags & TASK_DETACHED != 0;
         if self.threads.get(&tid).is_some_and(|thread| died_in(thread)) {
-            self.finish_call(tid, time, Outcome::NeverReturned);
+            let outcome = if lives_on { Outcome::Detached } else { Outcome::NeverReturned };
+            self.finish_call(tid, time, outcome);
         }
         self.release_signals(tid);
         self.threads.remove(&tid);
@@ -280,7 +291,9 @@ impl Pairer {
             time,
             ending: Ending::from_status(record.status),
         };
-        if record.flags & TASK_SUPERSEDED == 0 && self.filter.keeps_exit(&exit) {
+        if lives_on {
+            self.sink.detached(&exit.task);
+        } else if record.flags & TASK_SUPERSEDED == 0 && self.filter.keeps_exit(&exit) {
             self.interleave();
             self.sink.task_exit(&exit);
         }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{End, Exec, Fork, Invocation, KernelEvent, Session, Signal, TaskExit};
+use crate::{End, Exec, Fork, Invocation, KernelEvent, Session, Signal, Task, TaskExit};
 
 /// Why a call that has not ended is offered to the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,9 @@ pub trait Sink {
     fn signal(&mut self, signal: &Signal) {}
 
     fn task_exit(&mut self, exit: &TaskExit) {}
+
+    /// A thread lives on, but is no longer traced.
+    fn detached(&mut self, task: &Task) {}
 
     fn fork(&mut self, fork: &Fork) {}
 

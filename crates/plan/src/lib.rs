@@ -62,17 +62,22 @@ fn flags_of(call: &Call) -> u32 {
 impl Plan {
     /// The plan that captures the selected calls.
     pub fn compile(selection: &Selection, capture: Capture) -> Plan {
-        Plan::compile_with(selection, Compiler::new(capture))
+        Plan::compile_each(selection, |_, _| Some(capture))
     }
 
     /// The same, but it copies none of the data that is read and written.
     pub fn compile_without_data(selection: &Selection, capture: Capture) -> Plan {
-        let mut compiler = Compiler::new(capture);
-        compiler.keeps_data = false;
-        Plan::compile_with(selection, compiler)
+        Plan::compile_with(selection, false, &|_, _| Some(capture))
     }
 
-    fn compile_with(selection: &Selection, mut compiler: Compiler) -> Plan {
+    /// The plan that captures for each selected call what `capture_of` says: for None, only its registers.
+    pub fn compile_each(selection: &Selection, capture_of: impl Fn(Abi, &Call) -> Option<Capture>) -> Plan {
+        Plan::compile_with(selection, true, &capture_of)
+    }
+
+    fn compile_with(selection: &Selection, keeps_data: bool, capture_of: &dyn Fn(Abi, &Call) -> Option<Capture>) -> Plan {
+        let mut compiler = Compiler::new(Capture { limit: 0, verbose: false, naming: Naming::Off });
+        compiler.keeps_data = keeps_data;
         let mut calls =
             vec![CallPlan { at_entry: 0, at_exit: 0, flags: 0 }; Abi::HOST.len() * CALLS_PER_ABI];
         let mut changes_its_number = false;
@@ -82,8 +87,11 @@ impl Plan {
             {
                 let call = abi.table().call(number).unwrap_or(abi.table().unknown_call());
                 let plan = &mut calls[call_index(abi_index, number)];
-                plan.at_entry = compiler.call(call, Phase::Entry);
-                plan.at_exit = compiler.call(call, Phase::Exit);
+                if let Some(capture) = capture_of(abi, call) {
+                    compiler.capture = capture;
+                    plan.at_entry = compiler.call(call, Phase::Entry);
+                    plan.at_exit = compiler.call(call, Phase::Exit);
+                }
                 plan.flags |= flags_of(call);
                 calls[call_index(0, number)].flags |= CALL_WATCHED;
                 changes_its_number |= call.executes || call.restores_registers;

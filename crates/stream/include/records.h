@@ -109,6 +109,7 @@ struct signal_record { /* The header names the thread that gets the signal. */
 enum task_exit_flag { /* u32 */
 	TASK_IN_CALL = 1, /* the call numbered `sequence` never returns */
 	TASK_SUPERSEDED = 2, /* another thread's execve takes over this id */
+	TASK_DETACHED = 4, /* it lives on, but is no longer traced */
 };
 
 struct task_exit_record { /* A thread ends. */
@@ -125,6 +126,8 @@ struct fork_record { /* A thread has made another, which is traced too. */
 	__u8 comm[COMM_SIZE];
 	__u32 child_pid;
 	__u32 child_tid;
+	__u32 own_tid; /* the child's id as it sees it itself */
+	__u32 pid_namespace; /* the inode of the child's, or 0 if that is the tracer's */
 };
 
 struct exec_record { /* A thread runs a new program. Payloads follow. */

@@ -49,6 +49,7 @@ pub fn build(target: &Target, ring: RingSize, kernel: &KernelLayout) -> Result<C
     let switches = [
         (target.is_open_ended(), CONFIG_EVERY_TASK),
         (target.inherit, CONFIG_INHERIT),
+        (target.detaches_at_exec, CONFIG_DETACH_AT_EXEC),
         (target.user.is_some(), CONFIG_BY_USER),
         (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
         (target.cpus.is_some(), CONFIG_BY_CPU),

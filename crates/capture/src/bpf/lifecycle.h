@@ -15,7 +15,7 @@ int sysbeam_fork(__u64 *context)
 	__u64 task = bpf_get_current_task();
 	struct task_state *parent = state_of(bpf_get_current_task_btf(), task);
 
-	if (!parent || !(every_task || config.flags & CONFIG_INHERIT))
+	if (!parent || parent->flags & TASK_GONE || !(every_task || config.flags & CONFIG_INHERIT))
 		return 0;
 	struct task_state *child = bpf_task_storage_get(&tasks, (void *)context[1], 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
@@ -29,7 +29,12 @@ int sysbeam_fork(__u64 *context)
 	if (!is_target(parent, task))
 		return 0;
 	struct fork_record record = { .child_pid = child->pid, .child_tid = child->tid };
+	__u64 pid = FIELD64(address_of((void *)context[1]), task_pid);
+	__u64 innermost = pid + offsets.pid_numbers + FIELD32(pid, pid_level) * offsets.upid_size;
+	__u32 pid_namespace = FIELD32(FIELD64(innermost, upid_namespace), pid_namespace_inode);
 
+	record.own_tid = FIELD32(innermost, upid_number);
+	record.pid_namespace = pid_namespace == config.pid_namespace ? 0 : pid_namespace;
 	fill_header(&record.header, RECORD_FORK, parent);
 	copy_comm(record.comm, task);
 	emit(&record.header, sizeof(record));
@@ -82,6 +87,22 @@ static __always_inline bool emit_exec(struct scratch *scratch, struct task_state
 	return EMIT_WITH_PAYLOADS(scratch, record);
 }
 
+static __always_inline void let_go(struct task_state *state, __u64 task)
+{
+	struct task_exit_record record = {
+		.flags = TASK_DETACHED | (state->stage == STAGE_SENT ? TASK_IN_CALL : 0),
+		.sequence = state->sequence,
+	};
+
+	fill_header(&record.header, RECORD_TASK_EXIT, state);
+	copy_comm(record.comm, task);
+	if (is_target(state, task))
+		emit(&record.header, sizeof(record));
+	state->stage = STAGE_SILENT;
+	state->flags |= TASK_GONE;
+	count_gone(state);
+}
+
 SEC("raw_tp/sched_process_exec")
 int sysbeam_exec(__u64 *context)
 {
@@ -91,6 +112,7 @@ int sysbeam_exec(__u64 *context)
 	if (!state)
 		return 0;
 	__u32 old_tid = state->tid;
+	bool is_launch = state->flags & TASK_BEFORE_EXEC;
 
 	/* A thread that execs takes over the process's id. */
 	state->tid = state->pid;
@@ -109,6 +131,8 @@ int sysbeam_exec(__u64 *context)
 	/* The memory that the entry could not read is gone. */
 	state->incomplete = false;
 	forget_names(state);
+	if (config.flags & CONFIG_DETACH_AT_EXEC && !is_launch)
+		let_go(state, task);
 	return 0;
 }
 

@@ -13,7 +13,7 @@ mod shared {
 }
 
 use std::io::Read;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -27,7 +27,7 @@ pub use self::config::RingSize;
 pub use self::events::EventLinks;
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus};
-use self::shared::{TASK_BEFORE_EXEC, TaskState};
+use self::shared::{TASK_BEFORE_EXEC, TASK_GONE, TaskState};
 use crate::error::Failing;
 use crate::launch::Child;
 use crate::{Error, LiveOptions, Target};
@@ -142,6 +142,16 @@ impl Tracer {
         map_named(&self.object, "tasks")?
             .update(key.as_bytes(), state.as_bytes(), MapFlags::ANY)
             .bpf_failing_to("mark the command")
+    }
+
+    /// Whether the process behind `pidfd` is the target's.
+    pub fn is_marked(&self, pidfd: BorrowedFd) -> bool {
+        let state = || {
+            let tasks = map_named(&self.object, "tasks").ok()?;
+            let bytes = tasks.lookup(pidfd.as_raw_fd().as_bytes(), MapFlags::ANY).ok()??;
+            TaskState::read_from_bytes(&bytes).ok()
+        };
+        state().is_some_and(|state| state.flags & TASK_GONE == 0)
     }
 
     /// Marks the listed tasks, and reports the calls that the target's tasks are waiting in.

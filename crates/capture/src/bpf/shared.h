@@ -11,6 +11,7 @@ enum config_flag { /* u32 */
 	CONFIG_BY_USER = 4,
 	CONFIG_BY_CGROUP = 8,
 	CONFIG_BY_CPU = 16,
+	CONFIG_DETACH_AT_EXEC = 1024,
 };
 
 struct config { /* Fixed at load, so that the verifier removes what is switched off. */

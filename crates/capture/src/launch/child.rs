@@ -11,9 +11,11 @@ use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
-use nix::unistd::{ForkResult, fork, pipe2};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, Pid, fork, getpid, pipe2, setpgid, setsid};
 
-use super::{Command, Identity, failure_to_run, inherited};
+use super::{Command, Daemon, Identity, failure_to_run, inherited};
 use crate::Error;
 use crate::error::Failing;
 
@@ -82,6 +84,30 @@ fn become_command(program: &Program, gate: RawFd, report: RawFd) -> ! {
     }
 }
 
+/// Makes two processes of one. Returns the command's id in the tracer, and None in the command.
+fn split(daemon: Option<Daemon>) -> nix::Result<Option<Pid>> {
+    let caller = getpid();
+    // SAFETY: sysbeam has a single thread so far.
+    let fork = || unsafe { fork() };
+    match (fork()?, daemon) {
+        (ForkResult::Parent { child }, None) => Ok(Some(child)),
+        (ForkResult::Child, None) => Ok(None),
+        (ForkResult::Parent { child }, Some(_)) => waitpid(child, None).map(|_| None),
+        (ForkResult::Child, Some(daemon)) => {
+            if fork()?.is_parent() {
+                // SAFETY: this process was only the way to the grandchild.
+                unsafe { libc::_exit(0) }
+            }
+            match daemon {
+                Daemon::Grandchild => {}
+                Daemon::OwnProcessGroup => setpgid(getpid(), getpid())?,
+                Daemon::OwnSession => _ = setsid()?,
+            }
+            Ok(Some(caller))
+        }
+    }
+}
+
 impl Child {
     /// Forks. Called before sysbeam changes its own signal mask, limits or priority.
     pub fn hold(command: &Command) -> Result<Child, Error> {
@@ -102,10 +128,9 @@ impl Child {
         let (gate_reader, gate) = pipe2(OFlag::O_CLOEXEC).failing_to("make a pipe")?;
         let (report, report_writer) = pipe2(OFlag::O_CLOEXEC).failing_to("make a pipe")?;
         inherited::keep_child_statuses();
-        // SAFETY: the child only closes a descriptor and runs `become_command`.
-        let pid = match unsafe { fork() }.failing_to("start the command")? {
-            ForkResult::Parent { child } => child.as_raw(),
-            ForkResult::Child => {
+        let pid = match split(command.daemon).failing_to("start the command")? {
+            Some(pid) => pid.as_raw(),
+            None => {
                 drop(gate);
                 become_command(&program, gate_reader.as_raw_fd(), report_writer.as_raw_fd())
             }
@@ -138,6 +163,13 @@ impl Child {
     /// Readable once the child has ended.
     pub fn pidfd(&self) -> BorrowedFd<'_> {
         self.pidfd.as_fd()
+    }
+
+    /// Sends a signal, unless the child has ended.
+    pub fn signal(&mut self, signal: Signal) {
+        if self.status(false).is_none() {
+            let _ = kill(Pid::from_raw(self.pid as i32), signal);
+        }
     }
 
     /// Lets the command run.

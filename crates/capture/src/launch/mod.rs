@@ -26,6 +26,16 @@ pub struct Command {
     pub environment: Vec<(OsString, OsString)>,
     /// Who it runs as, if not as sysbeam's own user.
     pub identity: Option<Identity>,
+    /// The command takes over sysbeam's process, and the trace goes on in a grandchild.
+    pub daemon: Option<Daemon>,
+}
+
+/// How far a tracer that is not the command's parent moves away from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Daemon {
+    Grandchild,
+    OwnProcessGroup,
+    OwnSession,
 }
 
 fn check_executable(path: &Path) -> io::Result<()> {
@@ -74,6 +84,7 @@ impl Command {
             arguments: words.to_vec(),
             environment: env::vars_os().collect(),
             identity: None,
+            daemon: None,
         }))
     }
 }

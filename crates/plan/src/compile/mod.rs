@@ -72,7 +72,7 @@ impl Site {
 
 pub struct Compiler {
     code: Assembler,
-    capture: Capture,
+    pub capture: Capture,
     /// False to leave out the contents of data buffers, whatever the limit.
     pub keeps_data: bool,
     phase: Phase,

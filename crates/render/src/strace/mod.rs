@@ -1,125 +1,236 @@
 //! Lines in the style of strace.
 
+mod call;
+mod color;
+mod dump;
+mod lifecycle;
+mod options;
+mod output;
+mod prefix;
+mod summary;
+mod tracees;
+
 use std::io;
 
 use sysbeam_decode::{
-    Detail, Dialect, End, Invocation, Outcome, Session, Signal, Sink, TaskExit, Walker,
+    Dialect, End, Exec, Fork, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
+    Walker,
 };
 
-use crate::buffer::{Buffer, Put};
-use crate::escape::Escapes;
-use crate::text::{
-    CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
-};
+use self::call::{CallLine, Progress};
+pub use self::color::Palette;
+use self::color::Role;
+pub use self::dump::Transfer;
+pub use self::options::{AttachedThread, Clock, NumberSet, PidPrefix, Precision, Quiet, StraceOptions};
+pub use self::output::StraceOutput;
+use self::output::{Output, Outputs};
+use self::summary::Summary;
+pub use self::summary::{Column, Statistic, SummaryOptions};
+use self::tracees::Tracees;
+use crate::buffer::Put;
+pub use crate::text::{ConstantStyle, Labels};
+use crate::text::{TextStyle, TextValues, loss_warning, put_lost, put_signal};
 
-/// How the lines look.
-#[derive(Clone, Copy, Debug)]
-pub struct StraceOptions {
-    pub detail: Detail,
-    /// Where results are aligned.
-    pub column: usize,
-    pub names_descriptors: bool,
-}
+/// Nanoseconds after which a call's entry is shown although the call has not ended.
+const PATIENCE: u64 = 20_000_000;
 
 /// Writes what strace would.
 pub struct StraceSink {
-    out: Buffer,
+    outputs: Outputs,
     options: StraceOptions,
     session: Session,
     style: TextStyle,
+    tracees: Tracees,
+    summary: Option<Summary>,
+    last_line_time: Option<u64>,
+    calls: u64,
 }
 
 impl StraceSink {
-    pub fn new(out: Buffer, options: StraceOptions) -> StraceSink {
+    pub fn new(output: StraceOutput, mut options: StraceOptions) -> StraceSink {
         let style = TextStyle {
-            dialect: Dialect::Strace,
-            escapes: Escapes::Octal,
-            names_descriptors: options.names_descriptors,
+            escapes: options.escapes,
+            names_descriptors: options.labels != Labels::default(),
+            labels: options.labels,
+            constants: options.constants,
+            ..TextStyle::of(Dialect::Strace)
         };
-        StraceSink { out, options, session: Session::default(), style }
+        StraceSink {
+            outputs: Outputs::new(output, options.palette.take()),
+            summary: options.summary.take().map(Summary::new),
+            options,
+            session: Session::default(),
+            style,
+            tracees: Tracees::default(),
+            last_line_time: None,
+            calls: 0,
+        }
+    }
+
+    fn line_of<'a>(&'a mut self, call: &'a Invocation) -> (CallLine<'a>, &'a mut Output) {
+        let line = CallLine {
+            call,
+            session: &self.session,
+            options: &self.options,
+            style: &self.style,
+            tracees: &self.tracees,
+            detail: (self.options.detail_of)(call.abi, call.number.into()),
+        };
+        (line, self.outputs.of(call.task.tid))
+    }
+
+    /// Begins the call's line, with the arguments that are known.
+    fn show_entry(&mut self, call: &Invocation) -> Progress {
+        let task = self.note_entry(call);
+        self.begin_line(&task, call.entered, Some(call));
+        let (mut progress, (line, output)) = (Progress::default(), self.line_of(call));
+        line.name(output);
+        output.text(Role::Punctuation, "(");
+        line.arguments(output, &mut progress);
+        output.open_for = Some(call.task.tid);
+        progress
+    }
+
+    /// Goes on with a call whose entry has been shown, on a new line if another came between.
+    fn resume(&mut self, call: &Invocation) -> Progress {
+        self.announce_newborn();
+        let tracee = self.tracees.of(&call.task);
+        tracee.before_exec = None;
+        let mut progress = tracee.progress;
+        if self.outputs.of(call.task.tid).open_for != Some(call.task.tid) {
+            self.begin_line(&call.task, call.ended, Some(call));
+            let (line, output) = self.line_of(call);
+            output.text(Role::Plain, "<... ");
+            line.name(output);
+            output.text(Role::Plain, " resumed>");
+        }
+        if call.raw_result().is_some() {
+            let (line, output) = self.line_of(call);
+            line.arguments(output, &mut progress);
+        }
+        progress
+    }
+
+    fn show_call(&mut self, call: &Invocation) {
+        if call.outcome == Outcome::Detached {
+            if !call.announced {
+                self.show_entry(call);
+            }
+            return self.detach(call.task.tid);
+        }
+        let progress = if call.announced { self.resume(call) } else { self.show_entry(call) };
+        let (line, output) = self.line_of(call);
+        if !progress.is_complete {
+            output.text(Role::Plain, " <unfinished ...>");
+        }
+        line.result(output);
+        if call.raw_result().is_some() {
+            dump::dump(&mut output.buffer, call, line.options);
+        }
     }
 }
 
 impl Sink for StraceSink {
+    fn patience(&self) -> u64 {
+        PATIENCE
+    }
+
     fn start(&mut self, session: &Session) {
         self.session = session.clone();
+        self.attach_all();
+    }
+
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        // In a thread's own file nothing comes between, unless an exec moves it to another.
+        let is_alone = self.outputs.are_separate() && !call.call.executes;
+        if call.announced || !self.options.shows_lines || is_alone && why == Pause::Interleaved {
+            return call.announced;
+        }
+        self.tracees.of(&call.task).progress = self.show_entry(call);
+        true
     }
 
     fn call(&mut self, call: &Invocation) {
-        let text = CallText {
-            call,
-            session: &self.session,
-            detail: self.options.detail,
-            style: &self.style,
-        };
-        let out = &mut *self.out;
-        let line_start = out.len();
-        text.name(out);
-        out.push(b'(');
-        text.walk(out, |walker| {
-            let mut separator = "";
-            for field in call.call.arguments.shown_fields() {
-                if walker.has(field) {
-                    walker.visitor().syntax(std::mem::replace(&mut separator, ", "));
-                    if field.labelled {
-                        walker.visitor().syntax(field.label);
-                        walker.visitor().syntax("=");
-                    }
-                    walker.argument(field);
-                }
-            }
-        });
-        out.put(") ");
-        out.resize(out.len().max(line_start + self.options.column), b' ');
-        match call.outcome {
-            Outcome::Returned(_) => {
-                out.put("= ");
-                text.walk(out, |walker| walker.result());
-                text.notes(out);
-            }
-            Outcome::Failed(errno) | Outcome::Interrupted(errno) => {
-                out.put(if matches!(call.outcome, Outcome::Failed(_)) { "= -1 " } else { "= ? " });
-                put_errno(out, errno);
-            }
-            _ => out.put("= ?"),
+        if self.options.shows_lines {
+            self.show_call(call);
+        } else {
+            self.note_entry(call);
         }
-        self.out.end_line();
+        self.announce_newborn();
+        if let Some(summary) = &mut self.summary {
+            summary.add(call);
+        }
+        self.calls += 1;
+        if self.options.call_limit == Some(self.calls) {
+            self.say("System call limit has been reached, detaching tracees");
+        }
     }
 
     fn signal(&mut self, signal: &Signal) {
-        self.out.put(if signal.stopped { "--- stopped by " } else { "--- " });
-        put_signal(&mut self.out, signal.number);
-        if !signal.stopped {
-            self.out.push(b' ');
-            Walker::signal_info(
-                signal,
-                &self.session,
-                &mut TextValues::new(&mut self.out, &self.style),
-            );
+        self.announce_newborn();
+        let tid = signal.task.tid;
+        self.tracees.of(&signal.task).task = signal.task;
+        if !self.options.shows_lines {
+            return;
         }
-        self.out.put(" ---");
-        self.out.end_line();
+        self.begin_line(&signal.task, signal.time, None);
+        let output = self.outputs.of(tid);
+        output.write(Role::Plain, |out| {
+            out.put(if signal.stopped { "--- stopped by " } else { "--- " });
+            put_signal(out, signal.number);
+        });
+        if !signal.stopped {
+            let notes = |out: &mut Vec<u8>, id| self.tracees.put_pid_notes(out, id, tid, &self.options);
+            output.write(Role::Value, |out| {
+                out.push(b' ');
+                let mut values = TextValues::new(out, &self.style);
+                values.after_pid = Some(&notes);
+                Walker::signal_info(signal, &self.session, &mut values);
+            });
+        }
+        output.text(Role::Plain, " ---");
+        output.end_line();
     }
 
     fn task_exit(&mut self, exit: &TaskExit) {
-        put_ending(&mut self.out, exit.ending);
-        self.out.end_line();
+        self.note_exit(exit);
+    }
+
+    fn detached(&mut self, task: &Task) {
+        self.detach(task.tid);
+    }
+
+    fn fork(&mut self, fork: &Fork) {
+        self.announce_newborn();
+        self.tracees.fork(fork);
+    }
+
+    fn exec(&mut self, exec: &Exec) {
+        self.note_exec(exec);
     }
 
     fn lost(&mut self, _: u64, count: u64) {
-        put_lost(&mut self.out, count);
-        self.out.end_line();
+        // Whose events they were is not known, so every file has the gap.
+        for output in self.outputs.all() {
+            output.interrupt();
+            output.write(Role::Error, |out| put_lost(out, count));
+            output.end_line();
+        }
     }
 
     fn notice(&mut self, _: u64, text: &str) {
-        self.out.tell_user(text);
+        self.outputs.shared.interrupt();
+        self.outputs.shared.buffer.tell_user(text);
     }
 
     fn end(&mut self, end: &End) {
-        loss_warning(end).iter().for_each(|warning| self.out.tell_user(warning));
+        self.tracees.ids().into_iter().for_each(|tid| self.detach(tid));
+        let out = &mut self.outputs.shared.buffer;
+        self.summary.iter().for_each(|summary| summary.write(out));
+        loss_warning(end).iter().for_each(|warning| out.tell_user(warning));
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush_all()
+        self.outputs.flush()
     }
 }

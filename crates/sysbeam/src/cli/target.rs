@@ -90,6 +90,7 @@ impl TargetArgs {
             cpus: self.cpu.as_deref().map(CpuList::online).transpose()?,
             excluded: flatten(&self.filter_pids),
             inherit: !self.no_inherit,
+            detaches_at_exec: false,
             command_is_timer: is_wide || self.attaches(),
             command: Command::find(&self.command)?.map(|command| Command { identity, ..command }),
         };

@@ -1,53 +1,90 @@
 //! `sysbeam strace`
 
+mod args;
+mod checks;
+mod ending;
+mod filter;
+mod getopt;
+mod look;
+mod output;
+mod refused;
+mod target;
+mod values;
+
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use sysbeam_capture::{Command, Live, LiveOptions, Target};
-use sysbeam_decode::{Detail, KeepAll, Pairer};
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
-use sysbeam_render::{Buffer, StraceOptions, StraceSink};
+use sysbeam_capture::{Live, Source};
+use sysbeam_decode::{Detail, Pairer, Sink};
+use sysbeam_render::strace::{StraceOutput, StraceSink};
+use sysbeam_render::{Buffer, JsonSink};
 
-use crate::cli::output::DEFAULT_STRING_LIMIT;
-use crate::destination::Destination;
+use self::args::StraceArgs;
+use self::filter::StraceFilter;
+use self::output::{Place, thread_files};
+use self::values::Interruptible;
+use crate::cli::output::{ColorChoice, Format};
 use crate::failure::Failure;
-use crate::{cli, pipeline};
+use crate::pipeline;
 
-/// Traces system calls, with strace's options and lines.
-#[derive(Debug, clap::Parser)]
-#[command(bin_name = "sysbeam strace")]
-struct StraceArgs {
-    #[arg(short = 'o')]
-    output: Option<PathBuf>,
-    #[arg(short = 's', default_value_t = DEFAULT_STRING_LIMIT)]
-    string_limit: u64,
-    #[arg(short = 'a', default_value_t = 40)]
-    column: usize,
-    #[arg(short = 'v')]
-    verbose: bool,
-    #[arg(short = 'y')]
-    names_descriptors: bool,
-    #[arg(trailing_var_arg = true, required = true)]
-    command: Vec<OsString>,
+/// Scripts take the fourth word for the version of the options and lines.
+const VERSION: &str = concat!("strace -- version 7.2 (the options and lines of, by sysbeam ", env!("CARGO_PKG_VERSION"), ")");
+
+impl StraceArgs {
+    fn source(&self, mut options: sysbeam_capture::LiveOptions, place: &Place) -> Result<Box<dyn Source>, Failure> {
+        if let Place::One(destination) = place {
+            options.output = destination.channel();
+        }
+        let source = Live::start(options, || self.plan())?;
+        if self.interruptible() == Interruptible::NeverStopped {
+            ending::ignore_terminal_stops();
+        }
+        Ok(Box::new(source))
+    }
+
+    /// The sink, and what to call its output in a message.
+    fn sink(&self, place: Place) -> (Box<dyn Sink>, String) {
+        let destination = match place {
+            Place::One(destination) => destination,
+            Place::PerThread { prefix, appends } => {
+                let name = format!("{}.PID", prefix.display());
+                let output = StraceOutput::Separately(Box::new(thread_files(prefix, appends)));
+                let options = self.text_options(self.output.color == ColorChoice::Always);
+                return (Box::new(StraceSink::new(output, options)), name);
+            }
+        };
+        let (name, has_color) = (destination.name.clone(), self.output.color.applies_to(&destination));
+        let out = Buffer::new(Box::new(destination));
+        let detail = Detail { verbose: self.lines.no_abbrev, ..Detail::with_limit(self.output.string_limit) };
+        let sink: Box<dyn Sink> = match self.output.format() {
+            Format::Text => Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color))),
+            Format::Json => Box::new(JsonSink::new(out, detail)),
+        };
+        (sink, name)
+    }
+}
+
+fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    let args = StraceArgs::parse(arguments)?;
+    if args.version > 0 {
+        let _ = writeln!(io::stdout(), "{VERSION}");
+        return Ok(ExitCode::SUCCESS);
+    }
+    args.check()?;
+    let options = args.live_options()?;
+    let filter = StraceFilter::new(&args);
+    let (reader, place) = args.open_output()?;
+    let source = args.source(options, &place)?;
+    let (sink, name) = args.sink(place);
+    let mut pairer = Pairer::new(sink, Box::new(filter));
+    pairer.end_after_calls(args.target.syscall_limit);
+    let finished = pipeline::run(source, pairer, &name)?;
+    drop(reader);
+    Ok(ending::end(&finished, args.output.fail_on_loss))
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    let StraceArgs { output, string_limit: limit, column, verbose, names_descriptors, command } =
-        cli::parse(arguments)?;
-    let options =
-        LiveOptions::new(Target { command: Command::find(&command)?, ..Target::default() }, limit);
-    let destination = Destination::open(output.as_deref())?;
-    let naming = if names_descriptors { Naming::Everything } else { Naming::Off };
-    let source = Live::start(options, || {
-        Plan::compile(&Selection::all(), Capture { limit, verbose, naming })
-    })?;
-    let (name, detail) =
-        (destination.name.clone(), Detail { verbose, ..Detail::with_limit(limit) });
-    let sink = StraceSink::new(
-        Buffer::new(Box::new(destination)),
-        StraceOptions { detail, column, names_descriptors },
-    );
-    Ok(pipeline::run(Box::new(source), Pairer::new(Box::new(sink), Box::new(KeepAll)), &name)?
-        .exit_code(false))
+    // strace has one status for all its own failures.
+    trace(arguments).map_err(|failure| Failure { status: failure.status.min(1), ..failure })
 }

@@ -1,0 +1,54 @@
+//! The choices that the text styles and their options make.
+
+use sysbeam_decode::Dialect;
+
+use crate::escape::Escapes;
+
+/// How constants and flags are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ConstantStyle {
+    /// `R_OK`
+    #[default]
+    Names,
+    /// `0x4`
+    Numbers,
+    /// `0x4 /* R_OK */`
+    Both,
+}
+
+/// What may follow a descriptor's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Labels {
+    pub path: bool,
+    /// A socket's protocol and endpoints.
+    pub socket: bool,
+    /// A special file's major and minor number.
+    pub device: bool,
+    pub pidfd: bool,
+    pub eventfd: bool,
+    pub signalfd: bool,
+}
+
+/// How values are written.
+#[derive(Clone, Debug)]
+pub struct TextStyle {
+    pub dialect: Dialect,
+    pub escapes: Escapes,
+    /// Follow a descriptor's number with one of `labels`.
+    pub names_descriptors: bool,
+    pub labels: Labels,
+    pub constants: ConstantStyle,
+}
+
+impl TextStyle {
+    /// Names for constants, and paths or endpoints for descriptors.
+    pub fn of(dialect: Dialect) -> TextStyle {
+        TextStyle {
+            dialect,
+            escapes: Escapes::Octal,
+            names_descriptors: true,
+            labels: Labels { path: true, socket: true, ..Labels::default() },
+            constants: ConstantStyle::Names,
+        }
+    }
+}
