@@ -209,7 +209,10 @@ impl Drain {
             write_notice(&mut chunk, &trouble);
         }
         let lingers = progress.command_ended.is_some_and(|ended| time - ended >= LINGERING);
-        if lingers && !std::mem::replace(&mut progress.has_told_of_children, true) {
+        if lingers
+            && !std::mem::replace(&mut progress.has_told_of_children, true)
+            && self.on_signal != OnSignal::Ignore
+        {
             write_notice(
                 &mut chunk,
                 "the command has ended, but traced tasks run on; Ctrl-C ends the trace and leaves them running",

@@ -199,7 +199,19 @@ impl Live {
         });
         try_setting_niceness(SINK_NICENESS);
         let drain = Some(drain.failing_to("start a thread")?);
-Ok((Live { tracer, spool, stop, drain, drained: None, batch: Vec::new(), events, _reaper: reaper }, prepared))
+        Ok((
+            Live {
+                tracer,
+                spool,
+                stop,
+                drain,
+                drained: None,
+                batch: Vec::new(),
+                events,
+                _reaper: reaper,
+            },
+            prepared,
+        ))
     }
 
     /// Waits for the drain. Returns when the trace ended, the first time that it is called.

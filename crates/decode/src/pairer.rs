@@ -31,6 +31,8 @@ pub struct Pairer {
     /// The stream has begun and not ended.
     is_open: bool,
     has_skipped_runs: bool,
+    /// How many more calls the sink takes, if there is a limit.
+    calls_left: Option<u64>,
 }
 
 impl Pairer {
@@ -47,6 +49,7 @@ impl Pairer {
             last_tick: 0,
             is_open: false,
             has_skipped_runs: false,
+            calls_left: None,
         }
     }
 
@@ -71,8 +74,21 @@ impl Pairer {
         self.lost > 0 || self.has_skipped_runs
     }
 
+    /// Ends the trace once so many calls have reached the sink.
+    pub fn end_after_calls(&mut self, limit: Option<u64>) {
+        self.calls_left = limit;
+    }
+
+    /// Whether that has happened, so that further records are of no use.
+    pub fn is_at_limit(&self) -> bool {
+        self.calls_left == Some(0)
+    }
+
     /// Takes one record.
     pub fn record(&mut self, record: &Record) {
+        if self.is_at_limit() && !matches!(record, Record::End(_)) {
+            return;
+        }
         match record {
             Record::Enter(entry, payloads) => self.enter(entry, *payloads),
             Record::Exit(exit, payloads) => self.exit(exit, *payloads),
@@ -234,6 +250,7 @@ impl Pairer {
         }
         if is_kept {
             self.sink.call(&thread.invocation);
+            self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
         }
         if !thread.held_signals.is_empty() {
             self.release_signals(tid);
@@ -399,8 +416,10 @@ impl Pairer {
     fn end(&mut self, end: &EndRecord, is_cut: bool) {
         self.is_open = false;
         let time = end.header.time;
-        self.detach(time);
-        self.gap(time, end.lost);
+        if !self.is_at_limit() {
+            self.detach(time);
+            self.gap(time, end.lost);
+        }
         self.has_skipped_runs = end.skipped_runs > 0;
         let lost_is_exact = end.skipped_runs == 0
             && (self.lost == 0 || !self.filter.can_drop() && self.min_stack == 0);

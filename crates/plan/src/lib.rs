@@ -71,11 +71,18 @@ impl Plan {
     }
 
     /// The plan that captures for each selected call what `capture_of` says: for None, only its registers.
-    pub fn compile_each(selection: &Selection, capture_of: impl Fn(Abi, &Call) -> Option<Capture>) -> Plan {
+    pub fn compile_each(
+        selection: &Selection,
+        capture_of: impl Fn(Abi, &Call) -> Option<Capture>,
+    ) -> Plan {
         Plan::compile_with(selection, true, &capture_of)
     }
 
-    fn compile_with(selection: &Selection, keeps_data: bool, capture_of: &dyn Fn(Abi, &Call) -> Option<Capture>) -> Plan {
+    fn compile_with(
+        selection: &Selection,
+        keeps_data: bool,
+        capture_of: &dyn Fn(Abi, &Call) -> Option<Capture>,
+    ) -> Plan {
         let mut compiler = Compiler::new(Capture { limit: 0, verbose: false, naming: Naming::Off });
         compiler.keeps_data = keeps_data;
         let mut calls =

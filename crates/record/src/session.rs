@@ -100,5 +100,8 @@ pub fn record_samples(
     let command_status = child.status(signal.is_none());
     child.check_executed()?;
     let left_command_for = signal.filter(|_| command_status.is_none());
-    Ok(Recorded { completion: Completion { command_status, left_command_for }, lost })
+    Ok(Recorded {
+        completion: Completion { command_status, left_command_for, signal: left_command_for },
+        lost,
+    })
 }

@@ -41,8 +41,14 @@ impl Buffer {
 
     /// Says something about the trace itself on standard error, after all that came before it.
     pub fn tell_user(&mut self, text: &str) {
+        self.tell_user_as("sysbeam", text);
+    }
+
+    /// The same, under another program's name.
+    pub fn tell_user_as(&mut self, program: &str, text: &str) {
         self.write_out();
-        let _ = writeln!(io::stderr(), "sysbeam: {}", crate::printable(text.as_bytes()));
+        let line = format!("{program}: {}\n", crate::printable(text.as_bytes()));
+        let _ = io::stderr().write_all(line.as_bytes());
     }
 }
 

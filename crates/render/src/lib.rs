@@ -4,11 +4,10 @@ mod buffer;
 mod escape;
 mod json;
 mod perf;
-mod strace;
+pub mod strace;
 mod text;
 
 pub use buffer::Buffer;
 pub use escape::{Escapes, printable};
 pub use json::JsonSink;
 pub use perf::{PerfOptions, PerfSink, Timestamps};
-pub use strace::{StraceOptions, StraceSink};

@@ -70,8 +70,7 @@ fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
 
 impl PerfSink {
     pub fn new(out: Buffer, options: PerfOptions) -> PerfSink {
-        let style =
-            TextStyle { dialect: Dialect::Perf, escapes: Escapes::Octal, names_descriptors: true };
+        let style = TextStyle::of(Dialect::Perf);
         let result_style = TextStyle { names_descriptors: false, ..style.clone() };
         PerfSink { out, options, session: Session::default(), style, result_style }
     }

@@ -38,6 +38,11 @@ impl Destination {
         }
     }
 
+    /// A file or pipe that is open already.
+    pub fn of(file: File, name: String) -> Destination {
+        Destination { file, name }
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.file.is_terminal()
     }

@@ -32,6 +32,9 @@ fn pump(source: &mut dyn Source, pairer: &mut Pairer, destination: &str) -> Resu
         if batch?.is_none() {
             return Ok(());
         }
+        if pairer.is_at_limit() {
+            source.stop();
+        }
     }
 }
 
@@ -48,7 +51,9 @@ pub fn run(
         source.finish()?;
         return Err(Failure { status, message: String::new() });
     }
-    Ok(Finished { completion: source.finish()?, has_lost_events: pairer.has_lost_events() })
+    // At the limit the command is left to run on, and is not waited for.
+    let completion = if pairer.is_at_limit() { Completion::default() } else { source.finish()? };
+    Ok(Finished { completion, has_lost_events: pairer.has_lost_events() })
 }
 
 impl Finished {

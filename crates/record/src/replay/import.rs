@@ -191,7 +191,14 @@ impl Importer {
                 if has_started {
                     RecordBuilder::new(
                         out,
-                        &ForkRecord { header, comm, child_pid: task.pid, child_tid: task.tid },
+                        &ForkRecord {
+                            header,
+                            comm,
+                            child_pid: task.pid,
+                            child_tid: task.tid,
+                            own_tid: task.tid,
+                            pid_namespace: 0,
+                        },
                     );
                 }
             }

@@ -67,7 +67,8 @@ impl CallLine<'_> {
             Storage::RegisterPair(index) => index + 2,
             _ => 0,
         });
-        for (index, &register) in self.call.registers[..used.max().unwrap_or(0)].iter().enumerate() {
+        for (index, &register) in self.call.registers[..used.max().unwrap_or(0)].iter().enumerate()
+        {
             out.put(if index == 0 { "" } else { ", " });
             if self.options.shows_argument_names {
                 out.put("arg");

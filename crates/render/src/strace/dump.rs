@@ -74,8 +74,9 @@ impl Dump<'_> {
         for (index, line) in bytes.chunks(BYTES_PER_LINE).enumerate() {
             let _ = write!(self.out, " | {:0digits$x} ", index * BYTES_PER_LINE);
             for at in 0..BYTES_PER_LINE {
-                let digit = |shift| {
-                    line.get(at).map_or(b' ', |byte: &u8| HEX_DIGITS[usize::from(byte >> shift & 15)])
+                let digit = |shift: u8| {
+                    line.get(at)
+                        .map_or(b' ', |byte: &u8| HEX_DIGITS[usize::from(byte >> shift & 15)])
                 };
                 self.out.put(if at == BYTES_PER_LINE / 2 { "  " } else { " " });
                 self.out.extend([digit(4), digit(0)]);
@@ -91,8 +92,13 @@ impl Dump<'_> {
         }
         let missing = length - bytes.len() as u64;
         if missing > 0 {
-            let (plural, from) = (if missing == 1 { "" } else { "s" }, address.wrapping_add(length - missing));
-            let _ = write!(self.out, " | <Cannot fetch {missing} byte{plural} from pid {} @{from:#x}>", self.call.task.tid);
+            let (plural, from) =
+                (if missing == 1 { "" } else { "s" }, address.wrapping_add(length - missing));
+            let _ = write!(
+                self.out,
+                " | <Cannot fetch {missing} byte{plural} from pid {} @{from:#x}>",
+                self.call.task.tid
+            );
             self.out.end_line();
         }
     }

@@ -58,7 +58,9 @@ impl StraceSink {
         let before_exec = tracee.before_exec.take().filter(|_| call.call.executes);
         (tracee.task, tracee.last_call) = (call.task, Some(call.number));
         let task = before_exec.unwrap_or(call.task);
-        if std::mem::replace(&mut tracee.abi, call.abi) != call.abi && !self.options.quiet.personality {
+        if std::mem::replace(&mut tracee.abi, call.abi) != call.abi
+            && !self.options.quiet.personality
+        {
             self.begin_line(&task, call.entered, Some(call));
             let (output, bits) = (self.outputs.of(task.tid), 8 * call.abi.word_size());
             let _ = write!(output.buffer, "[ Process PID={} runs in {bits} bit mode. ]", task.tid);
@@ -78,7 +80,8 @@ impl StraceSink {
         }
         let old = self.tracees.remove(old_tid);
         let leader = self.tracees.of(&task);
-        (leader.held_exit, leader.progress) = (None, old.map(|old| old.progress).unwrap_or_default());
+        (leader.held_exit, leader.progress) =
+            (None, old.map(|old| old.progress).unwrap_or_default());
         let output = self.outputs.of(old_tid);
         if output.open_for == Some(old_tid) {
             let _ = write!(output.buffer, " <pid changed to {} ...>", task.tid);

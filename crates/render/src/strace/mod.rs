@@ -21,7 +21,9 @@ use self::call::{CallLine, Progress};
 pub use self::color::Palette;
 use self::color::Role;
 pub use self::dump::Transfer;
-pub use self::options::{AttachedThread, Clock, NumberSet, PidPrefix, Precision, Quiet, StraceOptions};
+pub use self::options::{
+    AttachedThread, Clock, NumberSet, PidPrefix, Precision, Quiet, StraceOptions,
+};
 pub use self::output::StraceOutput;
 use self::output::{Output, Outputs};
 use self::summary::Summary;
@@ -180,7 +182,8 @@ impl Sink for StraceSink {
             put_signal(out, signal.number);
         });
         if !signal.stopped {
-            let notes = |out: &mut Vec<u8>, id| self.tracees.put_pid_notes(out, id, tid, &self.options);
+            let notes =
+                |out: &mut Vec<u8>, id| self.tracees.put_pid_notes(out, id, tid, &self.options);
             output.write(Role::Value, |out| {
                 out.push(b' ');
                 let mut values = TextValues::new(out, &self.style);

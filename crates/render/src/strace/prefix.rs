@@ -54,8 +54,13 @@ impl StraceSink {
             }
             if let Some((clock, digits)) = options.absolute_time {
                 let (seconds, nanos) = session.wall_time(time);
-                match (clock == Clock::TimeOfDay).then(|| session.local_time((seconds, 0))).flatten() {
-                    Some(it) => _ = write!(out, "{:02}:{:02}:{:02}", it.hour(), it.minute(), it.second()),
+                match (clock == Clock::TimeOfDay)
+                    .then(|| session.local_time((seconds, 0)))
+                    .flatten()
+                {
+                    Some(it) => {
+                        _ = write!(out, "{:02}:{:02}:{:02}", it.hour(), it.minute(), it.second())
+                    }
                     None => out.put_int(seconds),
                 }
                 put_fraction(out, nanos.into(), digits);

@@ -99,7 +99,9 @@ impl Counts {
             Column::Percent => format!("{:.2}", 100.0 * share),
             Column::Errors if number == 0 => String::new(),
             Column::Calls | Column::Errors => number.to_string(),
-            Column::Time(Statistic::Average) | Column::Wall(Statistic::Average) => (number / 1000).to_string(),
+            Column::Time(Statistic::Average) | Column::Wall(Statistic::Average) => {
+                (number / 1000).to_string()
+            }
             Column::Time(_) | Column::Wall(_) => format!("{:.6}", number as f64 / 1e9),
         }
     }
@@ -159,7 +161,8 @@ impl Summary {
             Some(call) => call.name.to_owned(),
             None => format!("syscall_{number:#x}"),
         };
-        let mut rows: Vec<_> = counted.into_iter().map(|(key, counts)| (name(key.1), *counts)).collect();
+        let mut rows: Vec<_> =
+            counted.into_iter().map(|(key, counts)| (name(key.1), *counts)).collect();
         match self.options.sort_by {
             Some(Column::Name) => rows.sort_by(|left, right| left.0.cmp(&right.0)),
             Some(column) => rows.sort_by_key(|(_, counts)| Reverse(counts.number(column))),
@@ -176,14 +179,16 @@ impl Summary {
             columns.iter().map(|&column| counts.cell(column, name, share)).collect()
         };
         let share = |counts: &Counts| counts.time.total as f64 / sum.time.total.max(1) as f64;
-        let body: Vec<_> = rows.iter().map(|(name, counts)| cells(name, counts, share(counts))).collect();
+        let body: Vec<_> =
+            rows.iter().map(|(name, counts)| cells(name, counts, share(counts))).collect();
         let total = cells("total", &sum, 1.0);
         let width = |at: usize| {
             let cells = body.iter().chain([&total]).map(|row| row[at].len());
             cells.fold(heading(columns[at]).1, usize::max)
         };
         let widths: Vec<usize> = (0..columns.len()).map(width).collect();
-        let headings: Vec<String> = columns.iter().map(|&column| heading(column).0.into()).collect();
+        let headings: Vec<String> =
+            columns.iter().map(|&column| heading(column).0.into()).collect();
         let rule: Vec<String> = widths.iter().map(|&width| "-".repeat(width)).collect();
         for row in [&headings, &rule].into_iter().chain(&body).chain([&rule, &total]) {
             for (at, (cell, &width)) in row.iter().zip(&widths).enumerate() {

@@ -83,7 +83,11 @@ impl Tracees {
         if self.remove(task.tid).is_none() {
             self.newborn.push(task.tid);
         }
-        self.attach(&AttachedThread { task, own_tid: fork.own_tid, pid_namespace: fork.pid_namespace });
+        self.attach(&AttachedThread {
+            task,
+            own_tid: fork.own_tid,
+            pid_namespace: fork.pid_namespace,
+        });
         self.of(&task).abi = abi;
     }
 

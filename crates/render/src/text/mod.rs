@@ -1,11 +1,14 @@
 //! What the two text styles share: how values and results are written.
 
+mod label;
+mod style;
 mod values;
 
 use sysbeam_abi::names;
 use sysbeam_decode::{Detail, Dialect, End, Ending, Invocation, Session, Walker};
 
-pub use self::values::{TextStyle, TextValues};
+pub use self::style::{ConstantStyle, Labels, TextStyle};
+pub use self::values::TextValues;
 use crate::buffer::Put;
 
 /// Writes parts of a call as text.

@@ -6,17 +6,13 @@ use std::io::Write;
 use sysbeam_abi::Name;
 use sysbeam_decode::{Bracket, Descriptor, Dialect, FlagPart, Quoted, Radix, Visitor};
 
+use super::label::put_label;
+use super::{ConstantStyle, TextStyle};
 use crate::buffer::Put;
 use crate::escape::{Escapes, escape};
 
-/// The choices that the text styles and their options make.
-#[derive(Clone, Debug)]
-pub struct TextStyle {
-    pub dialect: Dialect,
-    pub escapes: Escapes,
-    /// Follow a descriptor's number with its name.
-    pub names_descriptors: bool,
-}
+/// Writes what follows a process id.
+pub type PidNotes<'a> = &'a dyn Fn(&mut Vec<u8>, i32);
 
 /// The visitor that writes text.
 pub struct TextValues<'a> {
@@ -25,11 +21,12 @@ pub struct TextValues<'a> {
     /// Nothing has been written since the innermost bracket opened.
     is_first: bool,
     in_set: bool,
+    pub after_pid: Option<PidNotes<'a>>,
 }
 
 impl<'a> TextValues<'a> {
     pub fn new(out: &'a mut Vec<u8>, style: &'a TextStyle) -> Self {
-        TextValues { out, style, is_first: true, in_set: false }
+        TextValues { out, style, is_first: true, in_set: false, after_pid: None }
     }
 
     fn is_perf(&self) -> bool {
@@ -40,21 +37,39 @@ impl<'a> TextValues<'a> {
         self.out.put(if self.is_perf() { name.short } else { name.full });
     }
 
-    fn label(&mut self, descriptor: &Descriptor) {
-        self.out.push(b'<');
-        match &descriptor.socket {
-            // The arrow between endpoints is ours; a path is the program's.
-            Some(socket) => {
-                let _ = write!(self.out, "{}:[{}", socket.protocol, socket.endpoints);
-                if let Some(path) = &socket.path {
-                    self.out.put(if path.starts_with(b"\0") { ",@" } else { "," });
-                    self.bytes(Quoted::whole(path.strip_prefix(b"\0").unwrap_or(path)));
-                }
-                self.out.push(b']');
-            }
-            None => escape(self.out, &descriptor.name, self.style.escapes, b"<>"),
+    /// Writes a value by its names, by its number, or both, as the style has it.
+    fn symbolic(&mut self, value: u64, radix: Radix, names: impl FnOnce(&mut Self)) {
+        if self.style.constants == ConstantStyle::Names {
+            return names(self);
         }
-        self.out.put(if descriptor.deleted { ">(deleted)" } else { ">" });
+        match radix {
+            Radix::Decimal => self.signed(value as i64),
+            _ => self.unsigned(value, radix),
+        }
+        if self.style.constants == ConstantStyle::Both {
+            self.out.put(" /* ");
+            names(self);
+            self.out.put(" */");
+        }
+    }
+
+    fn terms(&mut self, parts: &[FlagPart]) {
+        self.out.put(if parts.is_empty() { "0" } else { "" });
+        for (index, part) in parts.iter().enumerate() {
+            self.out.put(if index == 0 { "" } else { "|" });
+            match *part {
+                FlagPart::Name(name) => self.name(name),
+                FlagPart::Number(number, radix) => self.unsigned(number, radix),
+                // Comments do not nest.
+                FlagPart::Unknown(number, _)
+                    if parts.len() > 1 && self.style.constants == ConstantStyle::Both =>
+                {
+                    self.out.put_hex(number)
+                }
+                FlagPart::Unknown(number, hint) => self.unknown(number, hint),
+                FlagPart::Shifted(number, shift) => _ = write!(self.out, "{number}<<{shift}"),
+            }
+        }
     }
 }
 
@@ -133,27 +148,21 @@ impl Visitor for TextValues<'_> {
         self.out.put(if quoted.cut { "\"..." } else { "\"" });
     }
 
-    fn constant(&mut self, name: Name, _value: u64, _radix: Radix) {
-        self.name(name);
+    fn constant(&mut self, name: Name, value: u64, radix: Radix) {
+        self.symbolic(value, radix, |values| values.name(name));
     }
 
     fn unknown(&mut self, value: u64, hint: &str) {
         self.out.put_hex(value);
-        if !self.is_perf() {
+        if !self.is_perf() && self.style.constants != ConstantStyle::Numbers {
             self.comment(format_args!("{hint}"));
         }
     }
 
-    fn flags(&mut self, _value: u64, _radix: Radix, parts: &[FlagPart]) {
-        self.out.put(if parts.is_empty() { "0" } else { "" });
-        for (index, part) in parts.iter().enumerate() {
-            self.out.put(if index == 0 { "" } else { "|" });
-            match *part {
-                FlagPart::Name(name) => self.name(name),
-                FlagPart::Number(number, radix) => self.unsigned(number, radix),
-                FlagPart::Unknown(number, hint) => self.unknown(number, hint),
-                FlagPart::Shifted(number, shift) => _ = write!(self.out, "{number}<<{shift}"),
-            }
+    fn flags(&mut self, value: u64, radix: Radix, parts: &[FlagPart]) {
+        match parts {
+            [] | [FlagPart::Number(..) | FlagPart::Unknown(..)] => self.terms(parts),
+            _ => self.symbolic(value, radix, |values| values.terms(parts)),
         }
     }
 
@@ -170,12 +179,15 @@ impl Visitor for TextValues<'_> {
         if let Some(descriptor) =
             name.filter(|_| self.style.names_descriptors && !(is_cwd && self.is_perf()))
         {
-            self.label(descriptor);
+            put_label(self.out, descriptor, self.style);
         }
     }
 
     fn pid(&mut self, pid: i32) {
         self.out.put_int(pid);
+        if let Some(notes) = self.after_pid {
+            notes(self.out, pid);
+        }
     }
 
     fn word(&mut self, text: fmt::Arguments) {

@@ -8,6 +8,7 @@ mod lines;
 mod list;
 mod loss;
 mod recording;
+mod recording;
 mod stacks;
 mod targets;
 mod usage;

@@ -12,10 +12,10 @@ use sysbeam_render::strace::{ConstantStyle, NumberSet, Precision};
 use super::refused::RefusedArgs;
 use super::values::{Columns, Interruptible, SortKey, Timestamps};
 use super::{getopt, values};
+use crate::cli;
 use crate::cli::buffers::BufferArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::values::Ids;
-use crate::cli;
 use crate::failure::Failure;
 
 const EXAMPLES: &str = "\

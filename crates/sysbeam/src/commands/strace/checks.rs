@@ -42,10 +42,19 @@ impl StraceArgs {
         self.output.refuse_text_options(&[("-c or -C", counts), ("-ff", separately)])?;
         let is_daemon = target.daemon_count > 0 || target.daemonize.is_some();
         let conflicts = [
-            (target.command.is_empty() && is_daemon, "-D needs a command, which takes the tracer's place"),
+            (
+                target.command.is_empty() && is_daemon,
+                "-D needs a command, which takes the tracer's place",
+            ),
             (target.daemon_count > 3, "-D can be given at most three times"),
-            (counts && separately, "-c and -C write one table for all threads, and -ff a file for each; use -f"),
-            (separately && !files.is_file(), "-ff writes a file for each thread, so -o must name a file"),
+            (
+                counts && separately,
+                "-c and -C write one table for all threads, and -ff a file for each; use -f",
+            ),
+            (
+                separately && !files.is_file(),
+                "-ff writes a file for each thread, so -o must name a file",
+            ),
             (!counts && summary.summary_wall_clock, "-w changes the summary; add -c or -C"),
             (!counts && summary.summary_columns.is_some(), "-U changes the summary; add -c or -C"),
         ];
@@ -53,12 +62,29 @@ impl StraceArgs {
             return Err(Failure::usage(problem));
         }
         let names_descriptors = self.lines.descriptor_count > 0 || self.lines.decode_fds.is_some();
-        let of_lines = self.line_options().into_iter().chain([("-y", names_descriptors), ("--wall-clock", self.output.wall_clock)]);
-        let of_files = [("-A", files.output_append_mode), ("--output-separately", files.output_separately)];
-        let of_summary = [("-S", summary.summary_sort_by.is_some()), ("-O", summary.summary_syscall_overhead.is_some())];
+        let of_lines = self
+            .line_options()
+            .into_iter()
+            .chain([("-y", names_descriptors), ("--wall-clock", self.output.wall_clock)]);
+        let of_files =
+            [("-A", files.output_append_mode), ("--output-separately", files.output_separately)];
+        let of_summary = [
+            ("-S", summary.summary_sort_by.is_some()),
+            ("-O", summary.summary_syscall_overhead.is_some()),
+        ];
         let idle = (of_lines.filter(|_| summary.summary_only).map(|option| (option, "with -c")))
-            .chain(of_files.into_iter().filter(|_| files.file.is_none()).map(|option| (option, "without -o")))
-            .chain(of_summary.into_iter().filter(|_| !counts).map(|option| (option, "without -c or -C")));
+            .chain(
+                of_files
+                    .into_iter()
+                    .filter(|_| files.file.is_none())
+                    .map(|option| (option, "without -o")),
+            )
+            .chain(
+                of_summary
+                    .into_iter()
+                    .filter(|_| !counts)
+                    .map(|option| (option, "without -c or -C")),
+            );
         for ((option, _), when) in idle.filter(|((_, is_given), _)| *is_given) {
             warn(&format!("{option} has no effect {when}"));
         }

@@ -23,10 +23,11 @@ fn die_of(signal: i32) {
 /// Returns only if the tracer is not to die of a signal, or as a namespace's init cannot.
 pub fn end(finished: &Finished, fail_on_loss: bool) -> ExitCode {
     let completion = &finished.completion;
-    let of_command = match completion.command_status.map(|status| Ending::from_status(status as u32)) {
-        Some(Ending::Killed { signal, .. }) => Some(signal as i32),
-        _ => None,
-    };
+    let of_command =
+        match completion.command_status.map(|status| Ending::from_status(status as u32)) {
+            Some(Ending::Killed { signal, .. }) => Some(signal as i32),
+            _ => None,
+        };
     if !(fail_on_loss && finished.has_lost_events) {
         completion.signal.or(of_command).into_iter().for_each(die_of);
     }

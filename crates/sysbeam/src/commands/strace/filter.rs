@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use sysbeam_abi::Name;
 use sysbeam_decode::{
-    Bracket, Descriptor, Detail, Dialect, Ending, Filter, FlagPart, Invocation, Outcome, Quoted, Radix,
-    Session, Signal, TaskExit, Verdict, Visitor, Walker,
+    Bracket, Descriptor, Detail, Dialect, Ending, Filter, FlagPart, Invocation, Outcome, Quoted,
+    Radix, Session, Signal, TaskExit, Verdict, Visitor, Walker,
 };
 use sysbeam_render::printable;
 use sysbeam_render::strace::NumberSet;
@@ -53,7 +53,11 @@ impl FilterArgs {
             let Ok(real) = path.canonicalize() else { continue };
             let real = real.as_os_str().as_bytes();
             if real != given && !is_quiet {
-                warn(&format!("Requested path \"{}\" resolved into \"{}\"", printable(given), printable(real)));
+                warn(&format!(
+                    "Requested path \"{}\" resolved into \"{}\"",
+                    printable(given),
+                    printable(real)
+                ));
             }
             paths.push(real.to_vec());
         }
@@ -126,7 +130,8 @@ impl Filter for StraceFilter {
     }
 
     fn can_drop(&self) -> bool {
-        let drops_calls = self.descriptors.is_some() || !self.paths.is_empty() || self.statuses.is_some();
+        let drops_calls =
+            self.descriptors.is_some() || !self.paths.is_empty() || self.statuses.is_some();
         drops_calls || self.hides_exits || self.signals != NumberSet::all()
     }
 }

@@ -42,11 +42,17 @@ fn long_option<'a>(command: &'a Command, typed: &str) -> Result<&'a Arg, Failure
     ];
     let names = choices.into_iter().find(|names| !names.is_empty()).unwrap_or_default();
     if names.len() > 1 {
-        return Err(Failure::usage(format!("--{typed} is ambiguous; it could be --{}", names.join(", --"))));
+        return Err(Failure::usage(format!(
+            "--{typed} is ambiguous; it could be --{}",
+            names.join(", --")
+        )));
     }
-    let found = command.get_arguments().find(|arg| arg.get_long().is_some_and(|name| names == [name]));
+    let found =
+        command.get_arguments().find(|arg| arg.get_long().is_some_and(|name| names == [name]));
     found.ok_or_else(|| match sysbeam_plan::nearest_name(typed, all()) {
-        Some(nearest) => Failure::usage(format!("there is no option --{typed}; did you mean --{nearest}?")),
+        Some(nearest) => {
+            Failure::usage(format!("there is no option --{typed}; did you mean --{nearest}?"))
+        }
         None => unknown(&format!("--{typed}")),
     })
 }
@@ -56,7 +62,9 @@ fn unknown(option: &str) -> Failure {
 }
 
 fn split_at_equals(word: &[u8]) -> (&[u8], Option<&[u8]>) {
-    word.iter().position(|&byte| byte == b'=').map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])))
+    word.iter()
+        .position(|&byte| byte == b'=')
+        .map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])))
 }
 
 fn joined(option: &str, value: Option<&[u8]>) -> OsString {
@@ -81,7 +89,9 @@ fn needs_value(arg: &Arg) -> bool {
 pub fn spell_out(command: &Command, arguments: &[OsString]) -> Result<Vec<OsString>, Failure> {
     let mut words = arguments.iter().map(|word| word.as_bytes()).peekable();
     let mut spelled = Vec::new();
-    let lacks_value = |option: &str| Failure::usage(format!("{option} needs a value; `sysbeam strace -h` says which"));
+    let lacks_value = |option: &str| {
+        Failure::usage(format!("{option} needs a value; `sysbeam strace -h` says which"))
+    };
     while let Some(word) = words.next_if(|word| word.len() > 1 && word[0] == b'-') {
         if word == b"--" {
             break;
@@ -103,9 +113,14 @@ pub fn spell_out(command: &Command, arguments: &[OsString]) -> Result<Vec<OsStri
                 spelled.push(option.into());
                 continue;
             }
-            let value = Some(&word[at + 1..]).filter(|rest| !rest.is_empty()).or_else(|| words.next());
+            let value =
+                Some(&word[at + 1..]).filter(|rest| !rest.is_empty()).or_else(|| words.next());
             let value = value.ok_or_else(|| lacks_value(&option))?;
-            spelled.push(if letter == b'e' { qualified(value) } else { joined(&option, Some(value)) });
+            spelled.push(if letter == b'e' {
+                qualified(value)
+            } else {
+                joined(&option, Some(value))
+            });
             break;
         }
     }
@@ -133,7 +148,10 @@ mod tests {
     fn clusters_values_and_qualifiers_are_spelled_out() {
         assert_eq!(spelled("-ffos -s9 ls -l").unwrap(), "-f -f -o=s -s=9 -- ls -l");
         assert_eq!(spelled("-o -x -o=a -- -f").unwrap(), "-o=-x -o==a -- -f");
-        assert_eq!(spelled("-feopen -e w=1 -et=/a=b").unwrap(), "-f --trace=open --write=1 --trace=/a=b --");
+        assert_eq!(
+            spelled("-feopen -e w=1 -et=/a=b").unwrap(),
+            "-f --trace=open --write=1 --trace=/a=b --"
+        );
         assert_eq!(spelled("--quiet ls").unwrap(), "--quiet -- ls");
     }
 

@@ -7,7 +7,8 @@ use sysbeam_decode::Detail;
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_render::Escapes;
 use sysbeam_render::strace::{
-    Clock, Column, Labels, NumberSet, Palette, PidPrefix, Precision, Quiet, StraceOptions, SummaryOptions, Transfer,
+    Clock, Column, Labels, NumberSet, Palette, PidPrefix, Precision, Quiet, StraceOptions,
+    SummaryOptions, Transfer,
 };
 
 use super::args::{LineArgs, StraceArgs, SummaryArgs};
@@ -86,10 +87,12 @@ impl StraceArgs {
     /// How much is shown of the call with this number; for None, only its registers.
     pub fn detail_of(&self) -> impl Fn(Abi, i64) -> Option<Detail> + use<> {
         let LineArgs { raw, abbrev, verbose, no_abbrev, .. } = &self.lines;
-        let (raw, abbrev, verbose, no_abbrev) = (raw.clone(), abbrev.clone(), verbose.clone(), *no_abbrev);
+        let (raw, abbrev, verbose, no_abbrev) =
+            (raw.clone(), abbrev.clone(), verbose.clone(), *no_abbrev);
         let limit = self.output.string_limit;
         move |abi, number| {
-            let is_in = |calls: &Option<Selection>| calls.as_ref().map(|it| it.contains(abi, number));
+            let is_in =
+                |calls: &Option<Selection>| calls.as_ref().map(|it| it.contains(abi, number));
             (is_in(&raw) != Some(true)).then(|| Detail {
                 verbose: no_abbrev || is_in(&abbrev) == Some(false),
                 follow_structures: is_in(&verbose) != Some(false),
@@ -118,7 +121,8 @@ impl StraceArgs {
             let is_dumped = Transfer::of(call).is_some_and(|transfer| self.lines.dumps(transfer));
             let is_searched = self.filter.looks_at_files();
             // A filter must see every descriptor of a long list, shown or not.
-            let has_lists = is_searched && takes_descriptors.is_some_and(|it| call.groups.contains(it));
+            let has_lists =
+                is_searched && takes_descriptors.is_some_and(|it| call.groups.contains(it));
             (shown.is_some() || is_dumped || is_searched).then(|| Capture {
                 limit: if is_dumped { self.capture_limit() } else { self.output.string_limit },
                 verbose: has_lists || shown.is_some_and(|detail| detail.verbose),
@@ -134,32 +138,41 @@ impl StraceArgs {
         match self.files.file {
             _ if self.lines.always_show_pid => PidPrefix::Always,
             None => PidPrefix::WhileSeveral,
-            _ if !self.writes_separately() && (target.follows() || starts_with > 1) => PidPrefix::Always,
+            _ if !self.writes_separately() && (target.follows() || starts_with > 1) => {
+                PidPrefix::Always
+            }
             _ => PidPrefix::Never,
         }
     }
 
     pub fn text_options(&self, has_color: bool) -> StraceOptions {
         let (lines, filter, quiet) = (&self.lines, &self.filter, self.quiet());
-        let has_pid_detail = |detail: PidDetail| lines.decode_pids.iter().any(|set| detail.is_in(set));
-        let by_count = [Escapes::Octal, Escapes::HexIfBinary, Escapes::AllHex][usize::from(lines.hex_count.min(2))];
+        let has_pid_detail =
+            |detail: PidDetail| lines.decode_pids.iter().any(|set| detail.is_in(set));
+        let by_count = [Escapes::Octal, Escapes::HexIfBinary, Escapes::AllHex]
+            [usize::from(lines.hex_count.min(2))];
         StraceOptions {
             detail_of: Box::new(self.detail_of()),
             column: lines.columns.unwrap_or(USUAL_COLUMN).into(),
             escapes: lines.strings_in_hex.unwrap_or(by_count),
             constants: lines.const_print_style.unwrap_or_default(),
             labels: lines.labels(),
-            palette: has_color.then(|| Palette::new(&env::var("STRACE_COLORS").unwrap_or_default())),
+            palette: has_color
+                .then(|| Palette::new(&env::var("STRACE_COLORS").unwrap_or_default())),
             pid_prefix: self.pid_prefix(),
             names_pids: lines.names_pids || has_pid_detail(PidDetail::Comm),
             translates_pids: lines.pidns_translation || has_pid_detail(PidDetail::Namespace),
-            absolute_time: lines.absolute_time().or(self.output.wall_clock.then_some((Clock::TimeOfDay, 6))),
+            absolute_time: lines
+                .absolute_time()
+                .or(self.output.wall_clock.then_some((Clock::TimeOfDay, 6))),
             relative_time: lines.relative_timestamps,
             call_time: lines.syscall_times,
             shows_ip: lines.instruction_pointer,
             shows_number: lines.syscall_number,
             shows_argument_names: lines.arg_names,
-            sees_every_call: filter.trace.is_none() && filter.statuses().is_none() && !filter.looks_at_files(),
+            sees_every_call: filter.trace.is_none()
+                && filter.statuses().is_none()
+                && !filter.looks_at_files(),
             quiet: Quiet {
                 attach: Message::Attach.is_in(&quiet),
                 exit: Message::Exit.is_in(&quiet),

@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use sysbeam_capture::{Live, Source};
+use sysbeam_capture::{Live, LiveOptions, Source};
 use sysbeam_decode::{Detail, Pairer, Sink};
 use sysbeam_render::strace::{StraceOutput, StraceSink};
 use sysbeam_render::{Buffer, JsonSink};
@@ -29,10 +29,11 @@ use crate::failure::Failure;
 use crate::pipeline;
 
 /// Scripts take the fourth word for the version of the options and lines.
-const VERSION: &str = concat!("strace -- version 7.2 (the options and lines of, by sysbeam ", env!("CARGO_PKG_VERSION"), ")");
+const VERSION: &str =
+    concat!("strace -- version 7.2 as sysbeam ", env!("CARGO_PKG_VERSION"), " provides it");
 
 impl StraceArgs {
-    fn source(&self, mut options: sysbeam_capture::LiveOptions, place: &Place) -> Result<Box<dyn Source>, Failure> {
+    fn source(&self, mut options: LiveOptions, place: &Place) -> Result<Box<dyn Source>, Failure> {
         if let Place::One(destination) = place {
             options.output = destination.channel();
         }
@@ -54,11 +55,17 @@ impl StraceArgs {
                 return (Box::new(StraceSink::new(output, options)), name);
             }
         };
-        let (name, has_color) = (destination.name.clone(), self.output.color.applies_to(&destination));
+        let (name, has_color) =
+            (destination.name.clone(), self.output.color.applies_to(&destination));
         let out = Buffer::new(Box::new(destination));
-        let detail = Detail { verbose: self.lines.no_abbrev, ..Detail::with_limit(self.output.string_limit) };
+        let detail = Detail {
+            verbose: self.lines.no_abbrev,
+            ..Detail::with_limit(self.output.string_limit)
+        };
         let sink: Box<dyn Sink> = match self.output.format() {
-            Format::Text => Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color))),
+            Format::Text => {
+                Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
+            }
             Format::Json => Box::new(JsonSink::new(out, detail)),
         };
         (sink, name)

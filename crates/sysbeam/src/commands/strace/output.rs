@@ -20,7 +20,10 @@ use crate::failure::Failure;
 pub enum Place {
     One(Destination),
     /// Files that are called so, with a dot and an id after it.
-    PerThread { prefix: OsString, appends: bool },
+    PerThread {
+        prefix: OsString,
+        appends: bool,
+    },
 }
 
 /// The command of `-o '|command'`. Dropping this waits for it, so its input must be closed first.
@@ -33,7 +36,10 @@ impl Drop for Reader {
 }
 
 fn cannot_write(name: &Path, cause: impl std::fmt::Display) -> Failure {
-    Failure::other(format!("cannot write the trace to {}: {cause}; choose another file with -o", name.display()))
+    Failure::other(format!(
+        "cannot write the trace to {}: {cause}; choose another file with -o",
+        name.display()
+    ))
 }
 
 impl FileArgs {
@@ -55,25 +61,32 @@ impl StraceArgs {
     }
 
     pub fn open_output(&self) -> Result<(Option<Reader>, Place), Failure> {
-        let (path, appends) = (self.files.file.as_deref().map(Path::new), self.files.output_append_mode);
+        let (path, appends) =
+            (self.files.file.as_deref().map(Path::new), self.files.output_append_mode);
         if let Some(command) = self.files.shell_command() {
             let failed = |cause| cannot_write(command.as_ref(), cause);
             let (input, pipe) = io::pipe().map_err(failed)?;
-            let shell = Command::new("/bin/sh").arg("-c").arg(command).stdin(Stdio::from(input)).spawn();
+            let shell =
+                Command::new("/bin/sh").arg("-c").arg(command).stdin(Stdio::from(input)).spawn();
             let name = format!("the command `{}`", command.display());
             let destination = Destination::of(OwnedFd::from(pipe).into(), name);
             return Ok((Some(Reader(shell.map_err(failed)?)), Place::One(destination)));
         }
         let place = match path.filter(|_| self.files.is_file()) {
             Some(path) if self.writes_separately() => {
-                let sample = PathBuf::from(OsString::from_iter([path.as_os_str(), ".PID".as_ref()]));
+                let sample =
+                    PathBuf::from(OsString::from_iter([path.as_os_str(), ".PID".as_ref()]));
                 let folder = Path::new(".").join(sample.parent().unwrap_or(&sample));
-                eaccess(&folder, AccessFlags::W_OK).map_err(|cause| cannot_write(&sample, cause.desc()))?;
+                eaccess(&folder, AccessFlags::W_OK)
+                    .map_err(|cause| cannot_write(&sample, cause.desc()))?;
                 Place::PerThread { prefix: path.into(), appends }
             }
             Some(path) if appends => {
                 let file = File::options().append(true).create(true).open(path);
-                Place::One(Destination::of(file.map_err(|cause| cannot_write(path, cause))?, path.display().to_string()))
+                Place::One(Destination::of(
+                    file.map_err(|cause| cannot_write(path, cause))?,
+                    path.display().to_string(),
+                ))
             }
             _ => Place::One(Destination::open(path)?),
         };

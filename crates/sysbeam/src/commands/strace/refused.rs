@@ -40,21 +40,44 @@ impl RefusedArgs {
         let shows_stacks = !self.stack_trace.is_empty() || self.stack_trace_frame_limit.is_some();
         let reasons = [
             (shows_stacks, "-k", "this version captures no stacks"),
-
             (self.input.is_some(), "--input", "this version replays no recordings"),
-
-            (self.inject.is_some() || self.fault.is_some(), "-e inject and -e fault", "BPF watches calls and cannot change them"),
+            (
+                self.inject.is_some() || self.fault.is_some(),
+                "-e inject and -e fault",
+                "BPF watches calls and cannot change them",
+            ),
             (self.backend.is_some(), "--backend", "BPF is the only backend of this version"),
-
-            (self.debug, "-d", "it shows strace's own ptrace events, and there are none here; `sysbeam doctor` checks the set-up"),
+            (
+                self.debug,
+                "-d",
+                "it shows strace's own ptrace events, and there are none here; `sysbeam doctor` checks the set-up",
+            ),
             (self.old_follow, "-F", "it is an obsolete spelling; use -f"),
-            (self.kvm.is_some(), "-e kvm", "a vCPU's shared page is not captured; the tracepoint kvm:kvm_userspace_exit has the reason for each exit"),
-            (self.namespace.is_some(), "-e namespace", "the namespaces that a call enters are not captured; `lsns -p PID` lists a process's"),
-            (self.secontext.is_some(), "--secontext", "SELinux contexts are not captured; `ps -Z` and `ls -Z` show them"),
-            (self.tips.is_some(), "--tips", "the tips are strace's own text; docs/strace.md has sysbeam's"),
+            (
+                self.kvm.is_some(),
+                "-e kvm",
+                "a vCPU's shared page is not captured; the tracepoint kvm:kvm_userspace_exit has the reason for each exit",
+            ),
+            (
+                self.namespace.is_some(),
+                "-e namespace",
+                "the namespaces that a call enters are not captured; `lsns -p PID` lists a process's",
+            ),
+            (
+                self.secontext.is_some(),
+                "--secontext",
+                "SELinux contexts are not captured; `ps -Z` and `ls -Z` show them",
+            ),
+            (
+                self.tips.is_some(),
+                "--tips",
+                "the tips are strace's own text; docs/strace.md has sysbeam's",
+            ),
         ];
         match reasons.into_iter().find(|(is_given, ..)| *is_given) {
-            Some((_, option, reason)) => Err(Failure::usage(format!("cannot do {option}: {reason}"))),
+            Some((_, option, reason)) => {
+                Err(Failure::usage(format!("cannot do {option}: {reason}")))
+            }
             None => Ok(()),
         }
     }

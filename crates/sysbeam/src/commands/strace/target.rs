@@ -30,14 +30,19 @@ fn running_thread(tid: u32) -> Option<AttachedThread> {
     let status = String::from_utf8_lossy(&status);
     let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
     let last_number = |name| field(name)?.rsplit('\t').next()?.parse().ok();
-    let namespace = |of: &str| fs::metadata(format!("/proc/{of}/ns/pid")).map_or(0, |it| it.ino() as u32);
+    let namespace =
+        |of: &str| fs::metadata(format!("/proc/{of}/ns/pid")).map_or(0, |it| it.ino() as u32);
     let mut task = Task { pid: last_number("Tgid:")?, tid, ..Task::default() };
     let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
     task.comm.iter_mut().zip(name.strip_suffix(b"\n")?).for_each(|(to, from)| *to = *from);
     let theirs = namespace(&tid.to_string());
     let pid_namespace = if theirs == namespace("self") { 0 } else { theirs };
     let own_tid = last_number("NSpid:").unwrap_or(tid);
-    (!field("State:")?.starts_with(['Z', 'X'])).then_some(AttachedThread { task, own_tid, pid_namespace })
+    (!field("State:")?.starts_with(['Z', 'X'])).then_some(AttachedThread {
+        task,
+        own_tid,
+        pid_namespace,
+    })
 }
 
 impl TargetArgs {
@@ -58,13 +63,20 @@ impl TargetArgs {
                 return running_thread(id).into_iter().collect();
             }
             let entries = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-            entries.filter_map(|entry| running_thread(entry.file_name().to_str()?.parse().ok()?)).collect()
+            entries
+                .filter_map(|entry| running_thread(entry.file_name().to_str()?.parse().ok()?))
+                .collect()
         };
         self.ids().into_iter().map(|id| (id, threads_of(id))).collect()
     }
 
     fn daemon(&self) -> Option<Daemon> {
-        let by_count = [None, Some(Daemon::Grandchild), Some(Daemon::OwnProcessGroup), Some(Daemon::OwnSession)];
+        let by_count = [
+            None,
+            Some(Daemon::Grandchild),
+            Some(Daemon::OwnProcessGroup),
+            Some(Daemon::OwnSession),
+        ];
         self.daemonize.or(by_count[usize::from(self.daemon_count.min(3))])
     }
 
@@ -85,7 +97,8 @@ impl TargetArgs {
                 "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
             ));
         }
-        let (processes, threads) = if self.follows() { (self.ids(), vec![]) } else { (vec![], self.ids()) };
+        let (processes, threads) =
+            if self.follows() { (self.ids(), vec![]) } else { (vec![], self.ids()) };
         Ok(Target {
             command: self.command()?,
             processes,
@@ -101,7 +114,9 @@ impl StraceArgs {
     pub fn interruptible(&self) -> Interruptible {
         self.target.interruptible.unwrap_or(match self.target.daemon() {
             Some(_) => Interruptible::NeverStopped,
-            None if self.files.file.is_some() && !self.target.command.is_empty() => Interruptible::Never,
+            None if self.files.file.is_some() && !self.target.command.is_empty() => {
+                Interruptible::Never
+            }
             None => Interruptible::Waiting,
         })
     }

@@ -24,7 +24,8 @@ fn set(text: &str, member: impl Fn(&str) -> Result<u32, String>) -> Result<Numbe
     if matches!(list, "all" | "none") {
         return Ok(NumberSet { listed: Vec::new(), is_inverted: is_inverted != (list == "all") });
     }
-    let listed: Vec<u32> = list.split(',').filter(|word| !word.is_empty()).map(member).collect::<Result<_, _>>()?;
+    let listed: Vec<u32> =
+        list.split(',').filter(|word| !word.is_empty()).map(member).collect::<Result<_, _>>()?;
     if listed.is_empty() {
         return Err("the list is empty; give all, none, or some with commas between them".into());
     }
@@ -104,7 +105,8 @@ pub struct Timestamps {
 }
 
 pub fn timestamps(list: &str) -> Result<Timestamps, String> {
-    let clocks = [("none", None), ("time", Some(Clock::TimeOfDay)), ("unix", Some(Clock::SinceEpoch))];
+    let clocks =
+        [("none", None), ("time", Some(Clock::TimeOfDay)), ("unix", Some(Clock::SinceEpoch))];
     let mut chosen = Timestamps::default();
     for word in list.split(',').filter(|word| !word.is_empty()) {
         match word.split_once(':') {
@@ -122,7 +124,10 @@ pub fn timestamps(list: &str) -> Result<Timestamps, String> {
 
 pub fn escapes(word: &str) -> Result<Escapes, String> {
     use Escapes::*;
-    named(&[("none", Octal), ("non-ascii-chars", Hex), ("non-ascii", HexIfBinary), ("all", AllHex)], word)
+    named(
+        &[("none", Octal), ("non-ascii-chars", Hex), ("non-ascii", HexIfBinary), ("all", AllHex)],
+        word,
+    )
 }
 
 pub fn constant_style(word: &str) -> Result<ConstantStyle, String> {
@@ -132,7 +137,10 @@ pub fn constant_style(word: &str) -> Result<ConstantStyle, String> {
 
 pub fn daemon(word: &str) -> Result<Daemon, String> {
     use Daemon::*;
-    named(&[("grandchild", Grandchild), ("pgroup pgrp", OwnProcessGroup), ("session", OwnSession)], word)
+    named(
+        &[("grandchild", Grandchild), ("pgroup pgrp", OwnProcessGroup), ("session", OwnSession)],
+        word,
+    )
 }
 
 /// When a signal may end the tracer.
@@ -147,7 +155,15 @@ pub enum Interruptible {
 
 pub fn interruptible(word: &str) -> Result<Interruptible, String> {
     use Interruptible::*;
-    named(&[("anywhere always 1", Anywhere), ("waiting 2", Waiting), ("never 3", Never), ("never_tstp 4", NeverStopped)], word)
+    named(
+        &[
+            ("anywhere always 1", Anywhere),
+            ("waiting 2", Waiting),
+            ("never 3", Never),
+            ("never_tstp 4", NeverStopped),
+        ],
+        word,
+    )
 }
 
 /// Microseconds, or a number with its unit, as nanoseconds.
@@ -192,7 +208,14 @@ pub struct Columns(pub Vec<Column>);
 impl Default for Columns {
     fn default() -> Columns {
         use Column::*;
-        Columns(vec![Percent, Time(Statistic::Total), Time(Statistic::Average), Calls, Errors, Name])
+        Columns(vec![
+            Percent,
+            Time(Statistic::Total),
+            Time(Statistic::Average),
+            Calls,
+            Errors,
+            Name,
+        ])
     }
 }
 
