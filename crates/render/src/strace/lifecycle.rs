@@ -70,7 +70,6 @@ impl StraceSink {
     }
 
     pub(super) fn note_exec(&mut self, exec: &Exec) {
-        self.announce_newborn();
         let (task, old_tid) = (exec.task, exec.old_tid);
         let tracee = self.tracees.of(&task);
         let before = std::mem::replace(&mut tracee.task, task);
@@ -78,6 +77,7 @@ impl StraceSink {
         if old_tid == task.tid {
             return;
         }
+        self.announce_newborn();
         let old = self.tracees.remove(old_tid);
         let leader = self.tracees.of(&task);
         (leader.held_exit, leader.progress) =

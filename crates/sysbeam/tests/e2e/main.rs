@@ -8,7 +8,6 @@ mod lines;
 mod list;
 mod loss;
 mod recording;
-mod recording;
 mod stacks;
 mod targets;
 mod usage;
