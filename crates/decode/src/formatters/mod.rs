@@ -3,7 +3,9 @@
 //! A formatter shows exactly one value, and only runs when that value was captured.
 
 mod common;
+mod files;
 mod ioctl;
+mod mounts;
 mod sockets;
 
 use std::sync::LazyLock;
@@ -14,7 +16,14 @@ use crate::walk::{Value, Walker};
 
 pub(crate) type Formatter = fn(&mut Walker, Value);
 
-const FAMILIES: &[&[(&str, Formatter)]] = &[common::ALL, ioctl::ALL, sockets::ALL];
+const FAMILIES: &[&[(&str, Formatter)]] = &[
+    // One for each module.
+    common::ALL,
+    files::ALL,
+    ioctl::ALL,
+    mounts::ALL,
+    sockets::ALL,
+];
 
 pub(crate) fn named(name: &str) -> Option<Formatter> {
     static BY_NAME: LazyLock<FxHashMap<&str, Formatter>> =

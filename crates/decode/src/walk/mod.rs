@@ -5,7 +5,7 @@ mod read;
 mod scalars;
 mod show;
 
-use sysbeam_abi::{Abi, Direction, Field, Storage, Type};
+use sysbeam_abi::{Abi, Direction, Field, Length, Storage, Type};
 
 pub(crate) use self::read::{Moment, Place, Value};
 use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
@@ -152,7 +152,22 @@ impl<'a> Walker<'a> {
         let holds = |walker: &mut Self| {
             note.condition.as_ref().is_none_or(|it| walker.holds(it, Value::OF_CALL))
         };
-        matches!(self.call.outcome, Outcome::Returned(_)) && holds(self)
+        matches!(self.call.outcome, Outcome::Returned(_)) && holds(self) && !self.is_empty_set(note)
+    }
+
+    /// Whether a note points to an array that holds only zeros, as do most sets after a `select`.
+    fn is_empty_set(&mut self, note: &Field) -> bool {
+        let pointer = self.argument_value(note);
+        let Type::Pointer { target, .. } = pointer.ty else { return false };
+        let set = self.resolve(self.target(pointer, target, Moment::Exit));
+        let Type::Array { element, length: Length::Count(count) } =
+            set.ty.wrapped().unwrap_or(set.ty)
+        else {
+            return false;
+        };
+        let size = self.evaluate(count, set).unwrap_or(0).saturating_mul(element.size());
+        let bytes = self.memory(set, size);
+        bytes.len() as u64 == size && bytes.iter().all(|&byte| byte == 0)
     }
 
     /// Shows a note's value. Returns false if it has none, and is only its label.

@@ -85,7 +85,7 @@ impl Walker<'_> {
     }
 
     /// What the pointer `value` points to, as this type at this moment.
-    fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
+    pub(super) fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
         Value {
             ty,
             place: Place::Memory(self.int(value).unwrap_or(0)),
