@@ -5,6 +5,7 @@
 
 mod call;
 mod expr;
+mod files;
 pub mod names;
 mod parse;
 mod set;
@@ -13,6 +14,7 @@ mod types;
 
 pub use call::{Call, Group, Groups};
 pub use expr::{Expr, Operator};
+pub use files::{FileSource, Flow};
 pub use set::{Member, Name, Set, Unknown};
 pub use table::Table;
 pub use types::{

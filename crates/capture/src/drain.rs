@@ -13,7 +13,7 @@ use sysbeam_stream::layout::RECORD_TICK;
 use sysbeam_stream::{RecordBuilder, header};
 
 use crate::Error;
-use crate::bpf::{Ring, SharedStatus};
+use crate::bpf::{CountsReader, Ring, SharedStatus};
 use crate::error::Failing;
 use crate::launch::{Child, was_ignored};
 use crate::spool::{CHUNK_SIZE, Spool};
@@ -56,6 +56,7 @@ pub enum OnSignal {
 
 pub struct Drain {
     pub ring: Ring,
+    pub counts: Option<CountsReader>,
     pub spool: Arc<Spool>,
     pub status: Arc<SharedStatus>,
     pub links: Vec<Link>,
@@ -101,6 +102,7 @@ impl Drain {
         // By edge, or a busy ring would always be ready and the drain would never rest.
         let event = |data| EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, data);
         (epoll.add(&self.ring, event(0)))
+            .and_then(|()| self.counts.iter().try_for_each(|counts| epoll.add(counts, event(0))))
             .and_then(|()| epoll.add(&signals, event(0)))
             .and_then(|()| epoll.add(&*self.stop, event(STOP_EVENT)))
             .and_then(|()| {
@@ -131,6 +133,7 @@ impl Drain {
             {
                 break;
             }
+            self.counts.iter_mut().for_each(|counts| counts.poll(&self.spool, time));
             is_empty = self.move_records(false);
             if is_empty && time - progress.last_tick >= u64::from(TICK_MS) * MILLISECOND {
                 self.add_news(&mut progress, time);
@@ -141,6 +144,7 @@ impl Drain {
         if let (Some(child), Some(signal)) = (&mut self.child, progress.passed_on) {
             child.signal(signal);
         }
+        self.counts.iter_mut().for_each(|counts| counts.finish(&self.spool, time));
         self.links.clear();
         while !self.move_records(true) {
             std::thread::sleep(Duration::from_micros(100));

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use sysbeam_plan::Plan;
+use sysbeam_plan::{Plan, Sieve};
 
 use crate::bpf::Tracer;
 use crate::drain::{Drain, Drained, Until, ending_signals};
@@ -31,6 +31,8 @@ pub struct LiveOptions {
     /// The plan's limit on buffers, for the stream's first record.
     pub string_limit: u64,
     pub ring_size: RingSize,
+    /// The kernel's filters and counts.
+    pub sieve: Sieve,
     pub spool: SpoolOptions,
     /// Where the trace is shown. Whoever reads it there is not traced.
     pub output: Option<Output>,
@@ -50,6 +52,7 @@ impl LiveOptions {
             target,
             string_limit,
             ring_size,
+            sieve: Sieve::default(),
             spool: SpoolOptions::default(),
             output: None,
             measures_cpu_time: false,
@@ -158,11 +161,13 @@ impl Live {
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
         let prepared = prepare(target, child.as_ref().map(|child| child.pid))?;
 
+        let counts = tracer.set_sieve(&options.sieve)?;
         let spool = Spool::new(options.spool.clone());
         let mut first = Vec::new();
         write_start(&mut first, traced_child.map(|child| child.pid), options.string_limit);
         notice.iter().for_each(|notice| write_notice(&mut first, notice));
         options.events.write_types(&mut first);
+        tracer.set_delay(&first, options.sieve.delay);
         spool.push(first);
         tracer.status.set_running(true);
         if tracer.walk_tasks()? == 0
@@ -180,6 +185,7 @@ impl Live {
         let status = tracer.status.clone();
         let drain = Drain {
             ring,
+            counts,
             spool: spool.clone(),
             status,
             links,

@@ -19,6 +19,7 @@ const SIGNAL_HOLD: u64 = 50_000_000;
 pub struct Pairer {
     sink: Box<dyn Sink>,
     filter: Box<dyn Filter>,
+    summary: Option<crate::Summary>,
     threads: FxHashMap<u32, Box<Thread>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
@@ -40,6 +41,7 @@ impl Pairer {
         Pairer {
             sink,
             filter,
+            summary: None,
             threads: FxHashMap::default(),
             latest_entry: None,
             event_types: FxHashMap::default(),
@@ -64,6 +66,16 @@ impl Pairer {
             .try_for_each(|bytes| Record::parse(bytes?).map(|record| self.record(&record)))
     }
 
+    /// Keeps statistics of the calls, which the sink gets at the end.
+    pub fn with_summary(self, options: Option<crate::SummaryOptions>) -> Pairer {
+        Pairer { summary: options.map(crate::Summary::new), ..self }
+    }
+
+    /// The statistics so far.
+    pub fn summary(&self) -> Option<&crate::Summary> {
+        self.summary.as_ref()
+    }
+
     /// Writes out what the sink has buffered.
     pub fn flush(&mut self) -> io::Result<()> {
         self.sink.flush()
@@ -71,7 +83,7 @@ impl Pairer {
 
     /// Whether any event was lost, or may have been.
     pub fn has_lost_events(&self) -> bool {
-        self.lost > 0 || self.has_skipped_runs
+        self.lost > 0 || self.has_skipped_runs || self.summary().is_some_and(|it| it.uncounted > 0)
     }
 
     /// Ends the trace once so many calls have reached the sink.
@@ -141,6 +153,7 @@ impl Pairer {
             }
             Record::Event(event, payloads) => self.event(event, *payloads),
             Record::Stack(stack, payloads) => self.stack(stack, *payloads),
+            Record::Counts(counts) => self.summary.iter_mut().for_each(|it| it.add_counts(counts)),
             Record::Unknown(_) => {}
         }
     }
@@ -251,6 +264,9 @@ impl Pairer {
         if is_kept {
             self.sink.call(&thread.invocation);
             self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
+            if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
+                summary.add_call(&thread.invocation);
+            }
         }
         if !thread.held_signals.is_empty() {
             self.release_signals(tid);
@@ -303,6 +319,7 @@ impl Pairer {
         }
         self.release_signals(tid);
         self.threads.remove(&tid);
+        self.summary.iter_mut().for_each(|summary| summary.thread_ended(tid));
         let exit = TaskExit {
             task: Task::new(&record.header, record.comm),
             time,
@@ -419,6 +436,10 @@ impl Pairer {
         if !self.is_at_limit() {
             self.detach(time);
             self.gap(time, end.lost);
+        }
+        if let Some(summary) = &mut self.summary {
+            summary.uncounted += if summary.options.counts_calls { self.lost } else { 0 };
+            self.sink.summary(time, summary);
         }
         self.has_skipped_runs = end.skipped_runs > 0;
         let lost_is_exact = end.skipped_runs == 0

@@ -51,6 +51,9 @@ pub trait Sink {
     /// Something that the user should know about the trace itself.
     fn notice(&mut self, time: u64, text: &str) {}
 
+    /// The statistics of the whole trace, if they were asked for. Only `end` follows.
+    fn summary(&mut self, time: u64, summary: &crate::Summary) {}
+
     fn end(&mut self, end: &End) {}
 
     /// Writes out what is buffered.

@@ -2,10 +2,12 @@
 
 mod compile;
 mod selection;
+mod sieve;
 
 /// The layouts of `include/plan.h`.
 pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/plan.rs"));
+    include!(concat!(env!("OUT_DIR"), "/sieve.rs"));
 }
 
 use sysbeam_abi::{Abi, Call};
@@ -13,6 +15,7 @@ use sysbeam_abi::{Abi, Call};
 use self::compile::{Compiler, Phase};
 use self::layout::*;
 pub use self::selection::{Selection, SelectionError, nearest_name};
+pub use self::sieve::{Counting, Sieve, Tests, planned_calls};
 
 /// Which descriptors are named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

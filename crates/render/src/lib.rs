@@ -5,9 +5,11 @@ mod escape;
 mod json;
 mod perf;
 pub mod strace;
+mod summary;
 mod text;
 
 pub use buffer::Buffer;
 pub use escape::{Escapes, printable};
 pub use json::JsonSink;
 pub use perf::{PerfOptions, PerfSink, Timestamps};
+pub use summary::SummaryOnly;

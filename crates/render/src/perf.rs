@@ -61,7 +61,7 @@ pub struct PerfSink {
     result_style: TextStyle,
 }
 
-fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
+pub(crate) fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
     let microseconds = nanoseconds.saturating_add(500) / 1000;
     out.put_padded(microseconds / 1000, width - 4, b' ');
     out.push(b'.');
@@ -261,6 +261,10 @@ impl Sink for PerfSink {
 
     fn notice(&mut self, _: u64, text: &str) {
         self.out.tell_user(text);
+    }
+
+    fn summary(&mut self, _: u64, summary: &sysbeam_decode::Summary) {
+        crate::summary::put_summary(&mut self.out, summary);
     }
 
     fn end(&mut self, end: &End) {

@@ -1,15 +1,18 @@
 //! The records that flow from a source to the decoders, and checked views over their bytes.
 
 mod build;
+mod counts;
 mod payload;
 mod record;
 
 /// The layouts of `include/records.h`.
 pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/records.rs"));
+    include!(concat!(env!("OUT_DIR"), "/counts.rs"));
 }
 
 pub use build::{RecordBuilder, header};
+pub use counts::{Cells, Counts};
 pub use payload::Payloads;
 pub use record::{Malformed, Record, Records};
 

@@ -16,6 +16,7 @@ pub enum Record<'a> {
     Start(StartRecord, Payloads<'a>),
     End(EndRecord),
     Tick(Header),
+    Counts(crate::Counts<'a>),
     Lost(LostRecord),
     Notice(Header, &'a [u8]),
     Enter(EnterRecord, Payloads<'a>),
@@ -52,6 +53,9 @@ impl<'a> Record<'a> {
             RECORD_EXEC => split(bytes).map(|(fixed, payloads)| Record::Exec(fixed, payloads))?,
             RECORD_START => split(bytes).map(|(fixed, payloads)| Record::Start(fixed, payloads))?,
             RECORD_END => Record::End(split(bytes)?.0),
+            RECORD_COUNTS..=RECORD_UNCOUNTED => {
+                Record::Counts(crate::Counts::parse(header.kind, bytes)?)
+            }
             RECORD_TICK => Record::Tick(header),
             RECORD_LOST => Record::Lost(split(bytes)?.0),
             RECORD_NOTICE => Record::Notice(header, until_nul(body.0)),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpreter.h"
+#include "sift.h"
 #include "stacks.h"
 #include "target.h"
 
@@ -76,7 +77,14 @@ static __always_inline bool emit_entry(struct scratch *scratch, struct task_stat
 	*(__u64 *)&record->abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
 	record->flags = flags;
 	fill_header(&record->header, RECORD_ENTER, state);
+	stamp_entry(state, &record->header);
 	return EMIT_WITH_PAYLOADS(scratch, record);
+}
+
+static __always_inline bool is_selected(const struct task_state *state, const struct call_plan *plan, __u64 task)
+{
+	return plan && plan->flags & CALL_SELECTED && is_target(state, task) &&
+	       (!(state->flags & TASK_BEFORE_EXEC) || plan->flags & CALL_EXECUTES);
 }
 
 /* Decides on the call at `state->call_index`, and sends its entry. Global, to be verified once. */
@@ -87,9 +95,10 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 	const struct call_plan *plan = plan_at(state->call_index);
 
 	state->stage = STAGE_SILENT;
-	if (!plan || !(plan->flags & CALL_SELECTED) || !is_target(state, task))
-		return 0;
-	if (state->flags & TASK_BEFORE_EXEC && !(plan->flags & CALL_EXECUTES))
+	/* A call that was put off has been decided on, and its arguments are saved. */
+	bool was_put_off = sieve && state->sifted & SIFTED_PUT_OFF;
+
+	if (!plan || !(was_put_off || is_selected(state, plan, task)))
 		return 0;
 	struct scratch *scratch = claim_scratch(task);
 
@@ -98,7 +107,8 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 		lose_call(state);
 		return 0;
 	}
-	save_arguments(state, regs);
+	if (!was_put_off)
+		save_arguments(state, regs);
 	state->off_cpu = 0;
 	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : 0;
 	if (plan->at_entry)
@@ -110,6 +120,20 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 		lose_call(state);
 	release_scratch(scratch);
 	return 0;
+}
+
+/* Returns whether the call's entry is to be sent now. Global, to be verified once. */
+__noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __s32 number)
+{
+	if (!sieve || !state)
+		return false;
+	state->stage = STAGE_SILENT;
+	state->sifted = 0;
+	if (!is_selected(state, plan_at(state->call_index), task))
+		return false;
+	if (sieve & (SIEVE_FILTERS | SIEVE_BY_FILE))
+		save_arguments(state, regs);
+	return sift_entry(state, task, number);
 }
 
 SEC("raw_tp/sys_enter")
@@ -125,6 +149,8 @@ int sysbeam_enter(__u64 *context)
 	if (!state)
 		return 0;
 	state->call_index = call_index(task, number);
+	if (sieve && !passes_sieve(state, task, context[0], number))
+		return 0;
 	enter_call(state, task, context[0], number, 0);
 	send_call_stack(context, state);
 	return 0;
@@ -155,13 +181,20 @@ static __always_inline bool dies_in_call(__u64 task, __s64 result)
  * An exit without an entry is that of a call that seccomp refused or that was under way at
  * the attach, and its arguments are still in the registers; or a new task's first return.
  */
-static __always_inline void enter_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
+static __always_inline void enter_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result, __u32 flags)
 {
 	state->call_index = call_index(task, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
-	if (plan && number != -1 && !(plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
-		enter_call(state, task, regs, number, ENTER_LATE);
+	if (!plan || number == -1 || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
+		return;
+	if (sieve) {
+		passes_sieve(state, task, regs, number);
+		state->sifted &= SIFTED_WANTED;
+		if (!state->sifted || !sift_exit(state, task, result, !flags))
+			return;
+	}
+	enter_call(state, task, regs, number, ENTER_LATE);
 }
 
 static __always_inline void exit_call(struct task_state *state, __u64 task, __s64 result, __u32 flags)
@@ -171,6 +204,7 @@ static __always_inline void exit_call(struct task_state *state, __u64 task, __s6
 	bool is_sent = false;
 
 	fill_header(&bare.header, RECORD_EXIT, state);
+	stamp_exit(state, &bare.header);
 	if (!plan || !(plan->at_exit || state->incomplete)) {
 		is_sent = emit(&bare.header, sizeof(bare));
 	} else {
@@ -216,8 +250,13 @@ int sysbeam_exit(__u64 *context)
 		/* With a signal, seccomp leaves the call's number where the result would be. */
 		if (result == number && is_pending(task, SIGSYS))
 			flags = EXIT_NO_RESULT;
-		enter_late(state, task, regs, number, result);
+		enter_late(state, task, regs, number, result, flags);
 		send_call_stack(context, state);
+	} else if (sieve && state->sifted && is_running() && !dies_in_call(task, result)) {
+		if (sift_exit(state, task, result, true) && state->sifted & SIFTED_PUT_OFF) {
+			enter_call(state, task, regs, state->number, 0);
+			send_call_stack(context, state);
+		}
 	}
 	if (state->stage == STAGE_SENT) {
 		if (!is_running() || dies_in_call(task, result))

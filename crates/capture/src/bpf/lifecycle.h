@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scratch.h"
+#include "tally.h"
 #include "target.h"
 
 #define SIGNAL_GROUP_EXIT 4
@@ -169,6 +170,7 @@ int sysbeam_gone(__u64 *context)
 		return 0;
 	if (state->stage == STAGE_SENT ? now->running : is_target(state, task))
 		emit_task_exit(state, task, now->live_tasks == 1);
+	send_last_counts(state, task);
 	state->flags |= TASK_GONE;
 	/* Only now, since the reader stops once no task is left. */
 	count_gone(state);

@@ -103,6 +103,14 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
     }
 
+    pub fn uncounted(&self) -> u64 {
+        self.0.word(offset_of!(Status, uncounted)).load(Ordering::SeqCst)
+    }
+
+    pub fn delay_until(&self, time: u64) {
+        self.0.word(offset_of!(Status, delayed_until)).store(time, Ordering::SeqCst);
+    }
+
     pub fn uncertain(&self) -> u64 {
         self.0.word(offset_of!(Status, uncertain)).load(Ordering::SeqCst)
     }

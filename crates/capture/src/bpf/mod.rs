@@ -1,6 +1,7 @@
 //! Loads and attaches the BPF programs in this folder.
 
 mod config;
+mod counts;
 mod events;
 mod log;
 mod mapped;
@@ -24,6 +25,7 @@ use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 pub use self::config::RingSize;
+pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus};
@@ -52,6 +54,7 @@ fn walks_tasks(target: &Target) -> bool {
 }
 
 fn prepare(object: &mut OpenObject, options: &LiveOptions) -> Result<(), Error> {
+    counts::prepare(object, &options.sieve)?;
     let kernel = offsets::read()?;
     let config = config::build(&options.target, options.ring_size, &kernel)?;
     for mut map in object.maps_mut() {
@@ -125,6 +128,7 @@ impl Tracer {
         let hooks = self
             .object
             .progs_mut()
+            .filter(|program| program.name() != counts::COUNTS_PROGRAM)
             .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM)
             .filter(|program| !events::is_attached_apart(program.name()));
         hooks.map(|program| program.attach().bpf_failing_to("attach a BPF program")).collect()

@@ -34,6 +34,7 @@ struct offsets {
 	__u32 task_run_state; /* task_struct.__state */
 	__u32 task_flags; /* task_struct.flags */
 	__u32 task_comm; /* task_struct.comm */
+	__u32 task_start_time; /* task_struct.start_time */
 	__u32 task_leader; /* task_struct.group_leader */
 	__u32 task_pid; /* task_struct.thread_pid */
 	__u32 task_files; /* task_struct.files */
@@ -59,6 +60,7 @@ struct offsets {
 	__u32 cgroup_parent; /* cgroup.self.parent ? */
 	__u32 cgroup_node; /* cgroup.kn ? */
 	__u32 kernfs_id; /* kernfs_node.id */
+	__u32 kernfs_name; /* kernfs_node.name */
 	__u32 mm_arg_start; /* mm_struct.arg_start */
 	__u32 mm_arg_end; /* mm_struct.arg_end */
 	__u32 binprm_filename; /* linux_binprm.filename */

@@ -29,6 +29,8 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 struct status { /* Changes while tracing. */
 	__u64 lost;
 	__u64 lost_reported;
+	__u64 uncounted; /* calls that are missing from the counts */
+	__u64 delayed_until;
 	__u64 uncertain; /* occasions on which an event may have been missed without being counted */
 	__s64 live_tasks; /* marked tasks that have not exited */
 	__u64 newly_marked;
@@ -75,5 +77,13 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u64 sp;
 	__u64 off_cpu;
 	__u64 off_cpu_since;
+	__u64 entered; /* this and the next seven are for sift.h */
+	__u64 ended;
+	__u64 files[2];
+	__u64 runtime;
+	__s32 number;
+	__u16 next_test;
+	__u8 sifted;
+	__u8 was_counted;
 	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
 };

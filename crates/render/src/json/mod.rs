@@ -2,6 +2,7 @@
 
 mod events;
 mod strings;
+mod summary;
 mod values;
 
 use std::io::{self, Write};
@@ -267,6 +268,10 @@ impl Sink for JsonSink {
         self.key("text");
         put_string(&mut self.out, text);
         self.close();
+    }
+
+    fn summary(&mut self, time: u64, summary: &sysbeam_decode::Summary) {
+        self.put_summary(time, summary);
     }
 
     fn end(&mut self, end: &End) {

@@ -13,6 +13,7 @@ use sysbeam_render::{Buffer, JsonSink, PerfOptions, PerfSink, Timestamps};
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
 use crate::cli::output::{Format, OutputArgs};
+use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, habits};
 use crate::destination::Destination;
@@ -64,6 +65,9 @@ struct TraceArgs {
     output: OutputArgs,
 
     #[command(flatten)]
+    summary: SummaryArgs,
+
+    #[command(flatten)]
     buffers: BufferArgs,
 }
 
@@ -99,7 +103,7 @@ impl TraceArgs {
             _ => Timestamps::Relative,
         };
         let out = Buffer::new(Box::new(destination));
-        match self.output.format() {
+        let sink: Box<dyn Sink> = match self.output.format() {
             Format::Text => Box::new(PerfSink::new(
                 out,
                 PerfOptions {
@@ -110,7 +114,8 @@ impl TraceArgs {
                 },
             )),
             Format::Json => Box::new(JsonSink::new(out, detail)),
-        }
+        };
+        self.summary.narrow(sink)
     }
 }
 
@@ -127,6 +132,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     args.buffers.apply(&mut options);
+    let summary = args.summary.options(args.events.min_stack.map(|_| "--min-stack"))?;
+    options.sieve.counting = summary.and_then(|summary| args.summary.counting(&summary));
     options.check()?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();
@@ -138,6 +145,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let finished = pipeline::run(
         Box::new(source),
         Pairer::new(args.sink(destination), Box::new(KeepAll))
+            .with_summary(summary)
             .with_min_stack(args.events.min_stack.unwrap_or(0) as usize),
         &name,
     )?;
@@ -150,10 +158,15 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     if !replay::is_given::<TraceArgs>("string_limit", arguments) {
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
+    let summary = args.summary.options(Some("-i"))?;
     let filter = input.filter(args.selection(input.abis())?, Box::new(KeepAll));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();
-    let finished = pipeline::run(input.source, Pairer::new(args.sink(destination), filter), &name)?;
+    let finished = pipeline::run(
+        input.source,
+        Pairer::new(args.sink(destination), filter).with_summary(summary),
+        &name,
+    )?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

@@ -9,5 +9,6 @@ mod list;
 mod loss;
 mod recording;
 mod stacks;
+mod summaries;
 mod targets;
 mod usage;

@@ -1,0 +1,104 @@
+//! Tells a source which calls to leave out, and how to count them.
+
+use std::time::Duration;
+
+use sysbeam_abi::{Abi, Call, Direction, FileSource, Type};
+
+use crate::layout::*;
+
+/// How calls are counted. Counts are always by thread, call, error and duration.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counting {
+    /// Send no calls, only their counts.
+    pub is_quiet: bool,
+    /// Keep apart what a thread does under each of its names.
+    pub by_comm: bool,
+    pub by_cgroup: bool,
+    pub by_file: bool,
+    /// Add up each thread's time on the CPU.
+    pub runtime: bool,
+    /// Send the new counts this often. Otherwise they may wait until the trace ends.
+    pub interval: Option<Duration>,
+}
+
+/// Branching programs that decide on calls.
+#[derive(Clone, Debug)]
+pub struct Tests {
+    /// Where each call begins, at the index of its plan.
+    pub first: Vec<u16>,
+    pub tests: Vec<CallTest>,
+}
+
+/// What a source may decide by itself. The default leaves every call as it is.
+#[derive(Clone, Debug, Default)]
+pub struct Sieve {
+    pub tests: Option<Tests>,
+    /// Calls that begin sooner after the start are left out.
+    pub delay: Duration,
+    pub counting: Option<Counting>,
+}
+
+/// Calls after which a descriptor or the working directory has another name.
+#[rustfmt::skip]
+const RENAMERS: [&str; 10] = [
+    "close", "close_range", "dup2", "dup3", "chdir", "fchdir", "chroot", "pivot_root", "setns", "socketcall",
+];
+
+fn changes_its_entry(call: &Call) -> bool {
+    let mut is_overwritten = |ty: &Type| {
+        matches!(ty, Type::Pointer { direction: Direction::Both | Direction::InOut(_), .. })
+    };
+    call.executes
+        || call.restores_registers
+        || RENAMERS.contains(&call.name)
+        || call.arguments.shown_fields().any(|field| field.ty.contains(&mut is_overwritten))
+}
+
+fn set_flags(switches: impl IntoIterator<Item = (bool, u32)>) -> u32 {
+    switches.into_iter().filter(|(is_on, _)| *is_on).fold(0, |flags, (_, flag)| flags | flag)
+}
+
+/// Each call of this machine, in the order of the plans.
+pub fn planned_calls() -> impl Iterator<Item = (Abi, i32, &'static Call)> {
+    Abi::HOST.iter().flat_map(|&abi| {
+        let table = abi.table();
+        (0..CALLS_PER_ABI as i32).map(move |number| {
+            (abi, number, table.call(number.into()).unwrap_or(table.unknown_call()))
+        })
+    })
+}
+
+impl Sieve {
+    /// The `SIEVE_` flags; none if there is nothing to do.
+    pub fn flags(&self) -> u32 {
+        let counting = self.counting.unwrap_or_default();
+        set_flags([
+            (self.tests.is_some(), SIEVE_FILTERS),
+            (!self.delay.is_zero(), SIEVE_DELAYS),
+            (self.counting.is_some(), SIEVE_COUNTS),
+            (counting.is_quiet, SIEVE_QUIET),
+            (counting.by_comm, SIEVE_BY_COMM),
+            (counting.by_cgroup, SIEVE_BY_CGROUP),
+            (counting.by_file, SIEVE_BY_FILE),
+            (counting.runtime, SIEVE_RUNTIME),
+        ])
+    }
+
+    /// The rule for each of [`planned_calls`].
+    pub fn rules(&self) -> Vec<Rule> {
+        let source = |file| match file {
+            Some(FileSource::Register(index)) => index as u8,
+            Some(FileSource::Result) => SOURCE_RESULT,
+            None => SOURCE_NONE,
+        };
+        let rule = |(index, (_, _, call)): (usize, (Abi, i32, &Call))| Rule {
+            first_test: self.tests.as_ref().map_or(SIEVE_ACCEPT, |tests| tests.first[index]),
+            files: call.files().map(source),
+            flags: set_flags([
+                (self.tests.is_some() && changes_its_entry(call), RULE_EAGER),
+                (call.never_fails, RULE_NEVER_FAILS),
+            ]),
+        };
+        planned_calls().enumerate().map(rule).collect()
+    }
+}
