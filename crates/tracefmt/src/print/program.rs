@@ -37,7 +37,7 @@ impl Program {
         let parser = Parser::new(fields, layout);
         let (mut shown, mut hidden) = (Vec::new(), Vec::new());
         let (mut steps, mut text) = (Vec::new(), Vec::new());
-        let mut rest = template.trim_ascii_end();
+        let mut rest = template.strip_suffix(b"\n").unwrap_or(template);
         while let Some(percent) = memchr::memchr(b'%', rest) {
             literal(&rest[..percent], &mut text);
             rest = &rest[percent + 1..];
