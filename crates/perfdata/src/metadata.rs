@@ -129,7 +129,10 @@ impl Metadata {
             }
         }
         match &mut self.features.tracing {
-            Some(known) => known.formats.extend(tracing.formats),
+            Some(known) => {
+                known.formats.extend(tracing.formats);
+                known.strings += &tracing.strings;
+            }
             none => *none = Some(tracing),
         }
         (0..self.events.len()).for_each(|index| self.find_format(index));

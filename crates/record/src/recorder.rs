@@ -1,15 +1,17 @@
 //! Brings a source's records, the samples and the BPF state together in one series of files.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use sysbeam_capture::Target;
-use sysbeam_perfdata::{Metadata, Writer};
+use sysbeam_perfdata::{Container, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
 
 use crate::bpf::BpfState;
 use crate::embed::Embedder;
+use crate::embed::calls::add_dummy;
 use crate::kernel::Kernel;
 use crate::options::Switch;
 use crate::sampling::Sampler;
@@ -19,7 +21,9 @@ use crate::{Choice, Destination, Output, host, warn};
 /// What a recording is to hold.
 #[derive(Default)]
 pub struct Contents {
-    /// The records of a source, with its system calls.
+    /// The records of a source.
+    pub source: bool,
+    /// System calls are among them.
     pub calls: bool,
     /// Counters and tracepoints.
     pub samples: Option<Choice>,
@@ -32,7 +36,9 @@ pub struct Recorder {
     destination: Destination,
     /// The events and formats with which each file begins.
     metadata: Metadata,
-    /// `None` once the recording has ended.
+    /// The first file, until the source has said what events it has.
+    unopened: Option<(File, Container)>,
+    /// `None` before that, and once the recording has ended.
     out: Option<Output>,
     embedder: Option<Embedder>,
     sampler: Option<Sampler>,
@@ -42,6 +48,14 @@ pub struct Recorder {
     /// The size at which to look at `--max-size` and `--switch-output` again.
     size_limit: u64,
     earlier_files_size: u64,
+}
+
+/// What the source has to say is for whoever records, as well as for whoever replays.
+fn tell(text: &[u8]) {
+    let mut line = b"sysbeam: ".to_vec();
+    sysbeam_tracefmt::escape_into(text, &mut line);
+    line.push(b'\n');
+    _ = io::stderr().write_all(&line);
 }
 
 impl Recorder {
@@ -64,10 +78,13 @@ impl Recorder {
             .map(|choice| Sampler::new(choice, &subject, switches, &mut metadata))
             .transpose()?;
 
-        let embedder =
-            contents.calls.then(|| Embedder::new(&mut metadata, true, sampler.is_none(), switches));
+        let embedder = contents
+            .source
+            .then(|| Embedder::new(&mut metadata, contents.calls, sampler.is_none(), switches));
+        let unopened = Some(destination.create()?);
         let mut recorder = Recorder {
             destination,
+            unopened,
             metadata,
             out: None,
             embedder,
@@ -78,7 +95,9 @@ impl Recorder {
             size_limit: 0,
             earlier_files_size: 0,
         };
-        recorder.begin_file(true)?;
+        if !contents.source {
+            recorder.begin_file()?;
+        }
         recorder.sampler.iter().try_for_each(Sampler::enable)?;
         Ok(recorder)
     }
@@ -90,8 +109,13 @@ impl Recorder {
         )
     }
 
-    fn begin_file(&mut self, is_first: bool) -> Result<()> {
-        let (file, container) = self.destination.create()?;
+    fn begin_file(&mut self) -> Result<()> {
+        let is_first = self.unopened.is_some();
+        let (file, container) =
+            self.unopened.take().map_or_else(|| self.destination.create(), Ok)?;
+        if self.metadata.events().is_empty() {
+            add_dummy(&mut self.metadata);
+        }
         let options = &self.destination.options;
         let mut metadata = self.metadata.clone();
         metadata.features =
@@ -122,15 +146,24 @@ impl Recorder {
 
     /// Whether it takes no more: `--max-size` is reached, or a write has failed.
     pub fn has_ended(&self) -> bool {
-        self.out.is_none()
+        self.out.is_none() && self.unopened.is_none()
     }
 
     /// Writes a source's records.
     pub fn feed(&mut self, records: &[u8]) -> Result<()> {
         for bytes in Records(records) {
-            let (Some(out), Some(embedder)) = (&mut self.out, &mut self.embedder) else { break };
             let (record, bytes) = (Record::parse(bytes?)?, bytes?);
-            let written = embedder.write(&record, bytes, out);
+            if let Record::Notice(_, text) = record {
+                tell(text);
+            }
+            if let (Some(_), Some(embedder)) = (&self.unopened, &mut self.embedder) {
+                if embedder.open_with(&record, bytes, &mut self.metadata) {
+                    continue;
+                }
+                self.begin_file()?;
+            }
+            let (Some(out), Some(embedder)) = (&mut self.out, &mut self.embedder) else { break };
+            let written = embedder.write(&record, bytes, &mut self.kernel, out);
             let is_full = out.size() >= self.size_limit;
             self.check(written)?;
             match record {
@@ -177,7 +210,7 @@ impl Recorder {
             warn("the recording has reached --max-size, and ends here");
             self.end_file(true, true)
         } else if switches {
-            self.end_file(false, true).and_then(|()| self.begin_file(false))
+            self.end_file(false, true).and_then(|()| self.begin_file())
         } else {
             Ok(())
         }

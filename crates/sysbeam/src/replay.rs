@@ -6,7 +6,8 @@ use std::path::Path;
 
 use sysbeam_abi::Abi;
 use sysbeam_capture::Target;
-use sysbeam_decode::{Filter, Invocation, Signal, TaskExit, Verdict};
+use sysbeam_decode::{Filter, Invocation, KernelEvent, Signal, TaskExit, Verdict};
+use sysbeam_perfevent::selector::Selector;
 use sysbeam_plan::Selection;
 use sysbeam_record::Replay;
 
@@ -22,6 +23,8 @@ pub struct Input {
 /// Leaves out what a live source would not have sent.
 struct Selected {
     selection: Selection,
+    /// `None` for all events.
+    events: Option<Vec<Selector>>,
     /// Whether the count of lost events may include some that would not have shown.
     loss_is_a_bound: bool,
     inner: Box<dyn Filter>,
@@ -74,14 +77,21 @@ impl Input {
         }
     }
 
-    /// Adds the selection of calls to the filter that a live trace would have.
-    pub fn filter(&self, selection: Selection, inner: Box<dyn Filter>) -> Box<dyn Filter> {
+    /// Adds the selection of calls and events to the filter that a live trace would have.
+    pub fn filter(
+        &self,
+        selection: Selection,
+        events: Option<Vec<Selector>>,
+        inner: Box<dyn Filter>,
+    ) -> Box<dyn Filter> {
         let is_whole = |abi: &Abi| {
             abi.table().calls().all(|call| selection.contains(*abi, call.number.into()))
         };
-        let loss_is_a_bound =
-            self.narrows_tasks || self.source.is_from_perf() || !self.abis().iter().all(is_whole);
-        Box::new(Selected { selection, loss_is_a_bound, inner })
+        let loss_is_a_bound = self.narrows_tasks
+            || events.is_some()
+            || self.source.is_from_perf()
+            || !self.abis().iter().all(is_whole);
+        Box::new(Selected { selection, events, loss_is_a_bound, inner })
     }
 }
 
@@ -95,6 +105,16 @@ impl Filter for Selected {
 
     fn keeps_call(&mut self, call: &Invocation) -> bool {
         self.inner.keeps_call(call)
+    }
+
+    fn keeps_event(&mut self, event: &KernelEvent) -> bool {
+        let name = &event.of_type.name;
+        let selects = |selector: &Selector| match (selector.counter(), name.split_once(':')) {
+            (Some(counter), _) => name.split(':').next() == Some(counter.name),
+            (None, parts) => parts.is_some_and(|(system, name)| selector.matches(system, name)),
+        };
+        self.events.as_ref().is_none_or(|all| all.iter().any(selects))
+            && self.inner.keeps_event(event)
     }
 
     fn keeps_signal(&mut self, signal: &Signal) -> bool {

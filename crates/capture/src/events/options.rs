@@ -46,6 +46,11 @@ impl EventOptions {
         }
     }
 
+    /// The events' names.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().map(|event| event.name.as_str())
+    }
+
     /// Whether there are neither events nor stacks.
     pub fn is_empty(&self) -> bool {
         self.events.is_empty() && self.call_stacks.is_none()

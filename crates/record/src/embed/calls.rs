@@ -57,6 +57,12 @@ pub(crate) fn add_event(metadata: &mut Metadata, name: Option<String>, attr: Att
     metadata.add_event(name, attr, vec![FIRST_SAMPLE_ID + metadata.events().len() as u64])
 }
 
+/// Adds an event that has no samples, for a recording that would have no event.
+pub(crate) fn add_dummy(metadata: &mut Metadata) {
+    let config = sysbeam_perfevent::uapi::PERF_COUNT_SW_DUMMY.into();
+    add_event(metadata, None, Attr { pmu: pmu::SOFTWARE, config, ..Attr::default() });
+}
+
 pub(crate) fn tracepoint(id: u64) -> Attr {
     Attr {
         pmu: pmu::TRACEPOINT,

@@ -63,6 +63,7 @@ impl Continuity {
         let (header, sequence, payloads) = match *record {
             Record::Enter(entry, payloads) => (entry.header, entry.sequence, payloads),
             Record::Fragment(fragment, payloads) => (fragment.header, fragment.sequence, payloads),
+            Record::Stack(stack, payloads) => (stack.header, stack.sequence, payloads),
             Record::Exit(exit, payloads) => (exit.header, exit.sequence, payloads),
             _ => {
                 self.follow_task(record);

@@ -3,12 +3,14 @@
 
 pub(crate) mod calls;
 mod continuity;
+mod events;
 mod tasks;
 
 use std::io;
 
 use calls::{CallEvents, origin};
 use continuity::Continuity;
+use events::Events;
 use sysbeam_perfdata::{Body, Metadata};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Record, Records, header};
@@ -16,12 +18,14 @@ use tasks::Tasks;
 use zerocopy::IntoBytes;
 
 use crate::Output;
+use crate::kernel::Kernel;
 
 /// After this long without an event no call can newly count as blocked, so few ticks are kept.
 const QUIET: u64 = 1_000_000_000;
 
 pub(crate) struct Embedder {
     calls: Option<CallEvents>,
+    events: Events,
     tasks: Tasks,
     continuity: Option<Continuity>,
     adapted: Vec<u8>,
@@ -46,6 +50,7 @@ impl Embedder {
     ) -> Embedder {
         Embedder {
             calls: has_calls.then(|| CallEvents::add(metadata)),
+            events: Events::default(),
             tasks: Tasks::new(describes_tasks),
             continuity: switches.then(Continuity::default),
             adapted: Vec::new(),
@@ -56,6 +61,25 @@ impl Embedder {
             lost: 0,
             lost_before: 0,
         }
+    }
+
+    /// Takes one of the records that open a stream, which the header depends on and each file
+    /// repeats. Returns false for any other.
+    pub fn open_with(
+        &mut self,
+        record: &Record<'_>,
+        bytes: &[u8],
+        metadata: &mut Metadata,
+    ) -> bool {
+        match record {
+            Record::EventType(of_type, payloads) => {
+                self.events.declare(of_type, *payloads, metadata)
+            }
+            Record::Start(..) | Record::Notice(..) => {}
+            _ => return false,
+        }
+        self.preamble.extend_from_slice(bytes);
+        true
     }
 
     /// Repeats in a new file what its reader needs of the earlier ones.
@@ -85,17 +109,31 @@ impl Embedder {
     }
 
     #[inline]
-    pub fn write(&mut self, record: &Record<'_>, bytes: &[u8], out: &mut Output) -> io::Result<()> {
-        let Some(continuity) = &mut self.continuity else { return self.put(record, bytes, out) };
+    pub fn write(
+        &mut self,
+        record: &Record<'_>,
+        bytes: &[u8],
+        kernel: &mut Kernel,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        let Some(continuity) = &mut self.continuity else {
+            return self.put(record, bytes, kernel, out);
+        };
         let mut adapted = std::mem::take(&mut self.adapted);
         continuity.follow(record, bytes, &mut adapted);
-        let result = self.put(record, &adapted, out);
+        let result = self.put(record, &adapted, kernel, out);
         self.adapted = adapted;
         result
     }
 
     #[inline]
-    fn put(&mut self, record: &Record<'_>, bytes: &[u8], out: &mut Output) -> io::Result<()> {
+    fn put(
+        &mut self,
+        record: &Record<'_>,
+        bytes: &[u8],
+        kernel: &mut Kernel,
+        out: &mut Output,
+    ) -> io::Result<()> {
         let time = bytes
             .get(8..)
             .and_then(<[u8]>::first_chunk)
@@ -126,7 +164,12 @@ impl Embedder {
                 let lost = self.note_loss(&end.header, end.lost, out)?;
                 out.carry(EndRecord { lost, ..*end }.as_bytes())
             }
-            (Record::Start(..), _) => {
+            (Record::Event(event, payloads), _) => {
+                self.tasks.named(&event.header, &event.comm, out)?;
+                self.events.write(event, *payloads, kernel, out)?;
+                out.carry(bytes)
+            }
+            (Record::EventType(..), _) => {
                 self.preamble.extend_from_slice(bytes);
                 out.carry(bytes)
             }

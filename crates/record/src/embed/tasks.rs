@@ -34,7 +34,7 @@ impl Tasks {
     }
 
     #[inline]
-    fn named(
+    fn thread(
         &mut self,
         header: &Header,
         comm: &[u8; COMM_SIZE],
@@ -54,9 +54,19 @@ impl Tasks {
 
     #[inline]
     pub fn enter(&mut self, entry: &EnterRecord, out: &mut Output) -> io::Result<()> {
-        self.named(&entry.header, &entry.comm, false, out)?.entry =
+        self.thread(&entry.header, &entry.comm, false, out)?.entry =
             Some((entry.sequence, entry.number, entry.ip));
         Ok(())
+    }
+
+    /// Writes a thread's name if it is new.
+    pub fn named(
+        &mut self,
+        header: &Header,
+        comm: &[u8; COMM_SIZE],
+        out: &mut Output,
+    ) -> io::Result<()> {
+        self.thread(header, comm, false, out).map(drop)
     }
 
     /// The number and address of the call that ends.
@@ -69,7 +79,7 @@ impl Tasks {
     pub fn follow(&mut self, record: &Record<'_>, out: &mut Output) -> io::Result<()> {
         let (header, body) = match record {
             Record::Fork(fork) => {
-                self.named(&fork.header, &fork.comm, false, out)?;
+                self.thread(&fork.header, &fork.comm, false, out)?;
                 self.threads.insert(fork.child_tid, Thread { comm: Some(fork.comm), entry: None });
                 let Header { pid: parent_pid, tid: parent_tid, .. } = fork.header;
                 (
@@ -89,7 +99,7 @@ impl Tasks {
             }
             Record::Exec(exec, _) => {
                 let entry = self.threads.remove(&exec.old_tid).and_then(|thread| thread.entry);
-                self.named(&exec.header, &exec.comm, true, out)?.entry = entry;
+                self.thread(&exec.header, &exec.comm, true, out)?.entry = entry;
                 return Ok(());
             }
             _ => return Ok(()),

@@ -6,7 +6,7 @@ use sysbeam_abi::Abi;
 use sysbeam_perfdata::{Body, Event, Metadata, Origin, Record, Sample};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{RecordBuilder, header};
-use sysbeam_tracefmt::{Field, Value};
+use sysbeam_tracefmt::{Field, Layout, Value};
 use zerocopy::FromZeros;
 
 use crate::embed::calls::header_of;
@@ -15,8 +15,16 @@ use crate::embed::calls::header_of;
 const TICK: u64 = 20_000_000;
 
 enum Role {
-    Enter { number: Field, arguments: Field },
-    Exit { number: Field, result: Field },
+    Enter {
+        number: Field,
+        arguments: Field,
+    },
+    Exit {
+        number: Field,
+        result: Field,
+    },
+    /// Any other tracepoint, and its format until that has been sent.
+    Tracepoint(Option<String>),
     Other,
 }
 
@@ -40,7 +48,7 @@ pub(super) struct Importer {
 }
 
 impl Role {
-    fn of(event: &Event) -> Role {
+    fn of(event: &Event, metadata: &Metadata) -> Role {
         let field = |name| event.format.as_ref()?.field(name).cloned();
         match (event.name.as_str(), field("id"), field("args"), field("ret")) {
             ("raw_syscalls:sys_enter", Some(number), Some(arguments), _) => {
@@ -49,9 +57,18 @@ impl Role {
             ("raw_syscalls:sys_exit", Some(number), _, Some(result)) => {
                 Role::Exit { number, result }
             }
-            _ => Role::Other,
+            _ => format_text(event, metadata)
+                .map_or(Role::Other, |text| Role::Tracepoint(Some(text))),
         }
     }
+}
+
+/// The records' tracepoints are all of a 64-bit little-endian kernel.
+fn format_text(event: &Event, metadata: &Metadata) -> Option<String> {
+    let tracing = metadata.features.tracing.as_ref()?;
+    let id = format!("\nID: {}\n", event.format.as_ref()?.id());
+    let (_, text) = tracing.formats.iter().find(|(_, text)| text.contains(&id))?;
+    (tracing.layout == Layout { big_endian: false, long_size: 8 }).then(|| text.clone())
 }
 
 fn integer(field: &Field, sample: &Sample<'_>) -> Option<u64> {
@@ -107,7 +124,9 @@ impl Importer {
             return Ok(());
         };
         let events = record.metadata.events();
-        self.roles.extend(events[self.roles.len()..].iter().map(Role::of));
+        self.roles.extend(
+            events[self.roles.len()..].iter().map(|event| Role::of(event, record.metadata)),
+        );
         if matches!(self.roles[sample.event], Role::Other) {
             return Ok(());
         }
@@ -119,16 +138,26 @@ impl Importer {
             RecordBuilder::new(out, &header(RECORD_TICK, time));
             self.last_tick = time;
         }
-        self.call(sample, out).ok_or_else(|| {
+        if let Role::Tracepoint(format) = &mut self.roles[sample.event]
+            && let Some(format) = format.take()
+        {
+            let (header, event) = (header(RECORD_EVENT_TYPE, time), sample.event as u32);
+            RecordBuilder::new(out, &EventTypeRecord { header, event, class: CLASS_TRACEPOINT })
+                .payload(PAYLOAD_EVENT_NAME, 0, 0, events[sample.event].name.as_bytes())
+                .payload(PAYLOAD_EVENT_FORMAT, 0, 0, format.as_bytes());
+        }
+        self.sample(sample, out).ok_or_else(|| {
             format!("at offset {}, a sample is shorter than its format", record.offset)
         })
     }
 
     #[inline]
-    fn call(&mut self, sample: &Sample<'_>, out: &mut Vec<u8>) -> Option<()> {
+    fn sample(&mut self, sample: &Sample<'_>, out: &mut Vec<u8>) -> Option<()> {
         let tid = sample.origin.tid;
-        let nameless =
-            || Thread { comm: padded(format!(":{tid}").as_bytes()), ..Thread::default() };
+        let nameless = || Thread {
+            comm: padded(if tid == 0 { "swapper".into() } else { format!(":{tid}") }.as_bytes()),
+            ..Thread::default()
+        };
         let thread = self.threads.entry(tid).or_insert_with(nameless);
         match &self.roles[sample.event] {
             Role::Enter { number, arguments } => {
@@ -168,6 +197,13 @@ impl Importer {
                         },
                     );
                 }
+            }
+            Role::Tracepoint(_) => {
+                let (header, event) =
+                    (header_of(&sample.origin, RECORD_EVENT, 0), sample.event as u32);
+                let record =
+                    EventRecord { header, comm: thread.comm, event, ..EventRecord::new_zeroed() };
+                RecordBuilder::new(out, &record).payload(PAYLOAD_RAW, 0, 0, sample.raw);
             }
             Role::Other => {}
         }
@@ -250,7 +286,7 @@ impl Importer {
 
     pub fn end(&self, is_cut: bool, out: &mut Vec<u8>) -> Result<(), String> {
         let time = self.time.ok_or(
-            "it has no system calls; `sysbeam script` and `sysbeam report` show what it has",
+            "it has no system calls or tracepoints; `sysbeam script` and `sysbeam report` show what it has",
         )?;
         if !is_cut {
             RecordBuilder::new(

@@ -1,8 +1,11 @@
 //! The options for tracepoints, page faults and stacks.
 
+use sysbeam_abi::Abi;
 use sysbeam_capture::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_capture::{LiveOptions, RingSize};
+use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
+use sysbeam_plan::Selection;
 
 use crate::failure::Failure;
 
@@ -131,24 +134,43 @@ impl EventArgs {
         Err(Failure::usage(problem))
     }
 
-    /// Refuses what only a live trace can do.
-    pub fn refuse_for_replay(&self, lists: &[String]) -> Result<(), Failure> {
+    /// The calls that the lists of `-e` select.
+    pub fn selection(&self, lists: &[String], abis: &[Abi]) -> Result<Selection, Failure> {
+        let calls = calls_among(lists);
+        if !self.traces_calls(lists) {
+            Ok(Selection::none())
+        } else if calls.is_empty()
+            && lists.iter().all(|list| !list.trim_matches([',', ' ']).is_empty())
+        {
+            Ok(Selection::all())
+        } else {
+            Selection::parse_for(&calls.join(","), abis).map_err(Failure::usage)
+        }
+    }
+
+    /// The events that a replay shows, or `None` for all. Refuses what only a live trace can do.
+    pub fn for_replay(&self, lists: &[String]) -> Result<Option<Vec<Selector>>, Failure> {
+        let items = lists.iter().flat_map(|list| selector::split(list)).filter(is_event);
+        let selectors: Vec<_> =
+            items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Failure::usage)?;
+        let is_modified =
+            |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
         let options = [
-            (
-                "-e with a tracepoint",
-                lists.iter().flat_map(|it| selector::split(it)).any(|it| is_event(&it)),
-            ),
+            ("an event's term or modifier", selectors.iter().any(is_modified)),
             ("-F", !self.faults.is_empty()),
             ("--switch-on", self.switch_on.is_some()),
             ("--switch-off", self.switch_off.is_some()),
             ("--show-on-off-events", self.show_on_off_events),
-            ("an option for stacks", self.call_stacks().is_some()),
+            ("--call-graph", self.call_graph.is_some()),
+            ("--max-stack", self.max_stack.is_some()),
+            ("--kernel-syscall-graph", self.kernel_syscall_graph),
         ];
-        options.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(option, _)| {
-            Err(Failure::usage(format!(
-                "{option} needs a live trace, not -i; `sysbeam script` shows a recording's events and stacks"
-            )))
-        })
+        match options.into_iter().find(|(_, is_given)| *is_given) {
+            None => Ok((!lists.is_empty()).then_some(selectors)),
+            Some((option, _)) => Err(Failure::usage(format!(
+                "{option} chooses what is captured, so give it to `sysbeam trace record`; a replay shows what was recorded"
+            ))),
+        }
     }
 
     fn find(&self, catalog: &mut Catalog, item: &selector::Item) -> Result<Vec<Event>, Failure> {

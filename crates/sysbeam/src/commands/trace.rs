@@ -82,16 +82,7 @@ impl TraceArgs {
     }
 
     fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
-        let calls = events::calls_among(&self.event);
-        if !self.events.traces_calls(&self.event) {
-            Ok(Selection::none())
-        } else if calls.is_empty()
-            && self.event.iter().all(|list| !list.trim_matches([',', ' ']).is_empty())
-        {
-            Ok(Selection::all())
-        } else {
-            Selection::parse_for(&calls.join(","), abis).map_err(Failure::usage)
-        }
+        self.events.selection(&self.event, abis)
     }
 
     fn sink(&self, destination: Destination) -> Box<dyn Sink> {
@@ -153,20 +144,19 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
 }
 
 fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    args.events.refuse_for_replay(&args.event)?;
+    let events = args.events.for_replay(&args.event)?;
     let mut input = Input::open(path, &args.target.resolve()?, args.output_file.as_deref())?;
     if !replay::is_given::<TraceArgs>("string_limit", arguments) {
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
     let summary = args.summary.options(Some("-i"))?;
-    let filter = input.filter(args.selection(input.abis())?, Box::new(KeepAll));
+    let filter = input.filter(args.selection(input.abis())?, events, Box::new(KeepAll));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();
-    let finished = pipeline::run(
-        input.source,
-        Pairer::new(args.sink(destination), filter).with_summary(summary),
-        &name,
-    )?;
+    let pairer = Pairer::new(args.sink(destination), filter)
+        .with_summary(summary)
+        .with_min_stack(args.events.min_stack.unwrap_or(0) as usize);
+    let finished = pipeline::run(input.source, pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

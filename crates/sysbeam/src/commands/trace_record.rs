@@ -3,12 +3,15 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use sysbeam_abi::Abi;
+use sysbeam_capture::events::EventOptions;
 use sysbeam_capture::{Error, Live, LiveOptions};
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_plan::{Capture, Naming, Plan};
 use sysbeam_record::{Contents, Destination, Recorder, RecordingOptions};
 
 use super::record::{exit_code, report_now};
 use crate::cli::buffers::BufferArgs;
+use crate::cli::events::{self, EventArgs};
 use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
@@ -25,9 +28,12 @@ Examples:
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
 struct TraceRecordArgs {
-    /// Calls to record: names, globs such as '*msg', groups such as %file, and ! to leave out
+    /// Calls to record: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
     #[arg(short, long, value_name = "LIST", alias = "expr", help_heading = "Events")]
     event: Vec<String>,
+
+    #[command(flatten)]
+    events: EventArgs,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -55,14 +61,31 @@ struct TraceRecordArgs {
     buffers: BufferArgs,
 }
 
+/// In newer kernels these tracepoints copy what the caller's pointers lead to.
+fn check_no_payloads(events: &EventOptions) -> Result<(), Failure> {
+    match events.names().find(|name| name.starts_with("syscalls:sys_enter_")) {
+        Some(name) => Err(Failure::usage(format!(
+            "{name} may hold the data itself, which --no-payloads is to keep out; record the call instead"
+        ))),
+        None => Ok(()),
+    }
+}
+
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let args = cli::parse::<TraceRecordArgs>(arguments)?;
-    let selection = match args.event.is_empty() {
-        true => Selection::all(),
-        false => Selection::parse(&args.event.join(",")).map_err(Failure::usage)?,
-    };
+    if args.events.uses_print_format || args.events.min_stack.is_some() {
+        return Err(Failure::usage(
+            "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
+        ));
+    }
+    let selection = args.events.selection(&args.event, Abi::HOST)?;
     let limit = args.string_limit;
     let mut options = LiveOptions::new(args.target.resolve()?, limit);
+    events::set_events(&mut options, args.events.resolve(&args.event)?);
+    if args.no_payloads {
+        check_no_payloads(&options.events)?;
+    }
+    let calls = !options.events.without_calls;
     args.buffers.apply(&mut options);
     options.check()?;
     let destination = Destination::new(&args.recording)?;
@@ -75,7 +98,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         options,
         || compile(&selection, capture),
         |target, command| {
-            let contents = Contents { calls: true, ..Contents::default() };
+            let contents = Contents { source: true, calls, ..Contents::default() };
             Recorder::start(destination, contents, target, command)
                 .map_err(|error| Error::Unsupported(format!("{error:#}")))
         },

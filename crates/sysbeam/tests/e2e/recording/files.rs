@@ -11,7 +11,7 @@ fn writes_in(folder: &Folder, file: &str) -> usize {
     writes.iter().filter(|call| call["ret"] == 1).count()
 }
 
-fn switched_files(folder: &Folder) -> Vec<String> {
+pub fn switched_files(folder: &Folder) -> Vec<String> {
     let names = folder
         .0
         .path()

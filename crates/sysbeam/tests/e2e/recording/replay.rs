@@ -150,3 +150,32 @@ fn a_replay_refuses_what_it_cannot_do() {
         assert!(ran.stderr.contains(message), "{ran:?}");
     }
 }
+
+#[test]
+fn tracepoints_faults_and_stacks_replay_as_they_were_traced() {
+    let (folder, program) = (Folder::new(), steady());
+    let run = |line: String| {
+        folder.command("setarch", &format!("-R {SYSBEAM} {line} {program}")).run().with_status(7)
+    };
+    let chosen = "-e write,sched:sched_process_exit,raw_syscalls:sys_exit";
+    let options = format!("{chosen} --call-graph dwarf --max-stack 2");
+    run(format!("trace record {options}"));
+    let (live, replayed) =
+        (run(format!("trace -o - {options}")).stdout, folder.output("trace -i perf.data -o -"));
+    let varying = format!(r"{VARYING}|pid: \d+");
+    assert_lines(&live, &[" write\\(", "_start", "sched:sched_process_exit"]);
+    assert_eq!(masked(&replayed, &varying), masked(&live, &varying));
+    let narrowed = folder.output("trace -i perf.data -o - -e sched:*");
+    assert!(
+        narrowed.contains("sched_process_exit")
+            && !narrowed.contains("write(")
+            && !narrowed.contains("raw_")
+    );
+    assert_lines(&folder.output("script"), &["sched:sched_process_exit: comm=steady pid="]);
+    assert_eq!(folder.output("script"), folder.perf("script").stdout);
+
+    run("trace record --no-syscalls -F all --switch-output=2K".into());
+    let last = super::files::switched_files(&folder).remove(2);
+    assert_lines(&folder.output(&format!("trace -o - -i {last}")), &["steady/.* minfault"]);
+    assert_lines(&folder.perf(&format!("script -i {last}")).stdout, &["steady .* minor-faults: "]);
+}

@@ -66,6 +66,9 @@ fn sysbeam_reads_perfs_recordings() {
         );
         assert!(writes[0]["args"]["buf"]["address"].is_string(), "{writes:?}");
         assert_eq!(trace.of_type("exit")[0]["code"], 0);
+        let execs =
+            trace.of_type("event").iter().any(|it| it["fields"]["filename"] == "/usr/bin/dd");
+        assert_eq!(execs, line.contains("sched"));
     }
 }
 
