@@ -6,6 +6,7 @@ mod destination;
 mod failure;
 mod pipeline;
 mod replay;
+mod shown;
 
 use std::ffi::OsString;
 use std::path::Path;

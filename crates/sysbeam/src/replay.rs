@@ -57,12 +57,17 @@ impl Input {
                 "a replay cannot take {what} as its target; -p chooses among the recorded processes"
             )));
         }
-        let mut source = Box::new(Replay::open(path)?);
-        let narrows_tasks = target.attaches() || !target.excluded.is_empty();
-        if narrows_tasks {
-            source.narrow(target);
+        let mut input = Input { source: Box::new(Replay::open(path)?), narrows_tasks: false };
+        input.narrow(target);
+        Ok(input)
+    }
+
+    /// Keeps only the tasks that `target` lists, if it lists any.
+    pub fn narrow(&mut self, target: &Target) {
+        if target.attaches() || !target.excluded.is_empty() {
+            self.narrows_tasks = true;
+            self.source.narrow(target);
         }
-        Ok(Input { source, narrows_tasks })
     }
 
     /// The ABIs by which to read the names of calls: the recording's, not this machine's.

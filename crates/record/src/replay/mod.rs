@@ -79,6 +79,14 @@ impl Replay {
         }
     }
 
+    /// The process of the command that was recorded, if there was one; before any batch is taken.
+    pub fn command(&self) -> Option<u32> {
+        match self.first_record()? {
+            Record::Start(start, _) => Some(start.header.pid).filter(|pid| *pid != 0),
+            _ => None,
+        }
+    }
+
     /// The ABIs of the machine that recorded; before any batch is taken.
     pub fn abis(&self) -> &'static [Abi] {
         let Some(Record::Start(_, payloads)) = self.first_record() else { return &Abi::ALL };

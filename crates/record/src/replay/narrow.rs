@@ -3,7 +3,7 @@
 use sysbeam_capture::Target;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Record, Records};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 pub(super) struct Narrower {
     target: Target,
@@ -19,8 +19,12 @@ impl Narrower {
     pub fn apply(&mut self, batch: &[u8]) -> &[u8] {
         self.kept.clear();
         for bytes in Records(batch).flatten() {
-            if Header::read_from_prefix(bytes).is_ok_and(|(header, _)| self.keeps(&header, bytes)) {
+            let Ok((header, rest)) = Header::read_from_prefix(bytes) else { continue };
+            if self.keeps(&header, bytes) {
                 self.kept.extend_from_slice(bytes);
+            } else if header.kind == RECORD_START {
+                // The trace is then one without a command.
+                self.kept.extend(Header { pid: 0, tid: 0, ..header }.as_bytes().iter().chain(rest));
             }
         }
         &self.kept
@@ -28,7 +32,7 @@ impl Narrower {
 
     fn keeps(&mut self, header: &Header, bytes: &[u8]) -> bool {
         let (Header { kind, pid, tid, .. }, target) = (*header, &mut self.target);
-        if tid == 0 || matches!(kind, RECORD_START | RECORD_LOST | RECORD_END) {
+        if tid == 0 || matches!(kind, RECORD_LOST | RECORD_END) {
             return true;
         }
         let is_listed =
@@ -36,7 +40,8 @@ impl Narrower {
         let is_kept =
             is_listed && !target.excluded.contains(&pid) && !target.excluded.contains(&tid);
         match Record::parse(bytes) {
-            Ok(Record::Fork(fork)) if is_kept && target.inherit && !self.takes_all => {
+            Ok(Record::Fork(_)) if !target.inherit && !self.takes_all => return false,
+            Ok(Record::Fork(fork)) if is_kept && !self.takes_all => {
                 target.threads.push(fork.child_tid)
             }
             Ok(Record::Exec(exec, _)) if target.threads.contains(&exec.old_tid) && !is_listed => {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
 use sysbeam_capture::events::EventOptions;
-use sysbeam_capture::{Error, Live, LiveOptions};
+use sysbeam_capture::{Error, Live, LiveOptions, Source};
 use sysbeam_plan::{Capture, Naming, Plan};
 use sysbeam_record::{Contents, Destination, Recorder, RecordingOptions};
 
@@ -15,7 +15,9 @@ use crate::cli::events::{self, EventArgs};
 use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
+use crate::destination;
 use crate::failure::Failure;
+use crate::shown::Shown;
 
 const EXAMPLES: &str = "\
 Records system calls with their payloads to perf.data, for `sysbeam trace -i`, `sysbeam strace --input` and perf.
@@ -57,6 +59,10 @@ struct TraceRecordArgs {
     #[arg(long)]
     fail_on_loss: bool,
 
+    /// Also show the trace on standard error, as `sysbeam trace` does
+    #[arg(long)]
+    show: bool,
+
     #[command(flatten)]
     buffers: BufferArgs,
 }
@@ -86,10 +92,12 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         check_no_payloads(&options.events)?;
     }
     let calls = !options.events.without_calls;
+    options.measures_cpu_time = calls;
     args.buffers.apply(&mut options);
     options.check()?;
     let destination = Destination::new(&args.recording)?;
-    options.output = destination.channel();
+    let screen = args.show.then(|| destination::Destination::open(None)).transpose()?;
+    options.output = destination.channel().or(screen.as_ref().and_then(|screen| screen.channel()));
 
     // A replay may be in any style, so this captures what the most demanding one shows.
     let capture = Capture { limit, verbose: args.no_abbrev, naming: Naming::Everything };
@@ -103,8 +111,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
                 .map_err(|error| Error::Unsupported(format!("{error:#}")))
         },
     )?;
-    exit_code(
-        sysbeam_record::record_source(Box::new(source), recorder, report_now)?,
-        args.fail_on_loss,
-    )
+    let source: Box<dyn Source> = match screen {
+        Some(screen) => Box::new(Shown::new(source, screen, limit)),
+        None => Box::new(source),
+    };
+    exit_code(sysbeam_record::record_source(source, recorder, report_now)?, args.fail_on_loss)
 }

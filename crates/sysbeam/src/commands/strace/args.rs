@@ -133,6 +133,13 @@ pub struct TargetArgs {
     #[arg(long)]
     _seccomp_bpf: bool,
 
+    /// Read a recording in place of tracing; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "detach_on", "daemon_count", "daemonize", "interruptible", "kill_on_exit", "BufferArgs"])]
+    pub input: Option<PathBuf>,
+    /// That recording is of a command, which stands for the one not given.
+    #[arg(skip)]
+    pub replays_command: bool,
+
     /// The command to trace
     #[arg(value_name = "COMMAND", help_heading = None)]
     pub command: Vec<OsString>,

@@ -45,12 +45,12 @@ impl FilterArgs {
     }
 
     /// Each path as it was given, and as a descriptor would have it.
-    fn paths(&self, is_quiet: bool) -> Vec<Vec<u8>> {
+    fn paths(&self, is_quiet: bool, is_live: bool) -> Vec<Vec<u8>> {
         let mut paths = Vec::new();
         for path in &self.trace_path {
             let given = path.as_os_str().as_bytes();
             paths.push(given.to_vec());
-            let Ok(real) = path.canonicalize() else { continue };
+            let Some(real) = path.canonicalize().ok().filter(|_| is_live) else { continue };
             let real = real.as_os_str().as_bytes();
             if real != given && !is_quiet {
                 warn(&format!(
@@ -70,7 +70,7 @@ impl StraceFilter {
         let (filter, quiet) = (&args.filter, args.quiet());
         StraceFilter {
             descriptors: filter.trace_fds.clone(),
-            paths: filter.paths(Message::PathResolution.is_in(&quiet)),
+            paths: filter.paths(Message::PathResolution.is_in(&quiet), args.target.input.is_none()),
             statuses: filter.statuses(),
             signals: filter.signals(),
             filters_exits: args.output.format() != Format::Text,

@@ -73,7 +73,7 @@ impl LineArgs {
 impl StraceArgs {
     /// The messages that are left out.
     pub fn quiet(&self) -> NumberSet {
-        let is_unwatched = self.files.file.is_some() && !self.target.command.is_empty();
+        let is_unwatched = self.files.file.is_some() && self.target.has_command();
         let in_order = [Message::Attach, Message::Personality, Message::Exit].map(|it| it as u32);
         let first = |count| NumberSet { listed: in_order[..count].to_vec(), is_inverted: false };
         self.files.quiet.clone().unwrap_or(match self.files.quiet_count {
@@ -134,7 +134,7 @@ impl StraceArgs {
 
     fn pid_prefix(&self) -> PidPrefix {
         let target = &self.target;
-        let starts_with = target.ids().len() + usize::from(!target.command.is_empty());
+        let starts_with = target.ids().len() + usize::from(target.has_command());
         match self.files.file {
             _ if self.lines.always_show_pid => PidPrefix::Always,
             None => PidPrefix::WhileSeveral,

@@ -5,6 +5,7 @@ mod checks;
 mod ending;
 mod filter;
 mod getopt;
+mod input;
 mod look;
 mod output;
 mod refused;
@@ -79,6 +80,9 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     }
     args.check()?;
+    if let Some(path) = &args.target.input {
+        return input::replay(&args, path, arguments);
+    }
     let options = args.live_options()?;
     let filter = StraceFilter::new(&args);
     let (reader, place) = args.open_output()?;

@@ -12,9 +12,6 @@ pub struct RefusedArgs {
     stack_trace_frame_limit: Option<String>,
 
     #[arg(long, hide = true)]
-    input: Option<String>,
-
-    #[arg(long, hide = true)]
     inject: Option<String>,
     #[arg(long, hide = true)]
     fault: Option<String>,
@@ -40,7 +37,6 @@ impl RefusedArgs {
         let shows_stacks = !self.stack_trace.is_empty() || self.stack_trace_frame_limit.is_some();
         let reasons = [
             (shows_stacks, "-k", "this version captures no stacks"),
-            (self.input.is_some(), "--input", "this version replays no recordings"),
             (
                 self.inject.is_some() || self.fault.is_some(),
                 "-e inject and -e fault",

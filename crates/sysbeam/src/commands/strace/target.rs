@@ -50,6 +50,10 @@ impl TargetArgs {
         self.follow_count > 0 || self.follow_forks
     }
 
+    pub fn has_command(&self) -> bool {
+        !self.command.is_empty() || self.replays_command
+    }
+
     /// Those of `-p`, each once.
     pub fn ids(&self) -> Vec<u32> {
         let mut seen = std::collections::HashSet::new();
@@ -67,7 +71,12 @@ impl TargetArgs {
                 .filter_map(|entry| running_thread(entry.file_name().to_str()?.parse().ok()?))
                 .collect()
         };
-        self.ids().into_iter().map(|id| (id, threads_of(id))).collect()
+        // A recording's ids mean nothing on this machine.
+        self.ids()
+            .into_iter()
+            .filter(|_| self.input.is_none())
+            .map(|id| (id, threads_of(id)))
+            .collect()
     }
 
     fn daemon(&self) -> Option<Daemon> {

@@ -1,6 +1,6 @@
 //! Parsers for the values of strace's options.
 
-use sysbeam_abi::names;
+use sysbeam_abi::{Abi, names};
 use sysbeam_capture::Daemon;
 use sysbeam_plan::Selection;
 use sysbeam_render::Escapes;
@@ -33,8 +33,13 @@ fn set(text: &str, member: impl Fn(&str) -> Result<u32, String>) -> Result<Numbe
 }
 
 pub fn calls(text: &str) -> Result<Selection, String> {
+    calls_of(text, Abi::HOST)
+}
+
+pub fn calls_of(text: &str, abis: &[Abi]) -> Result<Selection, String> {
     let list = text.trim_start_matches('!');
-    Selection::parse(&text[(text.len() - list.len()) / 2 * 2..]).map_err(|error| error.to_string())
+    Selection::parse_for(&text[(text.len() - list.len()) / 2 * 2..], abis)
+        .map_err(|error| error.to_string())
 }
 
 pub fn descriptors(text: &str) -> Result<NumberSet, String> {

@@ -5,25 +5,85 @@ use super::*;
 /// Times and ids, which differ between any two runs, and the addresses of execve's arguments.
 const VARYING: &str = r#"(?m)^ *[\d.]+ (\( *[\d.]* ?m?s?\): )?steady/\d+|"(time_ns|duration_ns|pid|tid|old_tid)":\d+|"time":"[^"]*"|0x55555[0-9a-f]{7}"#;
 
+/// Whether a call counts as blocked depends on the machine's load, so this undoes that.
+fn comparable(trace: &str, varying: &str) -> String {
+    let joined = regex_lite::Regex::new(r#"(?m)^\{"type":"blocked".*\n|^.* (\w+\(.*) \.\.\.\n(.*)  \.\.\. \[continued\]: \w+\(\)\)"#).unwrap();
+    let join = |found: &regex_lite::Captures| {
+        found.get(1).map_or(String::new(), |call| format!("{} {}", &found[2], call.as_str()))
+    };
+    masked(&joined.replace_all(trace, join), varying)
+}
+
 #[test]
-fn an_unprivileged_replay_equals_the_live_trace() {
+fn an_unprivileged_replay_equals_the_live_trace_byte_for_byte() {
+    let folder = Folder::new();
+    let script =
+        format!("{} & cat /etc/passwd | sort -o sorted; sleep 0.3; wait; kill -TERM $$", steady());
+    for options in ["-z", "--string-limit 1M", "--syscalls -e sched:* -F all"] {
+        let live = folder
+            .sysbeam(&format!("trace record -q --show {options} sh -c"))
+            .arg(&script)
+            .run()
+            .with_status(143)
+            .stderr;
+        assert_lines(&live, &["sort/.* write\\(", r"\[continued\]", "killed by SIGTERM"]);
+        folder.command("chmod", "644 perf.data").succeed();
+        assert!(folder.as_nobody("trace -i perf.data").succeed().stderr == live, "{options}");
+    }
+}
+
+#[test]
+fn a_replay_in_any_style_equals_a_live_run_in_that_style() {
     let (folder, program) = (Folder::new(), steady());
     let run = |line: String| {
         folder.command("setarch", &format!("-R {SYSBEAM} {line} {program}")).run().with_status(7)
     };
-    for limit in ["32", "1M"] {
-        run(format!("trace record --string-limit {limit}"));
-        folder.command("chmod", "644 perf.data").succeed();
-        for options in
-            ["--color never", "--json", "-e write,open*", "--json -e !close", "--string-limit 5"]
-        {
-            let live = run(format!("trace -o - --string-limit {limit} {options}")).stdout;
-            let replayed =
-                folder.as_nobody(&format!("trace -o - -i perf.data {options}")).succeed().stdout;
-            assert!(live.contains("/dev/null"), "{live}");
-            assert_eq!(masked(&replayed, VARYING), masked(&live, VARYING), "{options}");
-        }
+    run("trace record --string-limit 300K".into());
+    for options in
+        ["--json", "-e write,open*", "--json -e !close", "--string-limit 5", "--string-limit 300K"]
+    {
+        let options = format!("-o - --string-limit 32 {options}");
+        let (live, replayed) = (
+            run(format!("trace {options}")),
+            folder.output(&format!("trace -i perf.data {options}")),
+        );
+        assert!(live.stdout.contains("/dev/null"), "{live:?}");
+        assert_eq!(comparable(&replayed, VARYING), comparable(&live.stdout, VARYING), "{options}");
     }
+    for options in [
+        "-yy",
+        "-n -i -xx -s8",
+        "-e trace=%desc -P /dev/zero",
+        "-e write=3 -e write",
+        "-z -c -U calls,name -S name",
+    ] {
+        let options = format!("-o - -s32 {options}");
+        let (live, replayed) = (
+            run(format!("strace {options}")),
+            folder.output(&format!("strace --input perf.data {options}")),
+        );
+        assert!(live.stdout.contains("close") || live.stdout.contains("write"), "{live:?}");
+        assert!(
+            masked(&replayed, VARYING) == masked(&live.stdout, VARYING),
+            "{options}\n{replayed:.2000}\n{:.2000}",
+            live.stdout
+        );
+    }
+}
+
+#[test]
+fn strace_replays_children_only_with_f_and_counts_cpu_time() {
+    let folder = Folder::new();
+    folder.sysbeam("trace record sh -c").arg("sleep 0.5; :").succeed();
+    assert!(!folder.output("strace --input perf.data -o -").contains("nanosleep"));
+    assert_lines(&folder.output("strace --input perf.data -o - -f"), &[r"^\d+ +clock_nanosleep\("]);
+    let seconds = |options: &str| {
+        let table = folder.output(&format!(
+            "strace --input perf.data -o - -f -e clock_nanosleep -U total-time {options}"
+        ));
+        table.lines().last().unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap()
+    };
+    assert!(seconds("-c") < 0.25 && seconds("-c -w") >= 0.5);
 }
 
 #[test]
@@ -133,6 +193,7 @@ fn calls_have_the_names_of_the_recordings_architecture() {
     };
     assert_eq!(names("perf.data", "write"), [1, 1]);
     assert_eq!(names("arm.data", "io_destroy"), [1, 1]);
+    assert_lines(&folder.output("strace --input arm.data -o - -e io_destroy"), &[r"^io_destroy\("]);
 }
 
 #[test]
@@ -157,20 +218,16 @@ fn tracepoints_faults_and_stacks_replay_as_they_were_traced() {
     let run = |line: String| {
         folder.command("setarch", &format!("-R {SYSBEAM} {line} {program}")).run().with_status(7)
     };
-    let chosen = "-e write,sched:sched_process_exit,raw_syscalls:sys_exit";
+    let chosen = "-e close,sched:sched_process_exit,signal:*";
     let options = format!("{chosen} --call-graph dwarf --max-stack 2");
     run(format!("trace record {options}"));
     let (live, replayed) =
         (run(format!("trace -o - {options}")).stdout, folder.output("trace -i perf.data -o -"));
     let varying = format!(r"{VARYING}|pid: \d+");
-    assert_lines(&live, &[" write\\(", "_start", "sched:sched_process_exit"]);
-    assert_eq!(masked(&replayed, &varying), masked(&live, &varying));
+    assert_lines(&live, &[r" close\(", "_start", "sched:sched_process_exit"]);
+    assert_eq!(comparable(&replayed, &varying), comparable(&live, &varying));
     let narrowed = folder.output("trace -i perf.data -o - -e sched:*");
-    assert!(
-        narrowed.contains("sched_process_exit")
-            && !narrowed.contains("write(")
-            && !narrowed.contains("raw_")
-    );
+    assert!(narrowed.contains("sched_process_exit") && !narrowed.contains("close("));
     assert_lines(&folder.output("script"), &["sched:sched_process_exit: comm=steady pid="]);
     assert_eq!(folder.output("script"), folder.perf("script").stdout);
 
