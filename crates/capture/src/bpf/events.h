@@ -149,6 +149,9 @@ static __always_inline __u32 append_user_data(struct workspace *space, const str
 
 	if (field->kind == DYNAMIC_USER_STRING) {
 		size = bpf_probe_read_user_str(to, MAX_USER_STRING, (void *)argument[0]);
+		/* Older kernels do not count the NUL of an empty string. */
+		if (size == 0)
+			size = 1;
 		/* Without its NUL, a string is known to be cut. */
 		if (size == MAX_USER_STRING)
 			bpf_probe_read_user(to + MAX_USER_STRING - 1, 1, (void *)argument[0] + MAX_USER_STRING - 1);

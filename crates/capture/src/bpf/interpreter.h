@@ -47,8 +47,9 @@ static __always_inline bool copy_piece(struct machine *machine, bool is_other, c
 	if (is_string && !is_other) {
 		/* It ends whatever it copies with a NUL, so a full buffer's last byte is read apart. */
 		result = bpf_probe_read_user_str(body, size, (void *)address);
-		if (result > 0) {
-			size = AT_MOST(result - 1, CHUNK - 1);
+		if (result >= 0) {
+			/* Older kernels do not count the NUL of an empty string. */
+			size = AT_MOST(result ? result - 1 : 0, CHUNK - 1);
 			result = bpf_probe_read_user(body + size, 1, (void *)address + size);
 			has_ended = !body[size++];
 		}

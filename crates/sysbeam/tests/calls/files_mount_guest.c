@@ -80,6 +80,9 @@ static void quotas(void)
 int main(void)
 {
 	RAW(mkdir, LONG_NAME, 0700);
+	/* What is captured of an empty string must not reach into its neighbour. */
+	static const char names[] __attribute__((aligned(16))) = "\0neighbour";
+	CHECK(renameat, (-1, names, -1, names + 1), "renameat(-1, \"\", -1, \"neighbour\")");
 	classic();
 	through_descriptors();
 	quotas();
