@@ -32,6 +32,11 @@ pub enum Expr {
     },
     /// As much of this length as the enclosing `budget` still allows, which then shrinks by it.
     Take(Box<Expr>),
+    /// One more than the protocol if this descriptor is a netlink socket, and otherwise 0.
+    Netlink(Box<Expr>),
+    /// The major number if this descriptor is a character device, and otherwise 0. A capture
+    /// plan only names the descriptor, and sees 0.
+    Major(Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
 }
 

@@ -33,6 +33,8 @@ pub struct Socket {
     pub endpoints: String,
     /// Where a UNIX socket is bound; an abstract name begins with a NUL.
     pub path: Option<Vec<u8>>,
+    /// The protocol's number, if it is a netlink socket.
+    pub netlink_protocol: Option<u16>,
 }
 
 /// These numbers are the same in every ABI.
@@ -114,9 +116,20 @@ impl Descriptor {
                 protocol: protocol.map(|&byte| char::from(byte)).collect(),
                 endpoints: endpoints(&socket),
                 path,
+                netlink_protocol: is(socket.family, "AF_NETLINK").then_some(socket.protocol),
             }),
             ..Descriptor::default()
         })
+    }
+
+    pub(crate) fn netlink_protocol(&self) -> Option<u16> {
+        self.socket.as_ref()?.netlink_protocol
+    }
+
+    /// The major number of a character device.
+    pub(crate) fn character_major(&self) -> Option<u32> {
+        const FILE_TYPE: u16 = 0o170_000;
+        is(self.mode & FILE_TYPE, "S_IFCHR").then_some(self.device.0)
     }
 
     /// Appends the most telling name, unescaped: a file's path, or a socket's endpoints.

@@ -43,6 +43,7 @@ enum step_flag { /* u8 */
 	STEP_SIGNED = 4,
 	STEP_BIG_ENDIAN = 8,
 	STEP_OVERWRITTEN = 16, /* the call changes this memory, so reading it late would be wrong */
+	STEP_IF_NETLINK = 32, /* only a netlink socket is named; `to` gets one more than its protocol, or 0 */
 };
 
 struct step { /* Mostly: register `to` = register `left` OPERATION operand. */

@@ -120,6 +120,8 @@ impl Parser {
         let expr = match name {
             "sizeof" => Expr::Constant(self.ty(at, scope)?.size()),
             "take" => Expr::Take(Box::new(self.expr(at, scope)?)),
+            "netlink" => Expr::Netlink(Box::new(self.expr(at, scope)?)),
+            "major" => Expr::Major(Box::new(self.expr(at, scope)?)),
             "min" => {
                 let left = self.expr(at, scope)?;
                 at.expect(",")?;

@@ -125,7 +125,15 @@ static __always_inline long run_step(struct machine *machine, bool is_other)
 		if (scratch->flags & SCRATCH_LOST)
 			return LOOP_DONE;
 		if (operation == OP_DESCRIPTOR) {
-			if (!(scratch->flags & SCRATCH_RETRY))
+			bool is_wanted = true;
+
+			if (step->flags & STEP_IF_NETLINK) {
+				__u32 kind = netlink_kind(scratch->task, left);
+
+				scratch->registers[step->to % REGISTERS] = kind;
+				is_wanted = kind;
+			}
+			if (is_wanted && !(scratch->flags & SCRATCH_RETRY))
 				name_descriptor(scratch, machine->state, step->flags & STEP_IMMEDIATE ? right : left);
 		} else {
 			if (operation == OP_STRING && !scratch->progress)

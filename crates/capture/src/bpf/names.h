@@ -162,6 +162,22 @@ static __always_inline __u64 file_of(__u64 task, __u32 fd)
 	return fd < FIELD32(table, table_size) ? kernel_u64(FIELD64(table, table_files) + fd * sizeof(__u64)) : 0;
 }
 
+/* One more than a netlink socket's protocol, or 0 for any other descriptor. Global, to be verified once. */
+__noinline int netlink_kind(__u64 task, __u32 fd)
+{
+	__u64 file = file_of(task, fd);
+
+	if (!file)
+		return 0;
+	__u64 inode = FIELD64(FIELD64(file + offsets.file_path, path_dentry), dentry_inode);
+	/* Harmless for other files, so the test that most sockets fail comes first. */
+	__u64 sock = FIELD64(inode - offsets.socket_inode, socket_sock);
+
+	if (FIELD16(sock, sock_family) != AF_NETLINK || FIELD64(FIELD64(inode, inode_superblock), superblock_magic) != SOCKFS_MAGIC)
+		return 0;
+	return FIELD16(sock, sock_protocol) + 1;
+}
+
 /* Adds a payload for an open descriptor or for AT_FDCWD. Global, to be verified once. */
 __noinline int name_descriptor(struct scratch *scratch, struct task_state *state, __u32 fd)
 {

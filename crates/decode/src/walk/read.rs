@@ -3,7 +3,7 @@
 use sysbeam_abi::{BytesStyle, Expr, Field, Int, Length, Storage, Struct, Type};
 
 use super::Walker;
-use crate::{Outcome, Snapshot};
+use crate::{Descriptor, Outcome, Snapshot};
 
 /// Which snapshot a value is read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,12 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// What a descriptor that the call uses stood for, if it was named.
+    pub(crate) fn descriptor(&self, number: u64) -> Option<&'a Descriptor> {
+        let named = |moment| self.snapshot(moment).descriptor(number as i32);
+        named(Moment::Entry).or_else(|| named(Moment::Exit))
+    }
+
     /// What was captured of the first `length` bytes of a value in memory.
     pub(crate) fn memory(&self, value: Value, length: u64) -> &'a [u8] {
         self.snapshot(value.moment).read(value.address(), length.min(value.room()))
@@ -132,6 +138,15 @@ impl<'a> Walker<'a> {
                 let taken = self.evaluate(wanted, at)?.min(self.budget);
                 self.budget -= taken;
                 taken
+            }
+            Expr::Netlink(number) => {
+                let number = self.evaluate(number, at)?;
+                let protocol = self.descriptor(number).and_then(Descriptor::netlink_protocol);
+                protocol.map_or(0, |protocol| u64::from(protocol) + 1)
+            }
+            Expr::Major(number) => {
+                let number = self.evaluate(number, at)?;
+                self.descriptor(number).and_then(Descriptor::character_major).unwrap_or(0).into()
             }
             Expr::Binary(operator, left, right) => {
                 operator.apply(self.evaluate(left, at)?, self.evaluate(right, at)?)

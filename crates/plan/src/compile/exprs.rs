@@ -5,6 +5,7 @@ use sysbeam_abi::{Expr, Int, Operator, Storage, Switch, Type};
 
 use super::assembler::{Jump, Operand, Register, int_flags};
 use super::{Compiler, Phase, Place, Site};
+use crate::Naming;
 use crate::layout::*;
 
 /// With more cases than this, a switch halves them first.
@@ -77,6 +78,21 @@ impl Compiler {
                 let taken = self.code.binary(Operator::Min, Operand::Register(budget), wanted);
                 self.code.emit(OP_SUBTRACT, budget, budget, taken);
                 taken
+            }
+            Expr::Netlink(descriptor) => {
+                let number = self.expr(descriptor, site);
+                let (number, to) = (self.code.register(number), self.code.fresh());
+                self.code.emit(OP_DESCRIPTOR, to, number, Operand::Register(0)).flags |=
+                    STEP_IF_NETLINK;
+                Operand::Register(to)
+            }
+            Expr::Major(descriptor) => {
+                if self.phase == Phase::Entry && self.capture.naming == Naming::Off {
+                    let number = self.expr(descriptor, site);
+                    let number = self.code.register(number);
+                    self.code.emit(OP_DESCRIPTOR, 0, number, Operand::Register(0));
+                }
+                Operand::Constant(0)
             }
             Expr::Binary(operator, left, right) => {
                 let mark = self.code.mark();
