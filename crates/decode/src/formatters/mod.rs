@@ -6,7 +6,9 @@ mod common;
 mod files;
 mod ioctl;
 mod mounts;
+mod netlink;
 mod sockets;
+mod structures;
 
 use std::sync::LazyLock;
 
@@ -22,7 +24,9 @@ const FAMILIES: &[&[(&str, Formatter)]] = &[
     files::ALL,
     ioctl::ALL,
     mounts::ALL,
+    netlink::ALL,
     sockets::ALL,
+    structures::ALL,
 ];
 
 pub(crate) fn named(name: &str) -> Option<Formatter> {

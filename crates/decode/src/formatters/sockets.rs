@@ -15,6 +15,8 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("network_long", network_long),
     ("inet_address", inet_address),
     ("inet6_address_field", inet6_address_field),
+    ("inet6_address", inet6_address),
+    ("interface_list_length", interface_list_length),
     ("unix_path", unix_path),
     ("netlink_groups", netlink_groups),
     ("hardware_address", hardware_address),
@@ -67,6 +69,21 @@ fn show_inet6(walker: &mut Walker, value: Value) {
     match u32::try_from(address.to_bits()) {
         Ok(low) if low > 0xffff => walker.out.word(format_args!("::{}", Ipv4Addr::from(low))),
         _ => walker.out.word(format_args!("{address}")),
+    }
+}
+
+/// `inet_pton(AF_INET6, "::1")`
+fn inet6_address(walker: &mut Walker, value: Value) {
+    as_c(walker, "inet_pton(AF_INET6, \"", "\")", |walker| show_inet6(walker, value));
+}
+
+/// A length in bytes, and how many interfaces that is: `80 /* 2 * sizeof(struct ifreq) */`.
+fn interface_list_length(walker: &mut Walker, value: Value) {
+    walker.show(value);
+    let entry = walker.call.abi.table().type_named("interface_entry").map_or(1, Type::size) as i64;
+    let length = walker.int(value).unwrap_or(0) as i64;
+    if length > 0 && length % entry == 0 {
+        walker.out.comment(format_args!("{} * sizeof(struct ifreq)", length / entry));
     }
 }
 

@@ -1,0 +1,149 @@
+//! Formatters for structures and chains that strace writes in a notation of their own.
+
+use sysbeam_abi::{Field, Format, Storage, Type, Unknown};
+
+use super::Formatter;
+use crate::walk::{Value, Walker};
+use crate::{Bracket, Dialect, Quoted, Radix};
+
+pub(super) const ALL: &[(&str, Formatter)] = &[
+    ("positional", positional),
+    ("lone_or_list", lone_or_list),
+    ("indexed_fields", indexed_fields),
+    ("shifted_fields", shifted_fields),
+    ("more_fields", more_fields),
+    ("extra_data", extra_data),
+    ("decimal_enum", decimal_enum),
+    ("kernel_version", kernel_version),
+];
+
+/// The fields of a structure that show, with those of the structures that are merged into it.
+fn members(walker: &mut Walker, whole: Value) -> Vec<(&'static Field, Value)> {
+    let Type::Struct(layout) = whole.ty else { return Vec::new() };
+    let inside = Value { parent: Some((layout, whole.address())), ..whole };
+    let mut found = Vec::new();
+    for field in layout.shown_fields() {
+        if field.condition.as_ref().is_some_and(|condition| !walker.holds(condition, inside)) {
+            continue;
+        }
+        let member = walker.member(whole, layout, field);
+        let member = walker.resolve(member);
+        match member.ty {
+            _ if member.room() == 0 => {}
+            Type::None => {}
+            Type::Struct(_) if field.name == "_" => found.extend(members(walker, member)),
+            _ => found.push((field, member)),
+        }
+    }
+    found
+}
+
+/// A structure without its fields' names: `[a, b]`, or `a` if that is all.
+fn positional(walker: &mut Walker, value: Value) {
+    if walker.out.dialect() == Dialect::Structured {
+        return walker.show(value);
+    }
+    let members = members(walker, value);
+    if let [(_, only)] = members[..] {
+        return walker.show(only);
+    }
+    walker.out.open(Bracket::Array);
+    for (_, member) in members {
+        walker.out.item();
+        walker.show(member);
+    }
+    walker.out.close(Bracket::Array);
+}
+
+/// A chain, which in text has no brackets if it is of one record.
+fn lone_or_list(walker: &mut Walker, chain: Value) {
+    if walker.out.dialect() != Dialect::Structured
+        && let Some(Ok((first, next))) = walker.chain_record(chain, 0)
+        && walker.chain_record(chain, next).is_none()
+    {
+        return walker.show(first);
+    }
+    walker.show(chain);
+}
+
+/// A structure that C has as an array, with its labels as indexes: `[[IO_WQ_BOUND]=4, …]`.
+fn indexed_fields(walker: &mut Walker, value: Value) {
+    if walker.out.dialect() != Dialect::Strace {
+        return walker.show(value);
+    }
+    walker.out.open(Bracket::Array);
+    for (field, member) in members(walker, value) {
+        walker.out.item();
+        for text in ["[", field.label, "]="] {
+            walker.out.syntax(text);
+        }
+        walker.show(member);
+    }
+    walker.out.close(Bracket::Array);
+}
+
+/// A structure that C has as one integer, the highest field first: `A<<16|B<<8|C`.
+fn shifted_fields(walker: &mut Walker, value: Value) {
+    let members = members(walker, value);
+    match members[..] {
+        [(_, only)] => walker.show(only),
+        _ if walker.out.dialect() == Dialect::Structured => walker.show(value),
+        _ => {
+            for (field, member) in members.into_iter().rev() {
+                walker.show(member);
+                if let Storage::Offset(offset @ 1..) = field.storage {
+                    walker.out.syntax(&format!("<<{}|", offset * 8));
+                }
+            }
+        }
+    }
+}
+
+/// Stands, as a field called `_`, for the fields that are not shown.
+fn more_fields(walker: &mut Walker, _: Value) {
+    walker.out.ellipsis();
+}
+
+/// As a field called `_`, the bytes after the known fields unless all are zero.
+fn extra_data(walker: &mut Walker, value: Value) {
+    let Some((length, bytes)) = walker.bytes(value) else { return };
+    if bytes.iter().all(|&byte| byte == 0) {
+        return;
+    }
+    if !walker.shows_all_fields() {
+        return walker.out.ellipsis();
+    }
+    let first = value.parent.map_or(0, |(_, start)| value.address().wrapping_sub(start));
+    let cut = (bytes.len() as u64) < length;
+    walker.out.field("extra_data");
+    walker.out.bytes(Quoted { binary: true, cut, ..Quoted::whole(bytes) });
+    walker.out.comment(format_args!("bytes {first}..{}", first + length - 1));
+}
+
+/// An enumeration whose unknown values are decimal, yet have their hint: `7 /* KEY_??? */`.
+fn decimal_enum(walker: &mut Walker, value: Value) {
+    if let (Type::Int(int, Format::Enum(set)), Some(number)) = (value.ty, walker.int(value))
+        && let (None, Unknown::Hinted(hint)) = (set.name_of(number, int.mask()), set.unknown)
+    {
+        walker.show_int(number, *int, Format::Decimal, value.moment);
+        if walker.out.dialect() == Dialect::Strace {
+            walker.out.comment(format_args!("{hint}"));
+        }
+    } else {
+        walker.show(value);
+    }
+}
+
+/// `KERNEL_VERSION(6, 1, 0)`, or `6.1.0`.
+fn kernel_version(walker: &mut Walker, value: Value) {
+    let version = walker.int(value).unwrap_or(0);
+    let [major, minor, patch] = [version >> 16, version >> 8 & 0xff, version & 0xff];
+    if walker.out.dialect() != Dialect::Strace {
+        return walker.out.word(format_args!("{major}.{minor}.{patch}"));
+    }
+    for (before, part) in [("KERNEL_VERSION(", major), (", ", minor), (", ", patch)] {
+        walker.out.syntax(before);
+        walker.out.unsigned(part, Radix::Decimal);
+    }
+    walker.out.syntax(")");
+}
