@@ -72,6 +72,21 @@ fn a_replay_in_any_style_equals_a_live_run_in_that_style() {
 }
 
 #[test]
+fn a_replayed_summary_counts_as_the_live_one() {
+    let folder = Folder::new();
+    folder.output(&format!("trace record {}", dd(100)));
+    let counts = |line: &str| {
+        let table = folder.output(line);
+        let rows = table.lines().filter(|row| has_line(row, r"^ *(read|write|openat|close) +\d"));
+        rows.map(|row| row.split_whitespace().take(3).collect::<Vec<_>>().join(" "))
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    let replayed = counts("trace -s -o - -i perf.data");
+    assert!(replayed.contains("write 100 0"), "{replayed:?}");
+    assert_eq!(replayed, counts(&format!("trace -s -o - {}", dd(100))));
+}
+
+#[test]
 fn strace_replays_children_only_with_f_and_counts_cpu_time() {
     let folder = Folder::new();
     folder.sysbeam("trace record sh -c").arg("sleep 0.5; :").succeed();

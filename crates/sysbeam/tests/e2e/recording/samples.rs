@@ -17,7 +17,7 @@ fn the_profile_finds_the_hot_function_whoever_recorded() {
     assert_lines(&folder.output("report"), &["of event '(cycles|cpu-clock)'", HOT]);
     assert_lines(&folder.perf("report --stdio").stdout, &[HOT]);
     assert_lines(&folder.perf("buildid-list").stdout, &[&format!("^[0-9a-f]{{40}} {program}$")]);
-    folder.perf(&format!("record {program}"));
+    folder.perf(&format!("record --no-bpf-event {program}"));
     assert_lines(&folder.output("report --stdio"), &[HOT]);
 }
 

@@ -56,7 +56,7 @@ fn perf_reads_recorded_tracepoints_and_pipes() {
 fn sysbeam_reads_perfs_recordings() {
     let folder = Folder::new();
     for line in ["record -z -e raw_syscalls:* -e sched:sched_process_exec", "trace record"] {
-        folder.perf(&format!("{line} {}", dd(3)));
+        folder.perf(&format!("{line} --no-bpf-event {}", dd(3)));
         assert_both_read_alike(&folder);
         let trace = Trace::parse(&folder.output("trace -i perf.data --json -o -"));
         let writes = trace.calls("write");
