@@ -6,11 +6,12 @@ from .model import Constant, cells
 
 # Strings and comments are matched too, so that the names in them are passed over.
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|#.*|\b(_*[A-Z][A-Za-z0-9_]*\*?)')
+_OWN_CONSTANT = re.compile(r"^(?:@\w+ )*const (\w+)", re.M)
 
 
 def resolve(text: str, database: dict[str, Constant]) -> tuple[list[list[str]], list[str]]:
     """Returns the rows of the mentioned constants in header order, and the unknown mentions."""
-    tokens = {token for token in _TOKEN.findall(text) if token}
+    tokens = {token for token in _TOKEN.findall(text) if token} - set(_OWN_CONSTANT.findall(text))
     prefixes = tuple(token[:-1] for token in tokens if token.endswith("*"))
     names = [name for name in database if name in tokens or name.startswith(prefixes)]
     unknown = [

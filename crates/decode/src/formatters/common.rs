@@ -85,13 +85,24 @@ fn dated(walker: &mut Walker, value: Value) {
 }
 
 /// `/* 2026-01-02T03:04:05.123456789+0000 */`, for a fraction of a second with so many digits.
-pub(super) fn date_comment(walker: &mut Walker, seconds: i64, (fraction, digits): (u64, usize)) {
+pub(super) fn date_comment(walker: &mut Walker, seconds: i64, fraction: (u64, usize)) {
+    if let Some(text) = date_text(walker, seconds, fraction) {
+        walker.out.comment(format_args!("{text}"));
+    }
+}
+
+/// The local date and time, unless it is the epoch itself or not valid.
+pub(super) fn date_text(
+    walker: &Walker,
+    seconds: i64,
+    (fraction, digits): (u64, usize),
+) -> Option<String> {
     let is_valid = (seconds != 0 || fraction != 0) && fraction < 10_u64.pow(digits as u32);
-    let Some(time) = walker.session.local_time((seconds, 0)).filter(|_| is_valid) else { return };
+    let time = walker.session.local_time((seconds, 0)).filter(|_| is_valid)?;
     let offset = time.local_time_type().ut_offset() / 60;
     let (sign, offset) = if offset < 0 { ('-', -offset) } else { ('+', offset) };
     let fraction = if fraction == 0 { String::new() } else { format!(".{fraction:0digits$}") };
-    walker.out.comment(format_args!(
+    Some(format!(
         "{}-{:02}-{:02}T{:02}:{:02}:{:02}{fraction}{sign}{:02}{:02}",
         time.year(),
         time.month(),
@@ -101,7 +112,7 @@ pub(super) fn date_comment(walker: &mut Walker, seconds: i64, (fraction, digits)
         time.second(),
         offset / 60,
         offset % 60,
-    ));
+    ))
 }
 
 /// An error number by its name: `ENOENT`, or `-ENOENT` if it is negative.

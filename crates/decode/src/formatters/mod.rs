@@ -7,6 +7,8 @@ mod files;
 mod ioctl;
 mod mounts;
 mod netlink;
+mod notation;
+mod process;
 mod sockets;
 mod structures;
 
@@ -21,6 +23,8 @@ pub(crate) type Formatter = fn(&mut Walker, Value);
 const FAMILIES: &[&[(&str, Formatter)]] = &[
     // One for each module.
     common::ALL,
+    notation::ALL,
+    process::ALL,
     files::ALL,
     ioctl::ALL,
     mounts::ALL,

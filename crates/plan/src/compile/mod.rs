@@ -59,7 +59,7 @@ impl Site {
     fn offset_by(self, more: u64) -> Site {
         match self.place {
             Place::Memory { base, offset } => {
-                Site { place: Place::Memory { base, offset: offset + more }, ..self }
+                Site { place: Place::Memory { base, offset: offset.wrapping_add(more) }, ..self }
             }
             Place::Immediate(_) => self,
         }
