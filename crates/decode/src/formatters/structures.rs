@@ -14,6 +14,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("more_fields", more_fields),
     ("extra_data", extra_data),
     ("decimal_enum", decimal_enum),
+    ("classic_instruction", classic_instruction),
     ("kernel_version", kernel_version),
 ];
 
@@ -132,6 +133,20 @@ fn decimal_enum(walker: &mut Walker, value: Value) {
     } else {
         walker.show(value);
     }
+}
+
+/// `BPF_STMT(code, k)`, or `BPF_JUMP(code, k, jt, jf)` if it has jump offsets.
+fn classic_instruction(walker: &mut Walker, value: Value) {
+    if walker.out.dialect() != Dialect::Strace {
+        return walker.show(value);
+    }
+    let members = members(walker, value);
+    let mut before = if members.len() > 2 { "BPF_JUMP(" } else { "BPF_STMT(" };
+    for (_, member) in members {
+        walker.out.syntax(std::mem::replace(&mut before, ", "));
+        walker.show(member);
+    }
+    walker.out.syntax(")");
 }
 
 /// `KERNEL_VERSION(6, 1, 0)`, or `6.1.0`.

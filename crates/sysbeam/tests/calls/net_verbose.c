@@ -3,6 +3,7 @@
 #include <asm/ioctls.h>
 #include <asm/termbits.h>
 #include <linux/bpf.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
 
 int main(void)
@@ -13,11 +14,16 @@ int main(void)
 	struct bpf_insn program[] = { { BPF_LDX | BPF_DW | BPF_MEM, 1, 10, -8 }, { BPF_JMP | BPF_EXIT, .imm = -1 } };
 	union bpf_attr load = { .prog_type = 1, 2, (uintptr_t)program };
 	struct perf_event_attr event = { PERF_TYPE_BREAKPOINT, 72, .bp_type = 2, .bp_addr = 0x1000, .bp_len = 8 };
+	struct sock_filter filter[] = { { 0x28, 0, 0, 12 }, { 0x15, 0, 1, 0x800 }, { 0x02, 0, 0, 1 }, { 0x87 }, { 0x16 } };
 	int null = open("/dev/null", O_RDONLY);
 
 	CHECK(socket, (AF_UNIX, SOCK_STREAM, 0), "socket(AF_UNIX, SOCK_STREAM, 0) = %ld<socket:[<*>]>", ret);
 	add_control(&message, SOL_SOCKET, SCM_RIGHTS, &null, sizeof null);
 	CHECK(sendmsg, (-1, &message, 0), "sendmsg(-1, {<*>, cmsg_data=[%d</dev/null>]}], msg_controllen=24, msg_flags=0}, 0)", null);
+	CHECK(setsockopt, (-1, SOL_SOCKET, SO_ATTACH_FILTER, (&(struct sock_fprog){ 5, filter }), 16),
+	      "setsockopt(-1, SOL_SOCKET, SO_ATTACH_FILTER, {len=5, filter=[BPF_STMT(BPF_LD|BPF_H|BPF_ABS, 0xc), "
+	      "BPF_JUMP(BPF_JMP|BPF_K|BPF_JEQ, 0x800, 0, 0x1), BPF_STMT(BPF_ST, 0x1), BPF_STMT(BPF_MISC|BPF_TXA, 0), "
+	      "BPF_STMT(BPF_RET|BPF_A, 0)]}, 16)");
 	CHECK(ioctl, (null, TIOCSLCKTRMIOS, &settings),
 	      "ioctl(%d</dev/null>, TIOCSLCKTRMIOS, {<*>, c_lflag=, c_line=N_TTY, c_cc=[[VINTR]=0x3, [VQUIT]=0, <*>, [VEOL2]=0, "
 	      "[17]=0, [18]=0x1]})", null);
