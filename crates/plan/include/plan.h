@@ -5,7 +5,7 @@
 #pragma once
 
 #define CALLS_PER_ABI 1024 /* the last one stands for every higher or negative number */
-#define MAX_STEPS 16384
+#define MAX_STEPS 32768
 #define REGISTERS 64 /* the arguments are in 0 to 5 */
 #define REGISTER_RESULT 6
 #define REGISTER_SP 7
