@@ -118,13 +118,16 @@ static __always_inline __u64 describe_unix(struct socket_name *name, __u64 sock)
 	return bpf_probe_read_kernel(name + 1, length, (void *)address + offsets.unix_address_name + sizeof(__u16)) ? 0 : length;
 }
 
-/* Global, to be verified once. */
-__noinline int name_socket(struct scratch *scratch, struct task_state *state, __u32 fd, __u64 sock, __u64 inode)
+/*
+ * Fills the next payload, and returns the length of the path in it. It is apart from name_socket
+ * so that each needs at most 32 bytes of stack: they end the deepest chain of calls.
+ */
+__noinline int describe_socket(struct scratch *scratch, __u64 sock, __u64 inode)
 {
-	if (!scratch || !state)
+	if (!scratch)
 		return 0;
 	struct socket_name *name = (void *)(next_payload(scratch) + 1);
-	__u64 *words = (__u64 *)name, path_length = 0, fingerprint = sock;
+	__u64 path_length = 0;
 	__u16 family = FIELD16(sock, sock_family);
 
 	*name = (struct socket_name){ .inode = inode, .family = family, .protocol = FIELD16(sock, sock_protocol) };
@@ -143,6 +146,17 @@ __noinline int name_socket(struct scratch *scratch, struct task_state *state, __
 		name->local_port = __builtin_bswap16(FIELD16(sock, sock_local_port));
 		name->remote_port = __builtin_bswap16(FIELD16(sock, sock_remote_port));
 	}
+	return path_length;
+}
+
+/* Sends what describe_socket has left, unless it is known. Global, to be verified once. */
+__noinline int name_socket(struct scratch *scratch, struct task_state *state, __u32 fd, __u64 sock, __u32 path_length)
+{
+	if (!scratch || !state)
+		return 0;
+	struct socket_name *name = (void *)(next_payload(scratch) + 1);
+	__u64 *words = (__u64 *)name, fingerprint = sock;
+
 #pragma unroll
 	for (int i = 0; i < sizeof(*name) / sizeof(*words); i++)
 		fingerprint = mix(fingerprint, words[i]);
@@ -205,7 +219,7 @@ __noinline int name_descriptor(struct scratch *scratch, struct task_state *state
 		__u64 sock = FIELD64(inode - offsets.socket_inode, socket_sock);
 
 		if (sock)
-			return name_socket(scratch, state, fd, sock, number);
+			return name_socket(scratch, state, fd, sock, describe_socket(scratch, sock, number));
 	}
 	/* The same tests as in the kernel's d_path. */
 	if (operations && FIELD64(operations, operations_make_name) && (has_parent || dentry != FIELD64(mount, vfsmount_root)))
