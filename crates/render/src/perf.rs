@@ -227,7 +227,7 @@ impl Sink for PerfSink {
         } else {
             self.event_start(event.time, &event.task);
         }
-        events::put_event(&mut self.out, event, self.options.uses_print_format);
+        events::put_event(self, event);
         self.out.end_line();
         events::put_stack(&mut self.out, event.stack());
     }

@@ -134,7 +134,15 @@ impl Event {
             ..EventPlan::new_zeroed()
         };
         let Some(format) = self.format() else { return plan };
-        let mut given_size = format.fixed_size();
+        // A call's arguments are whole registers, whatever their declared size.
+        let alignment = if self.name.starts_with("syscalls:")
+            && !format.fields().iter().any(Field::is_dynamic)
+        {
+            8
+        } else {
+            1
+        };
+        let mut given_size = format.fixed_size().next_multiple_of(alignment);
         (plan.tracepoint, plan.fixed_size) = (format.id() as u16, given_size as u16);
         let dynamic = format.fields().iter().filter(|field| field.is_dynamic());
         for (slot, field) in plan.dynamic.iter_mut().zip(dynamic) {

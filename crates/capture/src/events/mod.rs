@@ -5,6 +5,7 @@
 
 mod catalog;
 mod event;
+mod filter;
 mod kernel_names;
 mod namer;
 mod options;

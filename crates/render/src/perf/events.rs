@@ -1,10 +1,15 @@
 //! The lines of tracepoints, page faults and stacks, as perf trace has them.
 
-use sysbeam_decode::{EventClass, FieldValue, KernelEvent, Place, Stack, StackCut};
+use sysbeam_abi::Abi;
+use sysbeam_decode::{
+    EventClass, FieldValue, Invocation, KernelEvent, Place, Session, Stack, StackCut,
+};
 use sysbeam_tracefmt::Value;
 
+use super::PerfSink;
 use crate::buffer::{Buffer, Put};
 use crate::escape::{Escapes, escape};
+use crate::text::CallText;
 
 const FRAME_INDENT: usize = 39;
 
@@ -67,8 +72,31 @@ fn put_value(out: &mut Vec<u8>, value: FieldValue) {
     }
 }
 
+/// The call whose own tracepoint this is.
+fn as_call(event: &KernelEvent, session: &Session) -> Option<Invocation> {
+    event.of_type.name.strip_prefix("syscalls:sys_enter_")?;
+    // After the common fields come the number and the registers.
+    let mut words = event.raw().as_chunks().0.iter().skip(1).map(|word| u64::from_le_bytes(*word));
+    let mut call = Invocation::default();
+    call.abi = Abi::ALL.into_iter().find(|abi| abi.name() == session.arch)?;
+    call.number = words.next()? as i32;
+    call.call = call.abi.table().call(call.number.into()).filter(|call| call.described)?;
+    let EventClass::Tracepoint(format) = &event.of_type.class else { return None };
+    let count = format.fields().iter().skip(1).filter(|field| field.is_scalar()).count();
+    call.registers.iter_mut().zip(words.take(count)).for_each(|(register, word)| *register = word);
+    Some(call)
+}
+
+/// Writes a number as the call's own line has it, with the names of its flags.
+fn put_argument(out: &mut Vec<u8>, text: &CallText, name: &str) -> bool {
+    let field = text.call.call.arguments.shown_fields().find(|field| field.name == name);
+    let Some(field) = field else { return false };
+    text.walk(out, |walker| walker.has(field).then(|| walker.argument(field)).is_some())
+}
+
 /// What follows the thread's name.
-pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent, uses_print_format: bool) {
+pub fn put_event(sink: &mut PerfSink, event: &KernelEvent) {
+    let (out, uses_print_format) = (&mut *sink.out, sink.options.uses_print_format);
     if let EventClass::Fault { is_major } = event.of_type.class {
         out.put(if is_major { "majfault [" } else { "minfault [" });
         put_in_symbol(out, &event.code());
@@ -88,11 +116,17 @@ pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent, uses_print_format: bool
             put_in_symbol(out, &event.code());
         }
         _ => {
+            let call = as_call(event, &sink.session);
+            let (session, detail, style) = (&sink.session, sink.options.detail, &sink.style);
+            let call = call.as_ref().map(|call| CallText { call, session, detail, style });
             for (index, (name, value)) in event.fields().enumerate() {
                 out.put(if index == 0 { "" } else { ", " });
                 put_name(out, name.as_bytes());
                 out.put(": ");
-                put_value(out, value);
+                let is_number = matches!(value, FieldValue::Signed(_) | FieldValue::Unsigned(_));
+                if !(is_number && call.as_ref().is_some_and(|call| put_argument(out, call, name))) {
+                    put_value(out, value);
+                }
             }
         }
     }

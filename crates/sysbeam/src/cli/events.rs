@@ -7,6 +7,7 @@ use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
 use sysbeam_plan::Selection;
 
+use super::selectors::FilterArgs;
 use crate::failure::Failure;
 
 /// The ring's size when stacks are copied through it, unless the user gives one.
@@ -22,6 +23,9 @@ enum Faults {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Events")]
 pub struct EventArgs {
+    #[command(flatten)]
+    pub filters: FilterArgs,
+
     /// Trace page faults: all, maj or min [default: maj]
     #[arg(short = 'F', long = "pf", value_name = "KIND", num_args = 0..=1, default_missing_value = "maj", hide_possible_values = true)]
     faults: Vec<Faults>,
@@ -134,6 +138,18 @@ impl EventArgs {
         Err(Failure::usage(problem))
     }
 
+    fn refuse_filters_of_calls(&self, lists: &[String]) -> Result<(), Failure> {
+        let has_calls = |&number: &usize| !calls_among(&lists[number..=number]).is_empty();
+        for list in (0..lists.len()).filter(has_calls).map(Some).chain([None]) {
+            if self.filters.after(list)?.is_some() {
+                return Err(Failure::usage(
+                    "--filter must follow an -e that names only tracepoints",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// The calls that the lists of `-e` select.
     pub fn selection(&self, lists: &[String], abis: &[Abi]) -> Result<Selection, Failure> {
         let calls = calls_among(lists);
@@ -155,8 +171,16 @@ impl EventArgs {
             items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Failure::usage)?;
         let is_modified =
             |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
+        self.refuse_filters_of_calls(lists)?;
+        let mut has_filter = false;
+        for number in
+            (0..lists.len()).filter(|&number| calls_among(&lists[number..=number]).is_empty())
+        {
+            has_filter |= self.filters.after(Some(number))?.is_some();
+        }
         let options = [
             ("an event's term or modifier", selectors.iter().any(is_modified)),
+            ("--filter on a tracepoint", has_filter),
             ("-F", !self.faults.is_empty()),
             ("--switch-on", self.switch_on.is_some()),
             ("--switch-off", self.switch_off.is_some()),
@@ -182,6 +206,7 @@ impl EventArgs {
     /// What is to be traced beside the calls, given the lists of `-e`.
     pub fn resolve(&self, lists: &[String]) -> Result<EventOptions, Failure> {
         self.check(lists)?;
+        self.refuse_filters_of_calls(lists)?;
         let mut options = EventOptions::default();
         options.without_calls = !self.traces_calls(lists);
         options.call_stacks = self.call_stacks().filter(|_| !options.without_calls);
@@ -195,9 +220,13 @@ impl EventArgs {
             }
         }
         let mut catalog = Catalog::default();
-        for list in lists {
+        for (number, list) in lists.iter().enumerate() {
+            let filter = self.filters.after(Some(number))?;
             for item in selector::split(list).iter().filter(|item| is_event(item)) {
-                for event in self.find(&mut catalog, item)? {
+                for mut event in self.find(&mut catalog, item)? {
+                    if let Some(filter) = &filter {
+                        event.set_filter(filter).map_err(Failure::usage)?;
+                    }
                     options.add(event)?;
                 }
             }

@@ -4,6 +4,7 @@ pub mod buffers;
 pub mod events;
 pub mod habits;
 pub mod output;
+pub mod selectors;
 pub mod summary;
 pub mod target;
 pub mod values;

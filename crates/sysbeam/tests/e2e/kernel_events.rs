@@ -29,7 +29,7 @@ fn tracepoints_stand_between_the_calls_in_time_order() {
         &text(&["-e", selection, "/bin/cat", "/dev/null"]),
         &[
             r#"^ +\d+\.\d{3} cat/\d+ sched:sched_process_exec\(filename: "/bin/cat", pid: \d+, old_pid: \d+\)$"#,
-            r"syscalls:sys_enter_openat\(.*dfd: (-100|CWD), filename: ",
+            r"syscalls:sys_enter_openat\(.*dfd: CWD, filename: 0x\w+, flags: RDONLY\|CLOEXEC, ",
             r#" openat\(dfd: CWD, filename: "/dev/null".* = 3"#,
             r#"sched:sched_process_exit\(comm: "cat""#,
         ],
@@ -79,6 +79,54 @@ fn a_count_limits_one_event_and_the_last_count_ends_the_trace() {
 }
 
 #[test]
+fn a_filter_tests_numbers() {
+    let kept = |filter| closed(&["-e", CLOSE, "--filter", filter]);
+    assert_eq!(kept("fd >= 1001 && !(fd == 0x3ea || fd > 1004)"), [1, 3, 4]);
+    assert_eq!(kept("fd & 1 && fd <= 1003 || fd != 1000 && fd < 1003"), [1, 2, 3]);
+    // The count is of those that pass, and several filters must all hold.
+    let limited = format!("{CLOSE}/nr=2/");
+    assert_eq!(closed(&["-e", &limited, "--filter", "fd > 1001", "--filter=fd != 1003"]), [2, 4]);
+    let filter = "dfd == AT_FDCWD && dfd < 0 && !(flags & O_CLOEXEC)";
+    let opens =
+        Trace::of(&["-e", "syscalls:sys_enter_openat", "--filter", filter, "cat", "/dev/null"]);
+    let [open] = opens.of_type("event")[..] else { panic!("{:#?}", opens.lines) };
+    assert_eq!((&open["fields"]["dfd"], &open["fields"]["flags"]), (&json!(-100), &json!(0)));
+}
+
+#[test]
+fn each_filter_belongs_to_its_selector_and_tests_strings() {
+    let trace = Trace::of(&[
+        "-e",
+        "sched:sched_process_exec",
+        "--filter",
+        r#"filename ~ "/*n/[a-f]?[!x]*" && filename != /bin/echo || filename == "/bin/true""#,
+        "-e",
+        "sched:sched_process_exit",
+        "--filter",
+        "comm == echo || common_comm ~ t*e",
+        "sh",
+        "-c",
+        "/bin/echo; /bin/true; /bin/false; /bin/uname; /bin/env -i; exit",
+    ]);
+    let values = |name, field| -> Vec<Value> {
+        events(&trace, name).iter().map(|event| event["fields"][field].clone()).collect()
+    };
+    assert_eq!(
+        values("sched:sched_process_exec", "filename"),
+        ["/bin/true", "/bin/false", "/bin/env"]
+    );
+    assert_eq!(values("sched:sched_process_exit", "comm"), ["echo", "true"]);
+}
+
+#[test]
+fn a_filter_knows_the_names_that_the_tracepoint_prints() {
+    let trace =
+        Trace::of(&["-e", "sched:sched_switch", "--filter", "prev_state == S", "sleep", "0.05"]);
+    let switches = trace.of_type("event");
+    assert!(!switches.is_empty() && switches.iter().all(|it| it["fields"]["prev_state"] == 1));
+}
+
+#[test]
 fn events_switch_the_trace_on_and_off() {
     let switches =
         ["--switch-on", "syscalls:sys_enter_getppid", "--switch-off", "syscalls:sys_enter_getuid"];
@@ -107,7 +155,6 @@ fn what_does_not_fit_is_counted_exactly() {
     let [idle, none] = total(&script.replace("20000", "0"));
     assert!(lost > 0 && none == 0);
     assert_eq!(shown + lost, idle + 20000);
-    assert_eq!(closed(&["-e", CLOSE]), [0, 1, 2, 3, 4, 5]);
 }
 
 #[test]
@@ -173,6 +220,14 @@ fn mistakes_are_refused_before_the_command_runs() {
         ("-e sched:*/max_stack=2/", "did you mean `max-stack`?"),
         ("-e sched:*/period=2/", "each time it fires"),
         ("-e context-swiches", "did you mean `context-switches`?"),
+        (
+            "-e sched:sched_switch --filter nxt_pid==0",
+            "did you mean `next_pid`?\n    nxt_pid==0\n    ^^^^^^^",
+        ),
+        ("-e sched:sched_switch --filter prev_comm<3", "==, != or ~"),
+        ("-e sched:sched_switch --filter next_pid==0x100000000", "32 bits"),
+        ("-e sched:sched_switch --filter next_pid==idle", "not a number"),
+        ("-e raw_syscalls:sys_enter --filter args==1", "is an array"),
         ("--switch-on openat", "`syscalls:sys_enter_openat`"),
         ("--show-on-off-events", "needs --switch-on"),
         ("--no-syscalls", "nothing to trace"),

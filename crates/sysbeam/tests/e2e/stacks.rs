@@ -146,6 +146,7 @@ fn older_kernels_and_the_whole_system() {
     let script = "
         ./sysbeam --json -o calls -e getppid,syscalls:sys_enter_getppid -F min --call-graph dwarf ./chain
         ./sysbeam --json -o all -a -e 'sched:sched_switch,sched:sched_process_exec,getppid' --max-stack 9 sh -c './chain; sleep 0.3'
+        ./sysbeam --json -o kept -e sched:sched_process_exec --filter 'filename ~ *c[g-i]a?n && pid > 1' env ./chain
         ./sysbeam -o counted -e 'sched:*switch/nr=2/,timer:hrtimer_start/nr=3,max-stack=16/'";
     for kernel in ["6.1", "6.12"] {
         guest.run(kernel, script);
@@ -162,6 +163,7 @@ fn older_kernels_and_the_whole_system() {
         assert!(has(&all, &|it| it["pid"] == 0 && it["fields"]["prev_pid"] == 0), "the idle task");
         assert!(has(&all, &|it| it["fields"]["filename"] == "./chain"));
         assert!(all.calls("getppid").iter().any(|call| names(call).get(1..5) == Some(&CHAIN)));
+        assert_eq!(guest.trace("kept").of_type("event").len(), 1);
         let counted = guest.read("counted");
         assert_eq!(
             ["sched_switch(", "hrtimer_start("].map(|it| counted.matches(it).count()),
