@@ -24,7 +24,7 @@ impl Task {
 }
 
 /// A signal reaches a thread, or stops it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Signal {
     pub task: Task,
     pub time: u64,
@@ -32,6 +32,14 @@ pub struct Signal {
     /// The thread has now stopped for a signal that was reported before.
     pub stopped: bool,
     pub(crate) info: [u8; SIGINFO_SIZE],
+    pub(crate) frames: Vec<u8>,
+}
+
+impl Signal {
+    /// Where the thread was, if stacks were asked for and it took the signal itself.
+    pub fn stack(&self) -> crate::Stack<'_> {
+        crate::Stack(sysbeam_stream::Payloads(&self.frames))
+    }
 }
 
 /// How a thread ended.

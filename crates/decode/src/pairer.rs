@@ -207,8 +207,10 @@ impl Pairer {
     }
 
     fn stack(&mut self, record: &StackRecord, payloads: Payloads) {
-        let Some(thread) = self.threads.get_mut(&record.header.tid) else { return };
-        if thread.in_call && thread.invocation.sequence == record.sequence {
+        let thread = self.threads.entry(record.header.tid).or_default();
+        if record.flags & STACK_OF_SIGNAL != 0 {
+            payloads.0.clone_into(&mut thread.signal_frames);
+        } else if thread.in_call && thread.invocation.sequence == record.sequence {
             payloads.0.clone_into(&mut thread.invocation.frames);
             if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
                 thread.verdict = self.filter.at_entry(&thread.invocation);
@@ -274,7 +276,11 @@ impl Pairer {
     }
 
     fn signal(&mut self, record: &SignalRecord) {
+        let taker = self.threads.get_mut(&record.header.tid).filter(|_| record.flags == 0);
         let signal = Signal {
+            frames: taker
+                .map(|thread| std::mem::take(&mut thread.signal_frames))
+                .unwrap_or_default(),
             task: Task::new(&record.header, record.comm),
             time: record.header.time,
             number: record.signal,

@@ -16,6 +16,8 @@ pub(crate) struct Thread {
     pub reported_blocked: bool,
     /// Signals seen at their sending, which show once the call is over, as a debugger sees them.
     pub held_signals: Vec<Signal>,
+    /// The stack that came ahead of a signal.
+    pub signal_frames: Vec<u8>,
     /// Payloads that came ahead of their record, and the call that they belong to.
     fragments: Vec<u8>,
     fragments_sequence: u32,

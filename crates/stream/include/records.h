@@ -227,10 +227,14 @@ struct event_record { /* A tracepoint fires, a page faults or a counter takes a 
 	__u64 address; /* of a fault */
 };
 
+enum stack_record_flag { /* u32 */
+	STACK_OF_SIGNAL = 1, /* it is that of the thread's next signal */
+};
+
 struct stack_record { /* The stack of a call, after the call's entry. Payloads follow. */
 	struct header header;
 	__u32 sequence;
-	__u32 reserved;
+	__u32 flags;
 };
 
 enum event_payload_kind { /* u16 */

@@ -168,10 +168,13 @@ int sysbeam_gone(__u64 *context)
 
 	if (!state || !now)
 		return 0;
-	if (state->stage == STAGE_SENT ? now->running : is_target(state, task))
+	bool is_shown = state->stage == STAGE_SENT ? now->running : is_target(state, task);
+
+	/* First, or the tracepoints of waking the reader would be the task's. */
+	state->flags |= TASK_GONE;
+	if (is_shown)
 		emit_task_exit(state, task, now->live_tasks == 1);
 	send_last_counts(state, task);
-	state->flags |= TASK_GONE;
 	/* Only now, since the reader stops once no task is left. */
 	count_gone(state);
 	return 0;

@@ -48,7 +48,10 @@ int sysbeam_deliver(__u64 *context)
 	if (!state)
 		return 0;
 	bpf_probe_read_kernel(record.info, sizeof(record.info), (void *)context[1]);
-	send_signal(&record, state, bpf_get_current_task());
+	if (send_stack(context, state, STACK_OF_SIGNAL))
+		send_signal(&record, state, bpf_get_current_task());
+	else
+		count_lost();
 	if (record.signal == SIGSTOP)
 		send_stop(state, SIGSTOP);
 	return 0;

@@ -77,25 +77,36 @@ static __always_inline void add_stack(void *context, struct workspace *space, __
 }
 
 /*
+ * False if it is lost. The tracer's own stack, before it runs the command, is of no interest.
+ * Not inline: the hooks' frames have no room to spare on Linux 6.1.
+ */
+static __noinline bool send_stack(void *context, struct task_state *state, __u32 flags)
+{
+	if (!event_config.call_stacks.flags || state->flags & TASK_BEFORE_EXEC)
+		return true;
+	struct workspace *space = claim_workspace();
+
+	if (!space)
+		return false;
+	struct stack_record *record = (void *)space->bytes;
+
+	fill_header(&record->header, RECORD_STACK, state);
+	record->sequence = state->sequence;
+	record->flags = flags;
+	space->used = sizeof(*record);
+	add_stack(context, space, event_config.call_stacks.flags, event_config.call_stacks.copy_size);
+	bool is_sent = emit_workspace(space);
+
+	release_workspace(space);
+	return is_sent;
+}
+
+/*
  * Sends the stack of the call whose entry has just been sent. It is taken at the entry since
  * a call may block for ever, or replace the program.
  */
 static __always_inline void send_call_stack(void *context, struct task_state *state)
 {
-	if (!event_config.call_stacks.flags || state->stage != STAGE_SENT)
-		return;
-	struct workspace *space = claim_workspace();
-
-	if (!space)
-		return lose_call(state);
-	struct stack_record *record = (void *)space->bytes;
-
-	fill_header(&record->header, RECORD_STACK, state);
-	record->sequence = state->sequence;
-	record->reserved = 0;
-	space->used = sizeof(*record);
-	add_stack(context, space, event_config.call_stacks.flags, event_config.call_stacks.copy_size);
-	if (!emit_workspace(space))
+	if (event_config.call_stacks.flags && state->stage == STAGE_SENT && !send_stack(context, state, 0))
 		lose_call(state);
-	release_workspace(space);
 }

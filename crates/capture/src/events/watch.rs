@@ -190,7 +190,7 @@ impl Watch {
         let descriptors = descriptors.failing_to("copy a descriptor")?;
         let mut collector =
             Collector { rings, files: Files::live(), has_data, waiting: VecDeque::new() };
-        for pid in running_processes(target).into_iter().chain(command) {
+        for pid in running_processes(target) {
             let (time, snapshot) = (now(), collector.snapshot(pid));
             collector.push(time, pid, snapshot);
             collector.collect();

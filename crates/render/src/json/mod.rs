@@ -222,6 +222,7 @@ impl Sink for JsonSink {
             self.events += 1;
             self.key("info");
             Walker::signal_info(signal, &self.session, &mut JsonValues::new(&mut self.out));
+            events::put_stack(&mut self.out, signal.stack());
         }
         self.close();
     }

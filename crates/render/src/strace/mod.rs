@@ -7,6 +7,7 @@ mod lifecycle;
 mod options;
 mod output;
 mod prefix;
+mod stack;
 mod summary;
 mod tracees;
 
@@ -129,6 +130,7 @@ impl StraceSink {
         if call.raw_result().is_some() {
             dump::dump(&mut output.buffer, call, line.options);
         }
+        stack::show(output, call.stack(), line.options.frame_limit);
     }
 }
 
@@ -193,6 +195,7 @@ impl Sink for StraceSink {
         }
         output.text(Role::Plain, " ---");
         output.end_line();
+        stack::show(output, signal.stack(), self.options.frame_limit);
     }
 
     fn task_exit(&mut self, exit: &TaskExit) {

@@ -104,4 +104,6 @@ pub struct StraceOptions {
     pub call_limit: Option<u64>,
     /// For each id that was attached to, the threads that it stood for.
     pub attached: Vec<(u32, Vec<AttachedThread>)>,
+    /// How many frames of each stack are shown; 0 without `-k`.
+    pub frame_limit: usize,
 }

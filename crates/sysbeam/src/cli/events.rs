@@ -83,7 +83,7 @@ fn is_event(item: &selector::Item) -> bool {
     item.is_event() || item.text().contains('-') && item.text().chars().all(is_word)
 }
 
-/// Sets the stacks of calls, for strace's `-k`, and gives them a ring that is large enough.
+/// Sets the events, with a ring that is large enough for them.
 pub fn set_events(options: &mut LiveOptions, events: EventOptions) {
     if events.copies_stacks() {
         options.ring_size = RingSize::at_least(RING_FOR_STACKS).unwrap_or(options.ring_size);

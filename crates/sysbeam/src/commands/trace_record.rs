@@ -30,12 +30,20 @@ Examples:
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
 struct TraceRecordArgs {
-    /// Calls to record: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
-    #[arg(short, long, value_name = "LIST", alias = "expr", help_heading = "Events")]
-    event: Vec<String>,
-
+    // Before `event`: clap forgets an option's places once it has taken its values.
     #[command(flatten)]
     events: EventArgs,
+
+    /// Calls to record: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
+    #[arg(
+        short,
+        long,
+        value_name = "LIST",
+        alias = "expr",
+        display_order = 0,
+        help_heading = "Events"
+    )]
+    event: Vec<String>,
 
     #[command(flatten)]
     target: TargetArgs,

@@ -126,6 +126,24 @@ fn jit_code_is_named_by_its_perf_map() {
 }
 
 #[test]
+fn strace_k_shows_the_stacks_of_calls_and_of_a_crash() {
+    let strace = |more: &[&str]| {
+        let script = "ulimit -c 0; exec \"$@\"";
+        let mut run =
+            command("sh", &["-c", script, "sh", SYSBEAM, "strace", "-k", "-e", "trace=getppid"]);
+        run.args(more).args([&optimised(), "crash"]).run().stderr
+    };
+    let frame = |name| format!(r"^ > /.*/chain\({name}\+0x[0-9a-f]+\) \[0x[0-9a-f]+\]$");
+    let [inner, middle, outer, main] = CHAIN.map(frame);
+    let expected =
+        [r"^getppid\(\) ", &inner, &middle, &outer, &main, "^--- SIGSEGV ", &inner, &middle];
+    assert_lines(&strace(&[]), &expected);
+    let limited = strace(&["--stack-trace-frame-limit=2"]);
+    assert_lines(&limited, &[&inner, "^ > too many stack frames$", "^--- SIGSEGV "]);
+    assert!(!has_line(&limited, &outer), "{limited}");
+}
+
+#[test]
 fn names_are_demangled() {
     let folder = tempfile::tempdir().unwrap();
     let (source, program) = (folder.path().join("a.c"), folder.path().join("a"));

@@ -1,6 +1,6 @@
 // Makes calls from a known chain of functions: main, outer, middle, inner.
 // With "deep" a large frame lies between; with "wait" it blocks in inner until its input ends;
-// with "jit" inner is called by generated code, which a perf map names.
+// with "crash" it faults there; with "jit" inner is called by generated code, which a perf map names.
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,6 +17,8 @@ KEEP static void inner(void) {
     if (!strcmp(mode, "wait"))
         while (read(0, &byte, 1) > 0)
             count += getppid();
+    if (!strcmp(mode, "crash"))
+        *(volatile int *)(long)(count & 0) = 0;
     count++;
 }
 

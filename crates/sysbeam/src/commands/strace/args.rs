@@ -61,6 +61,9 @@ pub struct StraceArgs {
     pub lines: LineArgs,
 
     #[command(flatten)]
+    pub stacks: super::stacks::StackArgs,
+
+    #[command(flatten)]
     pub summary: SummaryArgs,
 
     #[command(flatten)]

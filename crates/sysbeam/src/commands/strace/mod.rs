@@ -9,6 +9,7 @@ mod input;
 mod look;
 mod output;
 mod refused;
+mod stacks;
 mod target;
 mod values;
 

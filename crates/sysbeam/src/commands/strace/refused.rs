@@ -1,16 +1,9 @@
 //! The options that are known but not carried out, each with the reason.
 
-use clap::ArgAction;
-
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 pub struct RefusedArgs {
-    #[arg(short = 'k', long, hide = true, action = ArgAction::Append, num_args = 0..=1, require_equals = true, default_missing_value = "symbol")]
-    stack_trace: Vec<String>,
-    #[arg(long, hide = true)]
-    stack_trace_frame_limit: Option<String>,
-
     #[arg(long, hide = true)]
     inject: Option<String>,
     #[arg(long, hide = true)]
@@ -34,9 +27,7 @@ pub struct RefusedArgs {
 
 impl RefusedArgs {
     pub fn check(&self) -> Result<(), Failure> {
-        let shows_stacks = !self.stack_trace.is_empty() || self.stack_trace_frame_limit.is_some();
         let reasons = [
-            (shows_stacks, "-k", "this version captures no stacks"),
             (
                 self.inject.is_some() || self.fault.is_some(),
                 "-e inject and -e fault",

@@ -139,6 +139,7 @@ impl StraceArgs {
             Interruptible::Waiting => OnSignal::PassOn,
             Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
         };
+        self.stacks.apply(&mut options)?;
         self.buffers.apply(&mut options);
         options.check()?;
         Ok(options)
