@@ -41,6 +41,29 @@ impl Groups {
     }
 }
 
+/// The numbers that the table gives to the calls inside multiplexers start here. No kernel has them.
+pub const FIRST_INNER_NUMBER: u32 = 896;
+/// How many of those numbers each multiplexer has.
+pub const INNER_CALLS: u32 = 32;
+
+/// How a call such as `socketcall` picks the call inside it.
+#[derive(Clone, Copy, Debug)]
+pub struct Multiplexing {
+    /// The bits of the first argument that hold the key.
+    pub mask: u64,
+    /// The table's number for the key 0.
+    pub first_number: u32,
+}
+
+/// What is special about a call inside a multiplexer.
+#[derive(Clone, Copy, Debug)]
+pub struct Inner {
+    /// The multiplexer's number, which is the one that the kernel sees.
+    pub outer_number: u32,
+    /// The register that points to arguments in memory, and their size.
+    pub reads: Option<(usize, u64)>,
+}
+
 /// One system call of one ABI.
 #[derive(Debug)]
 pub struct Call {
@@ -63,4 +86,6 @@ pub struct Call {
     pub restores_registers: bool,
     /// False if only the name is known, and six registers are shown.
     pub described: bool,
+    pub multiplexes: Option<Multiplexing>,
+    pub inner: Option<Inner>,
 }

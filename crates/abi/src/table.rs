@@ -35,8 +35,13 @@ impl Table {
         self.unknown
     }
 
-    /// Every call, by rising number.
+    /// Every call that has a number in the kernel, by rising number.
     pub fn calls(&self) -> impl Iterator<Item = &'static Call> {
+        self.all_calls().filter(|call| call.inner.is_none())
+    }
+
+    /// The same, and then the calls inside multiplexers.
+    pub fn all_calls(&self) -> impl Iterator<Item = &'static Call> {
         self.by_number.iter().flatten().copied()
     }
 

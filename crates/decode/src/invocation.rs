@@ -28,6 +28,7 @@ pub struct Invocation {
     pub task: Task,
     pub cpu: u16,
     pub abi: Abi,
+    /// The number in the ABI's table; see [`Invocation::kernel_number`].
     pub number: i32,
     /// The description; one with an empty name if the number is unknown.
     pub call: &'static Call,
@@ -92,7 +93,8 @@ impl Invocation {
         self.abi = Abi::from_number(record.abi).unwrap_or_default();
         self.number = record.number;
         let table = self.abi.table();
-        self.call = table.call(record.number.into()).unwrap_or(table.unknown_call());
+        let call = table.call(record.number.into()).filter(|call| call.inner.is_none());
+        self.call = call.unwrap_or(table.unknown_call());
         (self.registers, self.ip, self.sp) = (record.args, record.ip, record.sp);
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
         (self.outcome, self.announced) = (Outcome::Pending, false);
@@ -105,6 +107,37 @@ impl Invocation {
     /// Who made the call, if stacks were asked for.
     pub fn stack(&self) -> crate::Stack<'_> {
         crate::Stack(sysbeam_stream::Payloads(&self.frames))
+    }
+
+    /// Becomes the call inside, if this is a multiplexer and that call's arguments were captured.
+    pub(crate) fn look_inside(&mut self) {
+        let Some(multiplexing) = self.call.multiplexes else { return };
+        let key = self.registers[0] & multiplexing.mask;
+        let number = i64::from(multiplexing.first_number) + key as i64;
+        let call = self.abi.table().call(number).filter(|_| key < sysbeam_abi::INNER_CALLS.into());
+        let Some(call) = call else { return };
+        let is_captured = |(register, size): (usize, u64)| {
+            self.at_entry.read(self.registers[register], size).len() as u64 == size
+        };
+        if call.inner.and_then(|inner| inner.reads).is_none_or(is_captured) {
+            (self.call, self.number) = (call, number as i32);
+        }
+    }
+
+    /// The first three arguments as they are, from memory if a multiplexer has them there.
+    pub fn leading_arguments(&self) -> Option<[u64; 3]> {
+        let [first, second, third, ..] = self.registers;
+        let Some(inner) = self.call.inner else { return Some([first, second, third]) };
+        let (register, size) = inner.reads?;
+        let word = sysbeam_abi::Int::unsigned(self.abi.word_size());
+        let bytes = self.at_entry.read(self.registers[register], size);
+        let mut words = bytes.chunks(word.size.into()).filter_map(|bytes| word.read(bytes));
+        Some([words.next()?, words.next()?, words.next()?])
+    }
+
+    /// The number that the program passed: for a call inside a multiplexer, the multiplexer's.
+    pub fn kernel_number(&self) -> i32 {
+        self.call.inner.map_or(self.number, |inner| inner.outer_number as i32)
     }
 
     /// What the value in the result register means for this call.

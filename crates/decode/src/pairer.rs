@@ -177,8 +177,9 @@ impl Pairer {
         if under_way && known.entered != 0 {
             return;
         }
-        let is_same_call =
-            known.is_under_way() && known.number == entry.number && known.registers == entry.args;
+        let is_same_call = known.is_under_way()
+            && known.kernel_number() == entry.number
+            && known.registers == entry.args;
         if thread.in_call && is_same_call && entry.flags & ENTER_LATE != 0 {
             known.sequence = entry.sequence;
         } else {
@@ -187,6 +188,7 @@ impl Pairer {
             (thread.in_call, thread.reported_blocked) = (true, false);
         }
         thread.absorb(entry.sequence, payloads, false);
+        thread.invocation.look_inside();
         // With a least depth, the verdict waits for the call's stack.
         thread.verdict = if self.min_stack > 0 {
             Verdict::Drop

@@ -5,6 +5,7 @@
 #pragma once
 
 #define CALLS_PER_ABI 1024 /* the last one stands for every higher or negative number */
+#define CALLS_PER_MULTIPLEXER 32
 #define MAX_STEPS 32768
 #define REGISTERS 64 /* the arguments are in 0 to 5 */
 #define REGISTER_RESULT 6
@@ -63,6 +64,8 @@ enum call_flag { /* u32 */
 	CALL_FORKS = 4,
 	CALL_EXECUTES = 8,
 	CALL_RESTORES_REGISTERS = 16,
+	CALL_MULTIPLEXES = 32, /* the flags' high half, plus the first argument, is the index of the call inside */
+	CALL_INNER = 64,
 };
 
 struct call_plan { /* Steps are given by index, and 0 means that there are none. */

@@ -62,6 +62,18 @@ fn flags_of(call: &Call) -> u32 {
         .fold(CALL_SELECTED, |flags, (_, flag)| flags | flag)
 }
 
+/// What leads the hooks from a multiplexer to the call inside, whether or not either is selected.
+fn multiplexing_flags(abi_index: usize, call: &Call) -> u32 {
+    const _: () = assert!(CALLS_PER_MULTIPLEXER == sysbeam_abi::INNER_CALLS as usize);
+    match (call.multiplexes, call.inner) {
+        (Some(it), _) => {
+            CALL_MULTIPLEXES | (call_index(abi_index, it.first_number.into()) as u32) << 16
+        }
+        (_, Some(_)) => CALL_INNER,
+        _ => 0,
+    }
+}
+
 impl Plan {
     /// The plan that captures the selected calls.
     pub fn compile(selection: &Selection, capture: Capture) -> Plan {
@@ -103,8 +115,13 @@ impl Plan {
                     plan.at_exit = compiler.call(call, Phase::Exit);
                 }
                 plan.flags |= flags_of(call);
-                calls[call_index(0, number)].flags |= CALL_WATCHED;
+                let seen_as = call.inner.map_or(number, |inner| inner.outer_number.into());
+                calls[call_index(0, seen_as)].flags |= CALL_WATCHED;
                 changes_its_number |= call.executes || call.restores_registers;
+            }
+            for call in abi.table().all_calls() {
+                calls[call_index(abi_index, call.number.into())].flags |=
+                    multiplexing_flags(abi_index, call);
             }
         }
         if changes_its_number {

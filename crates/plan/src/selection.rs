@@ -129,7 +129,7 @@ impl Selection {
                 (_, Ok(number)) if usize::from(number) < CALLS_PER_ABI - 1 => vec![number.into()],
                 _ => abi
                     .table()
-                    .calls()
+                    .all_calls()
                     .filter(|call| matches(call))
                     .map(|call| call.number.into())
                     .collect(),

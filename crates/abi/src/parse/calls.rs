@@ -2,7 +2,10 @@
 
 use super::cursor::Cursor;
 use super::{Parser, Result, Scope, fields, keep};
-use crate::{Call, Expr, Field, Format, Group, Groups, Int, Storage, Struct, Type};
+use crate::{
+    Call, Expr, FIRST_INNER_NUMBER, Field, Format, Group, Groups, INNER_CALLS, Int, Multiplexing,
+    Storage, Struct, Type,
+};
 
 /// The item that describes a call of which nothing is known.
 const UNKNOWN_CALL: &str = "unknown";
@@ -37,6 +40,8 @@ impl Parser {
             executes: false,
             restores_registers: false,
             described,
+            multiplexes: None,
+            inner: None,
         };
         while !at.tokens.is_empty() {
             match at.advance()?.text {
@@ -44,6 +49,13 @@ impl Parser {
                 "forks" => call.forks = true,
                 "executes" => call.executes = true,
                 "restores_registers" => call.restores_registers = true,
+                "multiplexes" => {
+                    let first_number = FIRST_INNER_NUMBER + self.multiplexers * INNER_CALLS;
+                    let mask = self.constant_expr(&mut at)?;
+                    call.multiplexes = Some(Multiplexing { mask, first_number });
+                    self.multiplexers += 1;
+                    at.list("{", self.abi)?;
+                }
                 "note" => call.notes.push(self.note(&mut at, scope)?),
                 other => match other.strip_prefix('%').and_then(Group::named) {
                     Some(group) => call.groups.insert(group),
@@ -54,7 +66,7 @@ impl Parser {
         Ok(call)
     }
 
-    fn assign_registers(&self, arguments: &mut Struct, at: &Cursor) -> Result<()> {
+    pub(super) fn assign_registers(&self, arguments: &mut Struct, at: &Cursor) -> Result<()> {
         let mut next = 0;
         for field in arguments
             .fields

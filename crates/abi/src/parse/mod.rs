@@ -7,6 +7,7 @@ mod calls;
 mod cursor;
 mod exprs;
 mod fields;
+mod inner;
 mod lexer;
 mod sets;
 mod types;
@@ -40,6 +41,8 @@ struct Scope<'a> {
 #[derive(Default)]
 struct Parser {
     abi: Abi,
+    /// How many multiplexers have been given numbers for their calls.
+    multiplexers: u32,
     call_items: Items,
     set_items: Items,
     struct_items: Items,
@@ -65,8 +68,12 @@ pub fn table(abi: Abi) -> Result<Table> {
         if let (Some(name), Some(Ok(number))) =
             (row.next(), row.nth(abi as usize).map(str::parse::<u32>))
         {
-            by_number.resize(by_number.len().max(number as usize + 1), None);
-            by_number[number as usize] = Some(keep(parser.call(name, number)?));
+            let call = parser.call(name, number)?;
+            for call in parser.inner_calls(&call)?.into_iter().chain([call]) {
+                let index = call.number as usize;
+                by_number.resize(by_number.len().max(index + 1), None);
+                by_number[index] = Some(keep(call));
+            }
         }
     }
     let unknown = keep(parser.call("", u32::MAX)?);

@@ -30,7 +30,7 @@ static __always_inline void report_waiting(struct task_struct *task, __u64 addre
 
 	if (number < 0 || FIELD32(address, task_run_state) == TASK_RUNNING || FIELD32(address, task_flags) & PF_IO_WORKER)
 		return;
-	onlooker = (struct task_state){ .pid = state->pid, .tid = state->tid, .call_index = call_index(address, number) };
+	onlooker = (struct task_state){ .pid = state->pid, .tid = state->tid, .call_index = call_index(address, regs, number) };
 	const struct call_plan *plan = plan_at(onlooker.call_index);
 	struct machine machine = { plan && plan->flags & CALL_SELECTED ? claim_scratch(address) : 0, &onlooker, task };
 

@@ -35,12 +35,26 @@ static __always_inline bool is_watched(__u32 number)
 	return plan && plan->flags & CALL_WATCHED;
 }
 
+/* For socketcall and ipc, the index of the call that they stand for. */
+static __always_inline __u32 look_inside(__u32 index, __u64 regs)
+{
+	const struct call_plan *plan = plan_at(index);
+
+	if (!plan || !(plan->flags & CALL_MULTIPLEXES))
+		return index;
+	__u32 key = FIELD32(regs, regs_compat_arg0) & 0xffff, inner = (plan->flags >> 16) + key;
+
+	plan = plan_at(inner);
+	return key < CALLS_PER_MULTIPLEXER && plan && plan->flags & CALL_INNER ? inner : index;
+}
+
 /* The ABI is a property of the call: a 64-bit program can use `int 0x80`. */
-static __always_inline __u32 call_index(__u64 task, __u32 number)
+static __always_inline __u32 call_index(__u64 task, __u64 regs, __u32 number)
 {
 	bool is_compat = offsets.task_abi_status != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
+	__u32 index = smaller(number, CALLS_PER_ABI - 1);
 
-	return (is_compat ? CALLS_PER_ABI : 0) + smaller(number, CALLS_PER_ABI - 1);
+	return is_compat ? look_inside(CALLS_PER_ABI + index, regs) : index;
 }
 
 static __always_inline void save_arguments(struct task_state *state, __u64 regs)
@@ -148,7 +162,7 @@ int sysbeam_enter(__u64 *context)
 
 	if (!state)
 		return 0;
-	state->call_index = call_index(task, number);
+	state->call_index = call_index(task, context[0], number);
 	if (sieve && !passes_sieve(state, task, context[0], number))
 		return 0;
 	enter_call(state, task, context[0], number, 0);
@@ -183,7 +197,7 @@ static __always_inline bool dies_in_call(__u64 task, __s64 result)
  */
 static __always_inline void enter_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result, __u32 flags)
 {
-	state->call_index = call_index(task, number);
+	state->call_index = call_index(task, regs, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
 	if (!plan || number == -1 || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))

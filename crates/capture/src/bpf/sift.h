@@ -154,7 +154,9 @@ static __always_inline void count_exit(struct task_state *state, __u64 task, __u
 	bool is_timed = state->sifted & SIFTED_TIMED;
 	__u64 time = is_timed ? state->ended - state->entered : 0;
 	__u8 abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
-	struct cell_key key __attribute__((aligned(8))) = { 0, state->number, error, is_timed ? bucket_of(time) : UNTIMED, abi << 4 };
+	/* A call inside a multiplexer counts under the number that the tables give it. */
+	__s32 planned = state->call_index % CALLS_PER_ABI, number = planned < CALLS_PER_ABI - 1 ? planned : state->number;
+	struct cell_key key __attribute__((aligned(8))) = { 0, number, error, is_timed ? bucket_of(time) : UNTIMED, abi << 4 };
 
 	if (error)
 		result = 0;

@@ -45,7 +45,7 @@ mod tests {
 
     #[test]
     fn every_formatter_that_a_call_names_exists() {
-        for call in Abi::ALL.into_iter().flat_map(|abi| abi.table().calls()) {
+        for call in Abi::ALL.into_iter().flat_map(|abi| abi.table().all_calls()) {
             let fields = call.arguments.fields.iter().chain(&call.notes);
             for ty in fields.map(|field| field.ty).chain([call.result]) {
                 let mut is_missing = |ty: &Type| matches!(ty, Type::Via { formatter, .. } if super::named(formatter).is_none());

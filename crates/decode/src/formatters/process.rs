@@ -3,7 +3,7 @@
 use sysbeam_abi::{Abi, Format, Name, Set, Type, names};
 
 use super::Formatter;
-use crate::walk::{FlagParts, Place, Value, Walker};
+use crate::walk::{FlagParts, Moment, Place, Value, Walker};
 use crate::{Bracket, Dialect, FlagPart, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -12,6 +12,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("clock_ticks", clock_ticks),
     ("capability_set", capability_set),
     ("task_name", task_name),
+    ("stored_result", stored_result),
     ("cpu_set", cpu_set),
     ("io_priority", io_priority),
     ("futex_wake_op", futex_wake_op),
@@ -144,6 +145,14 @@ fn task_name(walker: &mut Walker, value: Value) {
         }
         _ => walker.show(value),
     }
+}
+
+/// The result of a call that returns 0, and stores its real one where the argument `result` points.
+fn stored_result(walker: &mut Walker, value: Value) {
+    let pointer = walker.call.call.arguments.field("result").and_then(|field| walker.number(field));
+    let stored =
+        Value { place: Place::Memory(pointer.unwrap_or(0)), moment: Moment::Exit, ..value };
+    walker.show(if walker.int(stored).is_some() { stored } else { value });
 }
 
 /// The numbers of the bits that are set: `[0 1 3]`.

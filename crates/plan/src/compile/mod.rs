@@ -101,6 +101,12 @@ impl Compiler {
     pub fn call(&mut self, call: &'static Call, phase: Phase) -> u16 {
         (self.phase, self.arguments, self.directory) = (phase, &call.arguments.fields, None);
         let start = self.code.here();
+        // A multiplexer's hidden pointers lead to the arguments or the result of the call inside.
+        for (index, field) in call.arguments.fields.iter().enumerate() {
+            if call.inner.is_some() && !call.arguments.shown.contains(&index) {
+                self.argument(field, phase == Phase::Entry);
+            }
+        }
         for field in call.arguments.shown_fields() {
             self.argument(field, phase == Phase::Entry);
             if let Type::Int(_, Format::Directory) = field.ty {

@@ -82,7 +82,7 @@ impl JsonSink {
         self.out.put(",\"abi\":\"");
         self.out.put(call.abi.name());
         self.out.put("\",\"nr\":");
-        self.out.put_int(call.number);
+        self.out.put_int(call.kernel_number());
         self.out.put(",\"name\":\"");
         self.out.put(call.call.name);
         if call.call.name.is_empty() {

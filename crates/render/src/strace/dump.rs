@@ -147,7 +147,7 @@ pub fn dump(out: &mut Buffer, call: &Invocation, options: &StraceOptions) {
         return;
     }
     let Some((transfer, shape)) = kind(call.call) else { return };
-    let [descriptor, address, count, ..] = call.registers;
+    let Some([descriptor, address, count]) = call.leading_arguments() else { return };
     let (descriptors, memory, total) = match (transfer, call.outcome) {
         (Transfer::Read, Outcome::Returned(total)) => (&options.dumped_reads, &call.at_exit, total),
         (Transfer::Read, _) => return,

@@ -56,7 +56,7 @@ impl StraceSink {
         }
         let tracee = self.tracees.of(&call.task);
         let before_exec = tracee.before_exec.take().filter(|_| call.call.executes);
-        (tracee.task, tracee.last_call) = (call.task, Some(call.number));
+        (tracee.task, tracee.last_call) = (call.task, Some(call.kernel_number()));
         let task = before_exec.unwrap_or(call.task);
         if std::mem::replace(&mut tracee.abi, call.abi) != call.abi
             && !self.options.quiet.personality

@@ -74,7 +74,7 @@ impl StraceSink {
             }
             if options.shows_number {
                 let last = || tracees.get(task.tid)?.last_call.filter(|_| options.sees_every_call);
-                match call.map(|call| call.number).or_else(last) {
+                match call.map(|call| call.kernel_number()).or_else(last) {
                     Some(number) => _ = write!(out, "[{number:4}] "),
                     None => out.put("[????] "),
                 }

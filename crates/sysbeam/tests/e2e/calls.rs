@@ -161,3 +161,17 @@ pub fn checked_calls() -> BTreeSet<String> {
         .filter(|name| Abi::HOST[0].table().call_named(name).is_some())
         .collect()
 }
+
+#[test]
+fn calls_inside_multiplexers_are_selected_by_their_own_names() {
+    let source = fs::read_to_string(repository("crates/sysbeam/tests/calls/process_i386.c"));
+    let program = Program { name: "process_i386".into(), source: source.unwrap() }.build();
+    let trace = command(
+        SYSBEAM,
+        &["strace", "-qq", "-e", "signal=none", "-e", "send,shmget,socketcall", &program],
+    )
+    .succeed()
+    .stderr;
+    let names: Vec<&str> = trace.lines().filter_map(|line| Some(line.split_once('(')?.0)).collect();
+    assert_eq!(names, ["send", "socketcall", "shmget"]);
+}
