@@ -109,7 +109,10 @@ impl Plan {
             {
                 let call = abi.table().call(number).unwrap_or(abi.table().unknown_call());
                 let plan = &mut calls[call_index(abi_index, number)];
-                if let Some(capture) = capture_of(abi, call) {
+                // The decoder needs a multiplexer's arguments even to name the call inside.
+                let least =
+                    call.inner.map(|_| Capture { limit: 0, verbose: false, naming: Naming::Off });
+                if let Some(capture) = capture_of(abi, call).or(least) {
                     compiler.capture = capture;
                     plan.at_entry = compiler.call(call, Phase::Entry);
                     plan.at_exit = compiler.call(call, Phase::Exit);
