@@ -46,6 +46,6 @@ int main(void)
 	CHECK(reboot, (0xfee1dead, 672274793, 0, NULL), "reboot(LINUX_REBOOT_MAGIC1, LINUX_REBOOT_MAGIC2, LINUX_REBOOT_CMD_CAD_OFF)");
 	CHECK(reboot, (1, 2, 0xa1b2c3d4, "why"), "reboot(0x1 /* LINUX_REBOOT_MAGIC1??? */, 0x2 /* LINUX_REBOOT_MAGIC2??? */, LINUX_REBOOT_CMD_RESTART2, \"why\")");
 	CHECK(kexec_load, (0x10, 1, segment, 0x3e0101), "kexec_load(0x10, 1, [{buf=0x1, bufsz=2, mem=0x3, memsz=4}], KEXEC_ARCH_X86_64|KEXEC_ON_CRASH|0x100)");
-	CHECK(kexec_load, (0, 17, segment, 0x10100), "kexec_load(NULL, 17, %p, 0x10000 /* KEXEC_ARCH_??? */|0x100 /* KEXEC_??? */)", segment);
+	CHECK(kexec_load, (0, 17, segment, 0x10101), "kexec_load(NULL, 17, %p, 0x10000 /* KEXEC_ARCH_??? */|KEXEC_ON_CRASH|0x100)", segment);
 	CHECK(kexec_file_load, (-1, -1, 3, "ro", 0x104), "kexec_file_load(-1, -1, 3, \"ro\\0\", KEXEC_FILE_NO_INITRAMFS|0x100)");
 }
