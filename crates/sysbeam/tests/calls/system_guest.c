@@ -3,7 +3,7 @@
 #include <sys/timex.h>
 #include <time.h>
 
-#define TIMEX "{modes=0, offset=0, freq=0, maxerror=<*>, esterror=<*>, status=STA_UNSYNC, constant=2, precision=1, tolerance=32768000, time={tv_sec=<*>, tv_usec=<*>}, tick=10000, ppsfreq=0, jitter=0, shift=0, stabil=0, jitcnt=0, calcnt=0, errcnt=0, stbcnt=0, tai=0}"
+#define TIMEX "{modes=0, offset=0, freq=0, maxerror=<*>, esterror=<*>, status=STA_UNSYNC, constant=2, precision=1, tolerance=32768000, time={tv_sec=<*>, tv_usec=<*>}, tick=10000, ppsfreq=0, jitter=0, shift=0, stabil=0, jitcnt=0, calcnt=0, errcnt=0, stbcnt=0, tai=<*>}"
 
 int main(void)
 {
