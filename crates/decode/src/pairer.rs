@@ -34,6 +34,8 @@ pub struct Pairer {
     has_skipped_runs: bool,
     /// How many more calls the sink takes, if there is a limit.
     calls_left: Option<u64>,
+    /// Signals, exits and other events count towards that limit too.
+    limits_all_events: bool,
 }
 
 impl Pairer {
@@ -52,6 +54,7 @@ impl Pairer {
             is_open: false,
             has_skipped_runs: false,
             calls_left: None,
+            limits_all_events: false,
         }
     }
 
@@ -91,7 +94,21 @@ impl Pairer {
         self.calls_left = limit;
     }
 
-    /// Whether that has happened, so that further records are of no use.
+    /// Ends the trace once so many events of any kind have reached the sink.
+    pub fn with_max_events(self, limit: Option<u64>) -> Pairer {
+        Pairer { calls_left: limit, limits_all_events: limit.is_some(), ..self }
+    }
+
+    /// Makes way for an event that is not a call. False if it is beyond the limit.
+    fn admit_event(&mut self) -> bool {
+        self.interleave();
+        let is_admitted = !(self.limits_all_events && self.is_at_limit());
+        self.calls_left =
+            self.calls_left.map(|left| left.saturating_sub(self.limits_all_events.into()));
+        is_admitted
+    }
+
+    /// Whether the limit is reached, so that further records are of no use.
     pub fn is_at_limit(&self) -> bool {
         self.calls_left == Some(0)
     }
@@ -123,6 +140,9 @@ impl Pairer {
                 // What is known under the child's id belongs to a thread whose end was lost.
                 self.threads.remove(child_tid);
                 let task = Task::new(header, *comm);
+                if !self.filter.concerns(&task, header.time) {
+                    return;
+                }
                 self.sink.fork(&Fork {
                     task,
                     time: header.time,
@@ -140,7 +160,9 @@ impl Pairer {
             }
             Record::Start(start, payloads) => {
                 self.is_open = true;
-                self.sink.start(&Session::new(start, *payloads));
+                let session = Session::new(start, *payloads);
+                self.filter.start(&session);
+                self.sink.start(&session);
             }
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),
@@ -163,6 +185,8 @@ impl Pairer {
         if let Some(thread) = self.latest_entry.take().and_then(|tid| self.threads.get_mut(&tid))
             && thread.in_call
             && !thread.invocation.announced
+            // With a limit, each line is to be an event.
+            && !self.limits_all_events
         {
             thread.invocation.announced =
                 self.sink.unfinished(&thread.invocation, Pause::Interleaved);
@@ -224,8 +248,7 @@ impl Pairer {
         let Some(of_type) = self.event_types.get(&record.event) else { return };
         let event = crate::KernelEvent::new(of_type, record, payloads);
         let is_deep = self.min_stack == 0 || event.stack().frames().count() >= self.min_stack;
-        if is_deep && self.filter.keeps_event(&event) {
-            self.interleave();
+        if is_deep && self.filter.keeps_event(&event) && self.admit_event() {
             self.sink.event(&crate::KernelEvent::new(
                 &self.event_types[&record.event],
                 record,
@@ -257,7 +280,8 @@ impl Pairer {
         let is_kept = match thread.verdict {
             Verdict::Wait => self.filter.keeps_call(&thread.invocation),
             verdict => verdict == Verdict::Keep,
-        };
+        } && self.calls_left != Some(0);
+        self.filter.call_ended(&thread.invocation);
         if self.latest_entry == Some(tid) {
             self.latest_entry = None;
         } else if is_kept && self.latest_entry.is_some() {
@@ -296,9 +320,11 @@ impl Pairer {
             Some(thread) if thread.in_call && record.flags & SIGNAL_AT_SENDING != 0 => {
                 thread.held_signals.push(signal)
             }
+            _ if signal.stopped && self.limits_all_events => self.sink.signal(&signal),
             _ => {
-                self.interleave();
-                self.sink.signal(&signal);
+                if self.admit_event() {
+                    self.sink.signal(&signal);
+                }
             }
         }
     }
@@ -307,8 +333,9 @@ impl Pairer {
         let held =
             self.threads.get_mut(&tid).map(|thread| std::mem::take(&mut thread.held_signals));
         for signal in held.unwrap_or_default() {
-            self.interleave();
-            self.sink.signal(&signal);
+            if self.admit_event() {
+                self.sink.signal(&signal);
+            }
         }
     }
 
@@ -335,8 +362,10 @@ impl Pairer {
         };
         if lives_on {
             self.sink.detached(&exit.task);
-        } else if record.flags & TASK_SUPERSEDED == 0 && self.filter.keeps_exit(&exit) {
-            self.interleave();
+        } else if record.flags & TASK_SUPERSEDED == 0
+            && self.filter.keeps_exit(&exit)
+            && self.admit_event()
+        {
             self.sink.task_exit(&exit);
         }
     }
@@ -367,7 +396,14 @@ impl Pairer {
             }
             self.threads.insert(task.tid, thread);
         }
-        self.sink.exec(&Exec { task, time: record.header.time, old_tid: record.old_tid, filename });
+        if self.filter.concerns(&task, record.header.time) {
+            self.sink.exec(&Exec {
+                task,
+                time: record.header.time,
+                old_tid: record.old_tid,
+                filename,
+            });
+        }
     }
 
     /// The threads that `is_wanted` picks, in the order in which they entered their calls.

@@ -73,12 +73,22 @@ pub enum Verdict {
 /// Chooses among the events that the source could not leave out itself.
 #[allow(unused_variables)]
 pub trait Filter {
+    fn start(&mut self, session: &Session) {}
+
     fn at_entry(&mut self, call: &Invocation) -> Verdict {
         Verdict::Keep
     }
 
     /// Decides on a call whose verdict was to wait.
     fn keeps_call(&mut self, call: &Invocation) -> bool {
+        true
+    }
+
+    /// Sees every call that ends, whatever its verdict was.
+    fn call_ended(&mut self, call: &Invocation) {}
+
+    /// Whether a thread's fork or exec at this time belongs in the trace.
+    fn concerns(&self, task: &crate::Task, time: u64) -> bool {
         true
     }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #define MAX_CALL_TESTS 4096
-#define MAX_CALL_TESTS_RUN 1024
 
 enum sieve_flag { /* u32 */
 	SIEVE_FILTERS = 1,

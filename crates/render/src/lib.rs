@@ -11,5 +11,5 @@ mod text;
 pub use buffer::Buffer;
 pub use escape::{Escapes, printable};
 pub use json::JsonSink;
-pub use perf::{PerfOptions, PerfSink, Timestamps};
+pub use perf::{Layout, PerfOptions, PerfSink, Timestamps};
 pub use summary::SummaryOnly;

@@ -1,6 +1,7 @@
 //! Lines in the style of perf trace.
 
 mod events;
+mod layout;
 
 use std::io;
 
@@ -9,6 +10,7 @@ use sysbeam_decode::{
     Timing, Walker,
 };
 
+pub use self::layout::Layout;
 use crate::buffer::{Buffer, Put};
 use crate::escape::{Escapes, escape};
 use crate::text::{
@@ -21,7 +23,7 @@ const PLAIN: &str = "\x1b[0m";
 /// Durations in nanoseconds from which they are coloured.
 const SLOW: u64 = 1_000_000;
 const NOTABLE: u64 = 10_000;
-const NO_DURATION: &str = " (         ): ";
+const NO_DURATION: &str = "(         ): ";
 
 /// What the first column shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,6 +58,7 @@ enum Arguments {
 pub struct PerfSink {
     out: Buffer,
     options: PerfOptions,
+    layout: Layout,
     session: Session,
     style: TextStyle,
     result_style: TextStyle,
@@ -72,10 +75,30 @@ impl PerfSink {
     pub fn new(out: Buffer, options: PerfOptions) -> PerfSink {
         let style = TextStyle::of(Dialect::Perf);
         let result_style = TextStyle { names_descriptors: false, ..style.clone() };
-        PerfSink { out, options, session: Session::default(), style, result_style }
+        PerfSink {
+            out,
+            options,
+            layout: Layout::default(),
+            session: Session::default(),
+            style,
+            result_style,
+        }
+    }
+
+    pub fn with_layout(mut self, layout: Layout) -> PerfSink {
+        self.style.keeps_prefixes = layout.shows_prefixes;
+        self.result_style.keeps_prefixes = layout.shows_prefixes;
+        PerfSink { layout, ..self }
     }
 
     fn time(&mut self, time: u64) {
+        if self.layout.shows_timestamp {
+            self.timestamp(time);
+            self.out.push(b' ');
+        }
+    }
+
+    fn timestamp(&mut self, time: u64) {
         let of_day = || self.session.local_time(self.session.wall_time(time));
         match self.options.timestamps {
             Timestamps::Relative => {
@@ -96,11 +119,14 @@ impl PerfSink {
     }
 
     fn duration(&mut self, duration: Option<u64>) {
+        if !self.layout.shows_duration {
+            return;
+        }
         let Some(duration) = duration else { return self.out.put(NO_DURATION) };
         let color = [(SLOW, RED), (NOTABLE, YELLOW)]
             .into_iter()
             .find(|(from, _)| self.options.color && duration >= *from);
-        self.out.put(" (");
+        self.out.put("(");
         self.out.put(color.map_or("", |(_, color)| color));
         put_milliseconds(&mut self.out, duration, 6);
         self.out.put(" ms");
@@ -109,8 +135,10 @@ impl PerfSink {
     }
 
     fn task(&mut self, task: &Task) {
-        escape(&mut self.out, task.name(), Escapes::Octal, &[]);
-        self.out.push(b'/');
+        if self.layout.shows_comm {
+            escape(&mut self.out, task.name(), Escapes::Octal, &[]);
+            self.out.push(b'/');
+        }
         self.out.put_int(task.tid);
         self.out.push(b' ');
     }
@@ -118,7 +146,6 @@ impl PerfSink {
     /// The start of a line that is not a call's.
     fn event_start(&mut self, time: u64, task: &Task) {
         self.time(time);
-        self.out.push(b' ');
         self.task(task);
     }
 
@@ -138,7 +165,8 @@ impl PerfSink {
         let out = &mut *self.out;
         text.name(out);
         out.push(b'(');
-        let shows_zeros = !call.call.described;
+        let shows_names = self.layout.shows_argument_names;
+        let shows_zeros = !call.call.described || self.layout.shows_zeros || !shows_names;
         text.walk(out, |walker| {
             let mut separator = "";
             for field in call.call.arguments.shown_fields() {
@@ -146,8 +174,10 @@ impl PerfSink {
                     && !call.is_incomplete()
                     && walker.timing(field) == Timing::Entry;
                 if !is_old && walker.has(field) && (shows_zeros || !walker.is_blank(field)) {
-                    for part in [std::mem::replace(&mut separator, ", "), field.name, ": "] {
-                        walker.visitor().syntax(part);
+                    walker.visitor().syntax(std::mem::replace(&mut separator, ", "));
+                    if shows_names {
+                        walker.visitor().syntax(field.name);
+                        walker.visitor().syntax(": ");
                     }
                     walker.argument(field);
                 }
@@ -204,12 +234,16 @@ impl Sink for PerfSink {
             return;
         }
         self.call_start(call);
+        let aligned_end = self.out.len() + self.layout.alignment.saturating_sub(1);
         if call.announced {
             self.out.put(" ... [continued]: ");
             self.name_and_arguments(call, Arguments::New);
             self.out.push(b')');
         } else {
             self.name_and_arguments(call, Arguments::All);
+        }
+        if self.out.len() < aligned_end {
+            self.out.resize(aligned_end, b' ');
         }
         self.outcome(call);
         self.out.end_line();

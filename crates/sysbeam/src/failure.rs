@@ -46,6 +46,11 @@ impl Failure {
     }
 }
 
+/// Says something on standard error, and goes on.
+pub fn tell(message: impl Display) {
+    Failure::other(message).report();
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
         let status = match error {

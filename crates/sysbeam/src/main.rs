@@ -4,9 +4,11 @@ mod cli;
 mod commands;
 mod destination;
 mod failure;
+mod perfconfig;
 mod pipeline;
 mod replay;
 mod shown;
+mod tool_stats;
 
 use std::ffi::OsString;
 use std::path::Path;

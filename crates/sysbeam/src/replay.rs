@@ -101,6 +101,21 @@ impl Input {
 }
 
 impl Filter for Selected {
+    fn start(&mut self, session: &sysbeam_decode::Session) {
+        self.inner.start(session);
+    }
+
+    fn call_ended(&mut self, call: &Invocation) {
+        // A live source would not have sent the others.
+        if self.selection.contains(call.abi, call.number.into()) {
+            self.inner.call_ended(call);
+        }
+    }
+
+    fn concerns(&self, task: &sysbeam_decode::Task, time: u64) -> bool {
+        self.inner.concerns(task, time)
+    }
+
     fn at_entry(&mut self, call: &Invocation) -> Verdict {
         match self.selection.contains(call.abi, call.number.into()) {
             true => self.inner.at_entry(call),

@@ -107,7 +107,7 @@ __noinline int run_tests(struct task_state *state, __u64 task, __u64 result, __u
 	struct trial trial = { state, task, result, error, is_at_exit };
 
 	if (sieve & SIEVE_FILTERS && state && state->next_test > SIEVE_ACCEPT)
-		bpf_loop(MAX_CALL_TESTS_RUN, run_test, &trial, 0);
+		bpf_loop(MAX_CALL_TESTS, run_test, &trial, 0);
 	return 0;
 }
 

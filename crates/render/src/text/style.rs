@@ -38,6 +38,8 @@ pub struct TextStyle {
     pub names_descriptors: bool,
     pub labels: Labels,
     pub constants: ConstantStyle,
+    /// Whole names of constants in perf's dialect too.
+    pub keeps_prefixes: bool,
 }
 
 impl TextStyle {
@@ -49,6 +51,7 @@ impl TextStyle {
             names_descriptors: true,
             labels: Labels { path: true, socket: true, ..Labels::default() },
             constants: ConstantStyle::Names,
+            keeps_prefixes: false,
         }
     }
 }

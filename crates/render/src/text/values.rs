@@ -34,7 +34,11 @@ impl<'a> TextValues<'a> {
     }
 
     fn name(&mut self, name: Name) {
-        self.out.put(if self.is_perf() { name.short } else { name.full });
+        self.out.put(if self.is_perf() && !self.style.keeps_prefixes {
+            name.short
+        } else {
+            name.full
+        });
     }
 
     /// Writes a value by its names, by its number, or both, as the style has it.

@@ -138,12 +138,13 @@ impl EventArgs {
         Err(Failure::usage(problem))
     }
 
-    fn refuse_filters_of_calls(&self, lists: &[String]) -> Result<(), Failure> {
+    /// For a recording, which holds every selected call.
+    pub fn refuse_filters_of_calls(&self, lists: &[String]) -> Result<(), Failure> {
         let has_calls = |&number: &usize| !calls_among(&lists[number..=number]).is_empty();
         for list in (0..lists.len()).filter(has_calls).map(Some).chain([None]) {
             if self.filters.after(list)?.is_some() {
                 return Err(Failure::usage(
-                    "--filter must follow an -e that names only tracepoints",
+                    "here --filter must follow an -e that names only tracepoints; filter the calls when they are replayed, with `sysbeam trace -i`",
                 ));
             }
         }
@@ -171,10 +172,9 @@ impl EventArgs {
             items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Failure::usage)?;
         let is_modified =
             |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
-        self.refuse_filters_of_calls(lists)?;
         let mut has_filter = false;
         for number in
-            (0..lists.len()).filter(|&number| calls_among(&lists[number..=number]).is_empty())
+            (0..lists.len()).filter(|&number| selector::split(&lists[number]).iter().any(is_event))
         {
             has_filter |= self.filters.after(Some(number))?.is_some();
         }
@@ -206,7 +206,6 @@ impl EventArgs {
     /// What is to be traced beside the calls, given the lists of `-e`.
     pub fn resolve(&self, lists: &[String]) -> Result<EventOptions, Failure> {
         self.check(lists)?;
-        self.refuse_filters_of_calls(lists)?;
         let mut options = EventOptions::default();
         options.without_calls = !self.traces_calls(lists);
         options.call_stacks = self.call_stacks().filter(|_| !options.without_calls);

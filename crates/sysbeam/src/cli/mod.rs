@@ -1,7 +1,10 @@
 //! The groups of options that commands share, and the parsers of their values.
 
+pub mod abbreviations;
 pub mod buffers;
 pub mod events;
+pub mod filters;
+pub mod general;
 pub mod habits;
 pub mod output;
 pub mod selectors;

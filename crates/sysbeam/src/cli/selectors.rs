@@ -46,7 +46,7 @@ impl clap::FromArgMatches for FilterArgs {
 
 impl clap::Args for FilterArgs {
     fn augment_args(command: Command) -> Command {
-        let help = "Only those of the -e before it for which this holds, such as 'next_pid == 0'";
+        let help = "Only the calls or events of the -e before it for which this holds, such as 'fd == 2 && count > 100'";
         let filter =
             Arg::new(FILTER).long(FILTER).value_name("EXPRESSION").action(ArgAction::Append);
         command.arg(filter.help(help).help_heading("Events"))

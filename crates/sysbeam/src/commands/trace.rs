@@ -6,18 +6,22 @@ use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions};
-use sysbeam_decode::{Detail, KeepAll, Pairer, Sink};
+use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
+use sysbeam_filter::CallFilter;
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_render::{Buffer, JsonSink, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
+use crate::cli::filters::CriteriaArgs;
+use crate::cli::general::GeneralArgs;
 use crate::cli::output::{Format, OutputArgs};
 use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
-use crate::cli::{self, habits};
+use crate::cli::{abbreviations, habits};
 use crate::destination::Destination;
 use crate::failure::Failure;
+use crate::perfconfig::PerfConfig;
 use crate::pipeline;
 use crate::replay::{self, Input};
 
@@ -73,15 +77,24 @@ struct TraceArgs {
     output: OutputArgs,
 
     #[command(flatten)]
+    general: GeneralArgs,
+
+    #[command(flatten)]
+    criteria: CriteriaArgs,
+
+    #[command(flatten)]
     summary: SummaryArgs,
+
+    #[arg(skip)]
+    config: PerfConfig,
 
     #[command(flatten)]
     buffers: BufferArgs,
 }
 
 impl TraceArgs {
-    fn parse(arguments: &[OsString]) -> Result<TraceArgs, Failure> {
-        let parsed = cli::parse::<TraceArgs>(arguments);
+    fn parse(arguments: &mut [OsString]) -> Result<TraceArgs, Failure> {
+        let parsed = abbreviations::parse::<TraceArgs>(arguments);
         // The first word of the command is looked at too: it is the 256 of `-s 256`.
         let command_arguments =
             parsed.as_ref().map_or(0, |args| args.target.command.len().saturating_sub(1));
@@ -93,8 +106,54 @@ impl TraceArgs {
         self.events.selection(&self.event, abis)
     }
 
+    /// Reads perf's settings, which the options override.
+    fn configure(&mut self) -> Result<(), Failure> {
+        self.config = PerfConfig::read()?;
+        self.config.layout.shows_comm = !self.general.no_comm;
+        self.events.uses_print_format |= self.config.uses_print_format;
+        self.event.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
+        for file in &self.config.files {
+            self.general.note(format_args!("read the settings in {}", file.display()));
+        }
+        Ok(())
+    }
+
+    /// Gives the kernel what it can do of the filter and the summary.
+    fn sift(
+        &self,
+        filter: Option<&CallFilter>,
+        options: &mut LiveOptions,
+    ) -> Result<Option<SummaryOptions>, Failure> {
+        let is_exact;
+        (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
+        let obstacles = [
+            (!is_exact, "a filter on paths, texts or names"),
+            (self.criteria.max_events.is_some(), "--max-events"),
+            (self.events.min_stack.is_some(), "--min-stack"),
+        ];
+        let summary = self.summary.options(obstacles.iter().find(|it| it.0).map(|it| it.1))?;
+        options.sieve.counting = summary.and_then(|summary| self.summary.counting(&summary));
+        self.general.note_setup(options, filter.map(|_| is_exact), summary.is_some());
+        Ok(summary)
+    }
+
+    fn pairer(
+        &self,
+        destination: Destination,
+        filter: Box<dyn Filter>,
+        summary: Option<SummaryOptions>,
+    ) -> Pairer {
+        Pairer::new(self.sink(destination), filter)
+            .with_summary(summary)
+            .with_max_events(self.criteria.max_events)
+            .with_min_stack(self.events.min_stack.unwrap_or(0) as usize)
+    }
+
     fn sink(&self, destination: Destination) -> Box<dyn Sink> {
-        let detail = Detail::with_limit(self.output.string_limit);
+        let detail = Detail {
+            verbose: self.general.verbose > 0,
+            ..Detail::with_limit(self.output.string_limit)
+        };
         let color = self.output.color.applies_to(&destination);
         let timestamps = match (self.time, self.output.wall_clock) {
             (true, _) => Timestamps::Full,
@@ -103,27 +162,38 @@ impl TraceArgs {
         };
         let out = Buffer::new(Box::new(destination));
         let sink: Box<dyn Sink> = match self.output.format() {
-            Format::Text => Box::new(PerfSink::new(
-                out,
-                PerfOptions {
-                    detail,
-                    timestamps,
-                    color,
-                    uses_print_format: self.events.uses_print_format,
-                },
-            )),
+            Format::Text => Box::new(
+                PerfSink::new(
+                    out,
+                    PerfOptions {
+                        detail,
+                        timestamps,
+                        color,
+                        uses_print_format: self.events.uses_print_format,
+                    },
+                )
+                .with_layout(self.config.layout),
+            ),
             Format::Json => Box::new(JsonSink::new(out, detail)),
         };
         self.summary.narrow(sink)
     }
 }
 
+fn or_keep_all(filter: Option<CallFilter>) -> Box<dyn Filter> {
+    filter.map_or(Box::new(KeepAll), |filter| Box::new(filter))
+}
+
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    let args = TraceArgs::parse(arguments)?;
+    let arguments = &mut arguments.to_vec();
+    let mut args = TraceArgs::parse(arguments)?;
+    args.general.check()?;
     args.output.refuse_text_options(&[
         ("-T", args.time),
+        ("--no-comm", args.general.no_comm),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
+    args.configure()?;
     if let Some(path) = args.input.clone() {
         return replay(args, &path, arguments);
     }
@@ -131,23 +201,23 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     args.buffers.apply(&mut options);
-    let summary = args.summary.options(args.events.min_stack.map(|_| "--min-stack"))?;
-    options.sieve.counting = summary.and_then(|summary| args.summary.counting(&summary));
+    options.target.inherit &=
+        !args.config.no_inherit || args.general.inherit || options.target.is_open_ended();
+    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
+    let summary = args.sift(filter.as_ref(), &mut options)?;
     options.check()?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();
 
-    let capture =
-        Capture { limit: args.output.string_limit, verbose: false, naming: Naming::Descriptors };
+    let capture = Capture {
+        limit: args.output.string_limit,
+        verbose: args.general.verbose > 0,
+        naming: Naming::Descriptors,
+    };
     let source = Live::start(options, || Plan::compile(&selection, capture))?;
     let name = destination.name.clone();
-    let finished = pipeline::run(
-        Box::new(source),
-        Pairer::new(args.sink(destination), Box::new(KeepAll))
-            .with_summary(summary)
-            .with_min_stack(args.events.min_stack.unwrap_or(0) as usize),
-        &name,
-    )?;
+    let pairer = args.pairer(destination, or_keep_all(filter), summary);
+    let finished = pipeline::run(args.general.metered(Box::new(source)), pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }
 
@@ -158,13 +228,12 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
     let summary = args.summary.options(Some("-i"))?;
-    let filter = input.filter(args.selection(input.abis())?, events, Box::new(KeepAll));
+    let filter = args.criteria.filter(&args.events, &args.event, input.abis(), false)?;
+    let filter = input.filter(args.selection(input.abis())?, events, or_keep_all(filter));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();
-    let pairer = Pairer::new(args.sink(destination), filter)
-        .with_summary(summary)
-        .with_min_stack(args.events.min_stack.unwrap_or(0) as usize);
-    let finished = pipeline::run(input.source, pairer, &name)?;
+    let pairer = args.pairer(destination, filter, summary);
+    let finished = pipeline::run(args.general.metered(input.source), pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

@@ -92,6 +92,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
             "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
         ));
     }
+    args.events.refuse_filters_of_calls(&args.event)?;
     let selection = args.events.selection(&args.event, Abi::HOST)?;
     let limit = args.string_limit;
     let mut options = LiveOptions::new(args.target.resolve()?, limit);

@@ -3,10 +3,12 @@
 mod support;
 
 mod calls;
+mod filters;
 mod kernel_events;
 mod lines;
 mod list;
 mod loss;
+mod perf_options;
 mod recording;
 mod stacks;
 mod summaries;

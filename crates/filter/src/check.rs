@@ -1,0 +1,128 @@
+//! The leaves of a call's tree, and their value for a decoded call.
+
+use std::cmp::Ordering;
+
+use sysbeam_abi::{Call, Field, Int};
+use sysbeam_decode::{Invocation, Outcome, Session};
+use sysbeam_expression::Logic;
+use sysbeam_plan::layout::*;
+
+use crate::Pattern;
+use crate::paths::{self, OpenFiles};
+use crate::texts::{self, Texts};
+
+pub const WORD: Int = Int::unsigned(8);
+pub const INT: Int = Int { signed: true, ..Int::unsigned(4) };
+
+/// A number that a call has.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject {
+    Register(usize),
+    /// The `int` that a register points to, once the call has returned.
+    Pointee(usize),
+    /// An argument that is not simply a register.
+    Field(&'static Field),
+    /// Negative for an error, as the kernel has it.
+    Result,
+    Errno,
+    Duration,
+    Pid,
+    Tid,
+}
+
+#[derive(Clone, Debug)]
+pub enum Check {
+    Number {
+        subject: Subject,
+        int: Int,
+        comparison: u8,
+        value: u64,
+    },
+    /// An exec shows under the name that it ends with.
+    Comm {
+        pattern: Pattern,
+        is_at_exit: bool,
+    },
+    /// A string, a buffer or a descriptor's name, anywhere in an argument.
+    Text {
+        field: &'static Field,
+        pattern: Pattern,
+    },
+    /// With `follows_files`, also a file that was opened by a matching path.
+    Path {
+        patterns: Vec<Pattern>,
+        follows_files: bool,
+    },
+}
+
+fn compares(left: u64, comparison: u8, right: u64, int: Int) -> bool {
+    let order = if int.signed { (left as i64).cmp(&(right as i64)) } else { left.cmp(&right) };
+    match comparison {
+        COMPARE_EQUAL => order == Ordering::Equal,
+        COMPARE_LESS => order == Ordering::Less,
+        COMPARE_GREATER => order == Ordering::Greater,
+        _ => left & right != 0,
+    }
+}
+
+impl Check {
+    pub fn number(subject: Subject, int: Int, comparison: u8, value: u64) -> Logic<Check> {
+        Logic::Test(Check::Number { subject, int, comparison, value })
+    }
+
+    pub fn failed() -> Logic<Check> {
+        Check::number(Subject::Errno, INT, COMPARE_GREATER, 0)
+    }
+
+    pub fn comm(pattern: &Pattern, call: &Call) -> Logic<Check> {
+        Logic::Test(Check::Comm { pattern: pattern.clone(), is_at_exit: call.executes })
+    }
+
+    pub fn path(patterns: Vec<Pattern>, follows_files: bool, call: &Call) -> Logic<Check> {
+        match paths::can_have_path(call) {
+            true => Logic::Test(Check::Path { patterns, follows_files }),
+            false => Logic::constant(false),
+        }
+    }
+
+    /// None if it is not known, or not yet.
+    pub fn holds(&self, call: &Invocation, session: &Session, files: &OpenFiles) -> Option<bool> {
+        let is_pending = call.outcome == Outcome::Pending;
+        match *self {
+            Check::Number { subject, int, comparison, value } => {
+                let raw = match subject {
+                    Subject::Register(index) => call.registers[index],
+                    Subject::Pointee(index) => {
+                        INT.read(call.at_exit.read(call.registers[index], INT.size.into()))?
+                    }
+                    Subject::Field(field) => match texts::number(call, session, field) {
+                        Some(number) => number,
+                        None => return (!is_pending).then_some(false),
+                    },
+                    Subject::Result => call.raw_result()?,
+                    Subject::Errno => match call.outcome {
+                        Outcome::Failed(number) | Outcome::Interrupted(number) => number.into(),
+                        _ => call.raw_result().map(|_| 0)?,
+                    },
+                    Subject::Duration => {
+                        // Without an entry or a return, it has taken at least as long as it was seen.
+                        let seen = call.ended.saturating_sub(call.entered);
+                        call.duration().or((seen > value).then_some(seen))?
+                    }
+                    Subject::Pid => call.task.pid.into(),
+                    Subject::Tid => call.task.tid.into(),
+                };
+                Some(compares(int.value(raw), comparison, value, int))
+            }
+            Check::Comm { ref pattern, is_at_exit } => {
+                (!(is_at_exit && is_pending)).then(|| pattern.matches(call.task.name()))
+            }
+            Check::Text { field, ref pattern } => Texts::of(call, session, field).matches(pattern),
+            Check::Path { ref patterns, follows_files } => {
+                let holds = paths::touches(call, session, patterns)
+                    || follows_files && files.are_used_by(call);
+                (holds || !is_pending || !paths::may_learn_more(call)).then_some(holds)
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The parts of a line that can be switched.
+
+/// What a line shows, as perf's `trace.*` settings and `--no-comm` have it.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub shows_timestamp: bool,
+    pub shows_duration: bool,
+    pub shows_comm: bool,
+    /// Without names, zeros show too, or the places would say nothing.
+    pub shows_argument_names: bool,
+    pub shows_zeros: bool,
+    /// `O_RDONLY` in place of `RDONLY`.
+    pub shows_prefixes: bool,
+    /// Columns from a call's name to its equals sign, at least.
+    pub alignment: usize,
+}
+
+impl Default for Layout {
+    fn default() -> Layout {
+        Layout {
+            shows_timestamp: true,
+            shows_duration: true,
+            shows_comm: true,
+            shows_argument_names: true,
+            shows_zeros: false,
+            shows_prefixes: false,
+            alignment: 0,
+        }
+    }
+}

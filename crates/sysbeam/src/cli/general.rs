@@ -1,0 +1,114 @@
+//! perf trace's remaining options: those on sysbeam itself, and those that need no doing here.
+
+use std::fmt::Display;
+
+use sysbeam_capture::{LiveOptions, Source};
+
+use crate::failure::{Failure, tell};
+use crate::tool_stats;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct GeneralArgs {
+    /// Show only a thread's id, without its name
+    #[arg(long, overrides_with = "comm")]
+    pub no_comm: bool,
+
+    /// Show a thread's name beside its id; the default
+    #[arg(long)]
+    comm: bool,
+
+    /// Abbreviate no structure and no environment, and say how the trace is set up
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+
+    /// End with figures on sysbeam's own work, on standard error
+    #[arg(long = "tool_stats", alias = "tool-stats")]
+    tool_stats: bool,
+
+    /// Follow new threads and processes, although trace.no_inherit is set
+    #[arg(long, overrides_with = "no_inherit", help_heading = "Target")]
+    pub inherit: bool,
+
+    /// Show events in their order; this always happens
+    #[arg(long)]
+    sort_events: bool,
+
+    /// Read a recording whoever owns it; this always happens
+    #[arg(short, long, help_heading = "Target")]
+    force: bool,
+
+    #[arg(long, hide = true)]
+    force_btf: bool,
+
+    #[arg(long, hide = true)]
+    print_sample: bool,
+
+    #[arg(long, hide = true)]
+    proc_map_timeout: Option<String>,
+
+    #[arg(long, hide = true)]
+    map_dump: Option<String>,
+}
+
+impl GeneralArgs {
+    /// Says something if `-v` was given.
+    pub fn note(&self, text: impl Display) {
+        if self.verbose > 0 {
+            tell(text);
+        }
+    }
+
+    /// `filter_is_exact` says whether the kernel has all of the filter, if there is one.
+    pub fn note_setup(
+        &self,
+        options: &LiveOptions,
+        filter_is_exact: Option<bool>,
+        summarises: bool,
+    ) {
+        self.note(format_args!("the kernel's buffer has {} KiB", options.ring_size.bytes() / 1024));
+        match filter_is_exact {
+            Some(true) => self.note("the filter is decided in the kernel"),
+            Some(false) => self.note(
+                "the kernel narrows the calls down, and the filter is decided on their records",
+            ),
+            None => {}
+        }
+        match (summarises, options.sieve.counting) {
+            (true, Some(_)) => self.note("the summary is counted in the kernel"),
+            (true, None) => self.note("the summary is made from the calls' records"),
+            _ => {}
+        }
+    }
+
+    /// `source`, with its figures at the end if they were asked for.
+    pub fn metered(&self, source: Box<dyn Source>) -> Box<dyn Source> {
+        if self.tool_stats { tool_stats::metered(source) } else { source }
+    }
+
+    /// Refuses the options that are about parts of perf which sysbeam does not have.
+    pub fn check(&self) -> Result<(), Failure> {
+        let refusals = [
+            (
+                self.force_btf,
+                "--force-btf chooses between perf's two printers of structures, and sysbeam has one; -v shows every field",
+            ),
+            (
+                self.print_sample,
+                "--print-sample shows the perf samples behind a call, and sysbeam's calls come from BPF; --json shows their fields",
+            ),
+            (
+                self.proc_map_timeout.is_some(),
+                "--proc-map-timeout limits how long perf reads /proc/PID/maps, and sysbeam never cuts that short; leave it out",
+            ),
+            (
+                self.map_dump.is_some(),
+                "--map-dump shows a map of perf's own BPF program, which sysbeam does not load; `bpftool map dump` shows any map",
+            ),
+        ];
+        refusals
+            .iter()
+            .find(|(is_given, _)| *is_given)
+            .map_or(Ok(()), |(_, why)| Err(Failure::usage(why)))
+    }
+}

@@ -1,0 +1,184 @@
+//! What else people bring from perf trace: its settings, abbreviations and remaining options.
+
+use std::fs;
+
+use crate::support::*;
+
+fn stderr(arguments: &[&str]) -> String {
+    sysbeam(&["trace"]).args(arguments).succeed().stderr
+}
+
+fn with_settings(text: &str, arguments: &[&str]) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    sysbeam(&["trace"]).args(arguments).env("PERF_CONFIG", file.path()).run()
+}
+
+const CAT: [&str; 6] = ["-e", "openat", "--path", "/dev/null", "cat", "/dev/null"];
+
+#[test]
+fn each_setting_changes_the_line() {
+    for (setting, line) in [
+        (
+            "",
+            r#"^ +[\d.]+ \( *[\d.]+ ms\): cat/\d+ openat\(dfd: CWD, filename: "/dev/null"\) = 3$"#,
+        ),
+        ("show_timestamp = no", r"^\( *[\d.]+ ms\): cat/"),
+        ("show_duration=FALSE # why", r"^ +[\d.]+ cat/"),
+        ("show_zeros", r"flags: RDONLY\) = 3$"),
+        ("show_arg_names = 0", r#"openat\(CWD, "/dev/null", RDONLY\)"#),
+        ("show_prefix = \"yes\"", "dfd: AT_FDCWD,"),
+        ("args_alignment = 50", r#"null"\) {11}= 3$"#),
+    ] {
+        let text = format!("; mine\r\n[report]\r\nchildren = maybe\r\n[trace]\r\n\t{setting} \r\n");
+        let shown = with_settings(&text, &CAT).with_status(0).stderr;
+        assert!(has_line(&shown, line) && !shown.contains("sysbeam:"), "{setting}: {shown}");
+    }
+}
+
+#[test]
+fn settings_choose_what_is_traced() {
+    let shell = ["-e", "execve", "sh", "-c", "/bin/true; :"];
+    assert!(!with_settings("[trace]\nno_inherit=1", &shell).stderr.contains("true/"));
+    assert!(
+        with_settings("[trace]\nno_inherit=1", &[&["--inherit"], &shell[..]].concat())
+            .stderr
+            .contains("true/")
+    );
+    let added = "[trace]\nadd_events = /x/augmented_raw_syscalls.o,sched:sched_process_exec\n";
+    assert_lines(&with_settings(added, &shell).stderr, &[r"sched:sched_process_exec\(filename: "]);
+    let printed = format!("{added}tracepoint_beautifiers = libtraceevent");
+    assert_lines(&with_settings(&printed, &shell).stderr, &["sched:sched_process_exec.filename="]);
+}
+
+#[test]
+fn wrong_settings_name_their_line() {
+    let ran = with_settings("[trace]\nshow_zeros = perhaps", &CAT).with_status(2);
+    assert_lines(&ran.stderr, &[":2: trace.show_zeros .*'perhaps'; give yes or no"]);
+    let ran = with_settings("[trace]\nshow_zeroes = 1", &CAT).with_status(0);
+    assert_lines(&ran.stderr, &[":2: .*did you mean `show_zeros", "openat"]);
+}
+
+#[test]
+fn the_users_settings_are_found_unless_others_are_named() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join(".perfconfig"), "[trace]\nshow_prefix = on\n").unwrap();
+    let mut command = sysbeam(&CAT);
+    assert!(!command.env("HOME", home.path()).succeed().stderr.contains("AT_FDCWD"));
+    assert!(command.env_remove("PERF_CONFIG").succeed().stderr.contains("AT_FDCWD"));
+    assert!(!command.env("PERF_CONFIG_NOGLOBAL", "1").succeed().stderr.contains("AT_FDCWD"));
+}
+
+#[test]
+fn abbreviations_mean_what_they_mean_in_perf() {
+    let shown = stderr(&[
+        "--fail",
+        "--com",
+        "--sum",
+        "--dur=0",
+        "sh",
+        "-c",
+        "cd /nope; echo $0 >&2",
+        "--fail",
+    ]);
+    assert_lines(&shown, &["^--fail$", "chdir +1 +1 "]);
+    assert!(!shown.contains("execve"));
+    assert_lines(&stderr(&["--no-sys", "--pf=min", "--max-e", "1", "true"]), &["minfault"]);
+    sysbeam(&["trace", "--fil", "1", "true"]).run().with_status(2);
+}
+
+#[test]
+fn no_comm_leaves_out_the_name() {
+    assert_lines(&stderr(&[&["--no-comm"], &CAT[..]].concat()), &[r"ms\): \d+ openat"]);
+    assert_lines(
+        &stderr(&[&["--no-comm", "--comm"], &CAT[..]].concat()),
+        &[r"ms\): cat/\d+ openat"],
+    );
+}
+
+#[test]
+fn verbose_tells_the_setup_and_abbreviates_nothing() {
+    let arguments = [
+        "-e",
+        "execve",
+        "--filter",
+        "ret == 0",
+        "--string-limit",
+        "1K",
+        "sh",
+        "-c",
+        "A=b /bin/true",
+    ];
+    assert!(!stderr(&arguments).contains("\"A=b\""));
+    let shown = stderr(&[&["-v"], &arguments[..]].concat());
+    assert_lines(&shown, &["^sysbeam: .*decided in the kernel", "\"A=b\""]);
+}
+
+#[test]
+fn tool_stats_count_the_work() {
+    let shown = stderr(&["--tool_stats", "-e", "write", "sh", "-c", "echo; echo; echo"]);
+    assert_lines(
+        &shown,
+        &["^Stats:$", "calls_sent: 3$", "names_sent: 1$", "names_reused: 2$", "lost: 0$"],
+    );
+}
+
+#[test]
+fn other_options_are_always_met_or_refused_with_the_reason() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("perf.data").display().to_string();
+    stderr(&["record", "-o", &data, "true"]);
+    std::os::unix::fs::chown(&data, Some(12345), None).unwrap();
+    assert_lines(&stderr(&["-f", "--sort-events", "-i", &data]), &["execve", "exit_group"]);
+    for option in ["--force-btf", "--print-sample", "--proc-map-timeout=5", "--map-dump=x"] {
+        let ran = sysbeam(&["trace", option, "true"]).run().with_status(2);
+        assert_lines(
+            &ran.stderr,
+            &[&format!("^sysbeam: {} .*perf.*; ", option.split('=').next().unwrap())],
+        );
+    }
+}
+
+/// The manual's examples trace the whole system, so they run in a guest, with work for them to see.
+const EXAMPLES: &str = r#"
+(while :; do cat /etc/hostname >/dev/null || :; (: </dev/tcp/127.0.0.1/9) 2>/dev/null || :; sleep 0.2; done) &
+ip link set lo up || :
+./sysbeam trace --no-syscalls -F -o major -a sleep 0.1
+./sysbeam trace -F all -o all -a sleep 0.5
+./sysbeam trace -e 'open*' --max-events 4 -o opens
+./sysbeam trace -F min --max-stack=7 --max-events 1 -o first sleep 1
+./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 -o on_cpu
+./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 1
+"#;
+
+const COUNTS: &str = r#"
+./sysbeam trace --json -o threads -s --sched ./hammer threads 500
+./sysbeam trace --json -o cgroups --summary-mode cgroup -a --comm-filter hammer ./hammer threads 500
+./sysbeam trace --json -o files -S --summary-mode file --filter 'ret == 7' dd if=/dev/zero of=/dev/null bs=7 count=3
+./sysbeam trace --json -o failed -S --summary-mode comm --failure --call-graph fp -e dup ./hammer threads 4
+"#;
+
+#[test]
+fn guests_run_the_manuals_examples_and_the_kernels_counts() {
+    use crate::summaries::{sum, table};
+    for (kernel, examples) in [("6.1", ""), ("6.12", EXAMPLES)] {
+        let guest = Guest::new();
+        guest.add(program("hammer")).run(kernel, &format!("{COUNTS}{examples}"));
+        for name in ["threads", "cgroups"] {
+            assert_eq!(sum(&guest.trace(name), "getppid", "calls"), 4000, "{kernel} {name}");
+        }
+        assert_eq!(table(&guest.trace("files"), "file", "/dev/zero")["bytes_read"], 21);
+        let failed = guest.trace("failed");
+        assert_eq!((failed.calls("dup").len(), sum(&failed, "dup", "errors")), (8, 8));
+        if examples.is_empty() {
+            continue;
+        }
+        assert!(!guest.read("major").contains(") = "));
+        assert_lines(&guest.read("all"), &["minfault", r"openat\("]);
+        assert_eq!(guest.read("opens").lines().filter(|line| line.contains(") = ")).count(), 4);
+        for name in ["first", "on_cpu"] {
+            assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
+        }
+        assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
+    }
+}
