@@ -14,18 +14,15 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={folder}");
         arguments.push(format!("-I{folder}"));
     }
-    let output = PathBuf::from(std::env::var("OUT_DIR")?).join("tracer.bpf.o");
-    let built = SkeletonBuilder::new()
-        .source("src/bpf/tracer.bpf.c")
-        .obj(output)
-        .clang_args(arguments)
-        .build();
-    if let Err(error) = built {
-        eprintln!("{error:#}");
-        return Err(
-            "the BPF programs did not compile; they need clang 14 or later, which ./dev installs"
-                .into(),
-        );
+    let folder = PathBuf::from(std::env::var("OUT_DIR")?);
+    for (name, variant) in [("tracer.bpf.o", "-UPLAIN"), ("plain.bpf.o", "-DPLAIN")] {
+        let arguments = arguments.iter().map(String::as_str).chain([variant]);
+        let mut builder = SkeletonBuilder::new();
+        builder.source("src/bpf/tracer.bpf.c").obj(folder.join(name)).clang_args(arguments);
+        if let Err(error) = builder.build() {
+            eprintln!("{error:#}");
+            return Err("the BPF programs did not compile; they need clang 14 or later, which ./dev installs".into());
+        }
     }
     Ok(())
 }

@@ -1,10 +1,8 @@
-//! The thread that empties the ring into the spool, and decides when the trace is over.
+//! The thread that moves records into the spool, and decides when the trace is over.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use libbpf_rs::Link;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::EventFd;
 use nix::sys::signal::{SigSet, Signal};
@@ -13,10 +11,10 @@ use sysbeam_stream::layout::RECORD_TICK;
 use sysbeam_stream::{RecordBuilder, header};
 
 use crate::Error;
-use crate::bpf::{CountsReader, Ring, SharedStatus};
 use crate::error::Failing;
+use crate::feed::Feed;
 use crate::launch::{Child, was_ignored};
-use crate::spool::{CHUNK_SIZE, Spool};
+use crate::spool::Spool;
 use crate::start::{now, write_notice};
 
 const MILLISECOND: u64 = 1_000_000;
@@ -55,11 +53,8 @@ pub enum OnSignal {
 }
 
 pub struct Drain {
-    pub ring: Ring,
-    pub counts: Option<CountsReader>,
+    pub feed: Box<dyn Feed>,
     pub spool: Arc<Spool>,
-    pub status: Arc<SharedStatus>,
-    pub links: Vec<Link>,
     pub child: Option<Child>,
     pub until: Until,
     pub on_signal: OnSignal,
@@ -101,8 +96,7 @@ impl Drain {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).failing_to("make an epoll set")?;
         // By edge, or a busy ring would always be ready and the drain would never rest.
         let event = |data| EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, data);
-        (epoll.add(&self.ring, event(0)))
-            .and_then(|()| self.counts.iter().try_for_each(|counts| epoll.add(counts, event(0))))
+        (self.feed.wakers().into_iter().try_for_each(|waker| epoll.add(waker, event(0))))
             .and_then(|()| epoll.add(&signals, event(0)))
             .and_then(|()| epoll.add(&*self.stop, event(STOP_EVENT)))
             .and_then(|()| {
@@ -133,20 +127,17 @@ impl Drain {
             {
                 break;
             }
-            self.counts.iter_mut().for_each(|counts| counts.poll(&self.spool, time));
-            is_empty = self.move_records(false);
+            is_empty = self.feed.move_records(&self.spool, false);
             if is_empty && time - progress.last_tick >= u64::from(TICK_MS) * MILLISECOND {
                 self.add_news(&mut progress, time);
             }
         }
-        self.status.set_running(false);
+        self.feed.stop(&self.spool);
         let time = now();
         if let (Some(child), Some(signal)) = (&mut self.child, progress.passed_on) {
             child.signal(signal);
         }
-        self.counts.iter_mut().for_each(|counts| counts.finish(&self.spool, time));
-        self.links.clear();
-        while !self.move_records(true) {
+        while !self.feed.move_records(&self.spool, true) {
             std::thread::sleep(Duration::from_micros(100));
         }
         self.spool.close();
@@ -180,30 +171,10 @@ impl Drain {
     fn is_over(&self, progress: &Progress, time: u64) -> bool {
         progress.deadline.is_some_and(|deadline| time >= deadline)
             || match self.until {
-                Until::TasksExit => self.status.live_tasks().load(Ordering::SeqCst) == 0,
+                Until::TasksExit => !self.feed.has_tasks(),
                 Until::CommandExits => progress.command_ended.is_some(),
                 Until::Stopped => false,
             }
-    }
-
-    /// Moves what is in the ring now. Returns whether all of it went.
-    fn move_records(&mut self, insists: bool) -> bool {
-        let head = self.ring.head();
-        while self.ring.tail() < head {
-            let Some(mut chunk) = self.spool.open_chunk(insists) else { return false };
-            let tail = self.ring.tail();
-            self.ring.read_until(head, |record| {
-                let fits = chunk.len() + record.len() <= CHUNK_SIZE;
-                chunk.extend_from_slice(if fits { record } else { &[] });
-                fits
-            });
-            self.spool.push(chunk);
-            // A program is still writing the next record.
-            if self.ring.tail() == tail {
-                return false;
-            }
-        }
-        true
     }
 
     /// Adds a tick, and what there is to tell the user.
@@ -222,7 +193,9 @@ impl Drain {
                 "the command has ended, but traced tasks run on; Ctrl-C ends the trace and leaves them running",
             );
         }
-        RecordBuilder::new(&mut chunk, &header(RECORD_TICK, time));
+        if !self.feed.brings_ticks() {
+            RecordBuilder::new(&mut chunk, &header(RECORD_TICK, time));
+        }
         progress.last_tick = time;
         self.spool.push(chunk);
     }

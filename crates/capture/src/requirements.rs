@@ -6,7 +6,7 @@ use std::path::Path;
 pub use crate::bpf::try_loading;
 
 const OLDEST_KERNEL: (u32, u32) = (6, 1);
-const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
+pub(crate) const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 const CAP_SYS_ADMIN: u32 = 21;
 const CAP_PERFMON: u32 = 38;
 const CAP_BPF: u32 = 39;
@@ -33,10 +33,6 @@ fn version(release: &str) -> (u32, u32) {
     let mut numbers =
         release.split(|it: char| !it.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
-}
-
-pub(crate) fn kernel_is_at_least(wanted: (u32, u32)) -> bool {
-    version(&kernel_release()) >= wanted
 }
 
 fn judge_release(release: &str) -> Finding {

@@ -2,8 +2,10 @@
 
 use sysbeam_abi::names::{self, MAX_ERRNO};
 use sysbeam_abi::{Abi, Call};
+use sysbeam_stream::Record;
 use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
 
+use crate::thread::Thread;
 use crate::{Snapshot, Task};
 
 /// How a call ended.
@@ -20,6 +22,14 @@ pub enum Outcome {
     NeverReturned,
     /// The trace ended first.
     Detached,
+}
+
+/// What was done to a call on purpose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tampered {
+    pub result: bool,
+    pub arguments: bool,
+    pub delayed: bool,
 }
 
 /// A call with its arguments and, once it has ended, its outcome.
@@ -49,6 +59,8 @@ pub struct Invocation {
     pub announced: bool,
     /// The thread's call before this one, if a signal interrupted it.
     pub interrupted_call: Option<&'static Call>,
+    /// How an injection has changed the call.
+    pub tampered: Tampered,
     pub(crate) sequence: u32,
     pub(crate) flags: u8,
 }
@@ -74,6 +86,7 @@ impl Default for Invocation {
             frames: Vec::new(),
             announced: false,
             interrupted_call: None,
+            tampered: Tampered::default(),
             sequence: 0,
             flags: 0,
         }
@@ -81,6 +94,15 @@ impl Default for Invocation {
 }
 
 impl Invocation {
+    /// The call that one `Enter` record begins, with what that record alone says.
+    pub fn entered_by(record: &[u8]) -> Option<Invocation> {
+        let Ok(Record::Enter(entry, payloads)) = Record::parse(record) else { return None };
+        let mut thread = Thread::default();
+        thread.invocation.begin(&entry);
+        thread.absorb(entry.sequence, payloads, false);
+        Some(thread.invocation)
+    }
+
     /// Starts over as the call that `record` enters.
     pub(crate) fn begin(&mut self, record: &EnterRecord) {
         self.interrupted_call = matches!(self.outcome, Outcome::Interrupted(_)).then(|| {
@@ -99,6 +121,7 @@ impl Invocation {
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
         (self.outcome, self.announced) = (Outcome::Pending, false);
         (self.sequence, self.flags) = (record.sequence, record.flags);
+        self.tampered = Tampered::default();
         self.at_entry.clear();
         self.at_exit.clear();
         self.frames.clear();

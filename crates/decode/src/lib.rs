@@ -21,7 +21,7 @@ mod walk;
 
 pub use descriptor::{Descriptor, Socket};
 pub use event::{End, Ending, Exec, Fork, Signal, Task, TaskExit};
-pub use invocation::{Invocation, Outcome};
+pub use invocation::{Invocation, Outcome, Tampered};
 pub use kernel_event::{EventClass, EventType, FieldValue, KernelEvent};
 pub use pairer::Pairer;
 pub use session::{CivilTime, Session};

@@ -264,6 +264,10 @@ impl Pairer {
         }
         thread.absorb(exit.sequence, payloads, true);
         thread.invocation.off_cpu = exit.off_cpu;
+        let [result, arguments, delayed] =
+            [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
+                .map(|flag| exit.flags & flag != 0);
+        thread.invocation.tampered = crate::Tampered { result, arguments, delayed };
         let returned = exit.flags & EXIT_NO_RESULT == 0;
         let outcome = if returned {
             thread.invocation.outcome_of(exit.result)

@@ -1,6 +1,7 @@
 //! Compiles descriptions of system calls into the plans that sources carry out.
 
 mod compile;
+mod interpreter;
 mod selection;
 mod sieve;
 
@@ -13,6 +14,7 @@ pub mod layout {
 use sysbeam_abi::{Abi, Call};
 
 use self::compile::{Compiler, Phase};
+pub use self::interpreter::{Machine, Subject};
 use self::layout::*;
 pub use self::selection::{Selection, SelectionError, nearest_name};
 pub use self::sieve::{Counting, Sieve, Tests, planned_calls};

@@ -78,6 +78,9 @@ struct enter_record { /* A call begins. Payloads follow. */
 
 enum exit_flag { /* u32 */
 	EXIT_NO_RESULT = 1, /* seccomp answered with a signal */
+	EXIT_RESULT_INJECTED = 2,
+	EXIT_ARGUMENTS_POKED = 4,
+	EXIT_DELAYED = 8,
 };
 
 struct exit_record { /* A call returns. Payloads follow. */

@@ -26,6 +26,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 	BPF_F_NO_PREALLOC = 1,
@@ -33,6 +34,7 @@ enum {
 	BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
 	BPF_RB_NO_WAKEUP = 1,
 	BPF_RB_FORCE_WAKEUP = 2,
+	BPF_RB_AVAIL_DATA = 0,
 	BPF_RB_PROD_POS = 3,
 };
 
@@ -46,13 +48,26 @@ const volatile struct config config SEC(".rodata.config");
 const volatile struct offsets offsets SEC(".rodata.offsets");
 
 /* Linux 6.2 and later. A load through its result gives 0 where it would fault. */
+#ifdef LOADER_BINDS_CAST
+static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)0x5bea5ca5;
+#else
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+#endif
+
+/* The plain build leaves out whatever these settings switch on, and always reads directly. */
+#ifdef PLAIN
+#define OPTIONAL_SETTINGS(type, name, section) static const type name
+#define READS_DIRECTLY true
+#else
+#define OPTIONAL_SETTINGS(type, name, section) const volatile type name SEC(section)
+#define READS_DIRECTLY config.word_type
+#endif
 
 #define DEFINE_READER(type, name)                                                           \
 	static __always_inline type name(__u64 address)                                     \
 	{                                                                                   \
 		type value;                                                                 \
-		if (config.word_type)                                                       \
+		if (READS_DIRECTLY)                                                         \
 			return *(volatile type *)bpf_rdonly_cast((void *)address, config.word_type); \
 		bpf_probe_read_kernel(&value, sizeof(value), (void *)address);              \
 		return value;                                                               \

@@ -2,6 +2,7 @@
 /* The hooks at the entry and the exit of every system call. */
 #pragma once
 
+#include "hold.h"
 #include "interpreter.h"
 #include "sift.h"
 #include "stacks.h"
@@ -276,6 +277,8 @@ int sysbeam_exit(__u64 *context)
 		if (!is_running() || dies_in_call(task, result))
 			return 0;
 		exit_call(state, task, result, flags);
+		if (config.flags & CONFIG_LOSSLESS)
+			hold_back_if_full(task);
 	}
 	state->stage = STAGE_OUTSIDE;
 	return 0;

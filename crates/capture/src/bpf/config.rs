@@ -7,16 +7,13 @@ use zerocopy::FromZeros;
 
 use super::mapped::page_size;
 use super::offsets::KernelLayout;
+use super::rings::CPUS_PER_RING;
 use super::shared::*;
 use crate::error::Failing;
-use crate::requirements::kernel_is_at_least;
-use crate::{Error, Target};
-
-/// The first kernel with `bpf_rdonly_cast`.
-const DIRECT_READS_SINCE: (u32, u32) = (6, 2);
+use crate::{Error, LiveOptions, Target};
 
 /// Bytes in the ring between the kernel and the drain: a power of two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RingSize(u32);
 
 impl RingSize {
@@ -45,10 +42,21 @@ impl RingSize {
     }
 }
 
-pub fn build(target: &Target, ring: RingSize, kernel: &KernelLayout) -> Result<Config, Error> {
+/// How many CPUs the machine can have, and how many rings they share.
+pub fn cpus_and_rings(options: &LiveOptions) -> (u32, u32) {
+    let cpus = libbpf_rs::num_possible_cpus().unwrap_or(1) as u32;
+    let usual =
+        || sysbeam_perfevent::online_cpus().map_or(1, |online| online.len() as u32 / CPUS_PER_RING);
+    (cpus, options.rings.unwrap_or_else(usual).clamp(1, cpus))
+}
+
+pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Error> {
+    let (target, ring, (cpu_count, ring_count)) =
+        (&options.target, options.ring_size, cpus_and_rings(options));
     let switches = [
         (target.is_open_ended(), CONFIG_EVERY_TASK),
         (target.inherit, CONFIG_INHERIT),
+        (options.lossless, CONFIG_LOSSLESS),
         (target.detaches_at_exec, CONFIG_DETACH_AT_EXEC),
         (target.user.is_some(), CONFIG_BY_USER),
         (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
@@ -63,7 +71,9 @@ pub fn build(target: &Target, ring: RingSize, kernel: &KernelLayout) -> Result<C
         pid_namespace: std::fs::metadata("/proc/self/ns/pid")
             .failing_to("identify the PID namespace")?
             .ino() as u32,
-        word_type: kernel.word_type.filter(|_| kernel_is_at_least(DIRECT_READS_SINCE)).unwrap_or(0),
+        word_type: kernel.cast.map_or(0, |(_, word_type)| word_type),
+        cpu_count,
+        ring_count,
         wake_interval: (ring.bytes() / 8).min(512 << 10),
         call_budget: ring.bytes() / 4,
         native_abi: Abi::HOST[0] as u32,

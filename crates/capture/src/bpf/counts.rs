@@ -122,10 +122,7 @@ impl CountsReader {
         let head = self.ring.head();
         while self.ring.tail() < head {
             let mut records = Vec::new();
-            self.ring.read_until(head, |record| {
-                records.extend_from_slice(record);
-                true
-            });
+            self.ring.read_until(head, &mut records);
             if records.is_empty() {
                 // A program is still writing the next record.
                 std::thread::sleep(Duration::from_micros(100));

@@ -24,14 +24,21 @@ pub trait BpfFailing<T> {
 
 impl<T> BpfFailing<T> for libbpf_rs::Result<T> {
     fn bpf_failing_to(self, action: &'static str) -> Result<T, Error> {
-        self.map_err(|cause| {
-            let log = std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner));
-            let lines: Vec<&str> = log.lines().collect();
-            let log = lines[lines.len().saturating_sub(SHOWN_LINES)..]
-                .iter()
-                .map(|line| format!("  {line}\n"))
-                .collect();
-            Error::Bpf { action, cause: format!("{cause:#}"), log }
-        })
+        self.map_err(|cause| failure(action, format!("{cause:#}"), &take()))
     }
+}
+
+/// What libbpf has said since this was last asked.
+pub fn take() -> String {
+    std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// An error with the end of a log.
+pub fn failure(action: &'static str, cause: String, log: &str) -> Error {
+    let lines: Vec<&str> = log.lines().collect();
+    let log = lines[lines.len().saturating_sub(SHOWN_LINES)..]
+        .iter()
+        .map(|line| format!("  {line}\n"))
+        .collect();
+    Error::Bpf { action, cause, log }
 }

@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ};
+use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_HDR_SZ};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
 use super::shared::Status;
@@ -39,10 +39,19 @@ impl Mapping {
         length: usize,
         protection: ProtFlags,
     ) -> io::Result<Mapping> {
+        Mapping::with(MapFlags::MAP_SHARED, map, offset, length, protection)
+    }
+
+    fn with(
+        sharing: MapFlags,
+        map: BorrowedFd,
+        offset: usize,
+        length: usize,
+        protection: ProtFlags,
+    ) -> io::Result<Mapping> {
         let size = NonZeroUsize::new(length).ok_or(io::ErrorKind::InvalidInput)?;
         // SAFETY: the kernel chooses the place, so nothing is replaced.
-        let start =
-            unsafe { mmap(None, size, protection, MapFlags::MAP_SHARED, map, offset as i64) }?;
+        let start = unsafe { mmap(None, size, protection, sharing, map, offset as i64) }?;
         Ok(Mapping { start, length })
     }
 
@@ -65,6 +74,22 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: every reference into the mapping borrows from `self`.
         let _ = unsafe { munmap(self.start, self.length) };
+    }
+}
+
+/// A file that never changes, such as the kernel's BTF.
+pub struct MappedFile(Mapping);
+
+impl MappedFile {
+    pub fn new(file: &std::fs::File) -> io::Result<MappedFile> {
+        let length = file.metadata()?.len() as usize;
+        Mapping::with(MapFlags::MAP_PRIVATE, file.as_fd(), 0, length, ProtFlags::PROT_READ)
+            .map(MappedFile)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the whole mapping is readable, and nothing writes to it.
+        unsafe { std::slice::from_raw_parts(self.0.pointer(0, self.0.length), self.0.length) }
     }
 }
 
@@ -97,6 +122,12 @@ impl SharedStatus {
     /// Types of event that have been sent as often as was asked.
     pub fn spent_events(&self) -> u64 {
         self.0.word(offset_of!(Status, spent_events)).load(Ordering::SeqCst)
+    }
+
+    /// Has the exit hook hold back the threads that `keeper` traces while a ring holds `bytes`.
+    pub fn hold_back(&self, keeper: u32, bytes: u64) {
+        self.0.word(offset_of!(Status, hold_at)).store(bytes, Ordering::SeqCst);
+        self.0.word(offset_of!(Status, keeper)).store(keeper.into(), Ordering::SeqCst);
     }
 
     pub fn lost(&self) -> u64 {
@@ -163,27 +194,33 @@ impl Ring {
         self.consumer.word(0).load(Ordering::Relaxed)
     }
 
-    /// Offers each finished record before `head` to `take`, until it declines one.
-    pub fn read_until(&mut self, head: u64, mut take: impl FnMut(&[u8]) -> bool) {
-        let mut tail = self.tail();
-        while tail < head {
-            let at = self.data_offset + (tail as usize & (self.size - 1));
-            // SAFETY: a record's header is aligned, and the kernel writes it atomically.
-            let header = unsafe { AtomicU32::from_ptr(self.producer.pointer(at, 4).cast()) }
-                .load(Ordering::Acquire);
-            if header & BPF_RINGBUF_BUSY_BIT != 0 {
-                break;
-            }
-            let length = (header & !BPF_RINGBUF_DISCARD_BIT) as usize;
-            let start = self.producer.pointer(at + BPF_RINGBUF_HDR_SZ as usize, length);
-            // SAFETY: the record is committed, and is not written again before the tail has passed it.
-            let record = unsafe { std::slice::from_raw_parts(start, length) };
-            if header & BPF_RINGBUF_DISCARD_BIT == 0 && !take(record) {
-                break;
-            }
-            tail += (BPF_RINGBUF_HDR_SZ as usize + length).next_multiple_of(8) as u64;
-        }
+    /// The record at a position between the tail and the head, and the position after it.
+    /// None while it is still being written. The programs discard none.
+    pub fn record_at(&self, position: u64) -> Option<(&[u8], u64)> {
+        let at = self.data_offset + (position as usize & (self.size - 1));
+        // SAFETY: a record's header is aligned, and the kernel writes it atomically.
+        let header = unsafe { AtomicU32::from_ptr(self.producer.pointer(at, 4).cast()) };
+        let length = Some(header.load(Ordering::Acquire))
+            .filter(|header| header & BPF_RINGBUF_BUSY_BIT == 0)? as usize;
+        let start = self.producer.pointer(at + BPF_RINGBUF_HDR_SZ as usize, length);
+        // SAFETY: the record is committed, and is not written again before the tail has passed it.
+        let record = unsafe { std::slice::from_raw_parts(start, length) };
+        Some((record, position + (BPF_RINGBUF_HDR_SZ as usize + length).next_multiple_of(8) as u64))
+    }
+
+    /// Gives the space before `tail` back to the programs.
+    pub fn free_until(&mut self, tail: u64) {
         self.consumer.word(0).store(tail, Ordering::Release);
+    }
+
+    /// Appends the finished records before `head`.
+    pub fn read_until(&mut self, head: u64, records: &mut Vec<u8>) {
+        let mut tail = self.tail();
+        while let Some((record, next)) = (tail < head).then(|| self.record_at(tail)).flatten() {
+            records.extend_from_slice(record);
+            tail = next;
+        }
+        self.free_until(tail);
     }
 }
 

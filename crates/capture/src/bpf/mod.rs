@@ -1,11 +1,14 @@
 //! Loads and attaches the BPF programs in this folder.
 
+mod btf;
 mod config;
 mod counts;
 mod events;
+mod hooks;
 mod log;
 mod mapped;
 mod offsets;
+mod rings;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]
 mod shared {
@@ -14,11 +17,13 @@ mod shared {
 }
 
 use std::io::Read;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use libbpf_rs::{Iter, Link, Map, MapCore, MapFlags, Object, ObjectBuilder, OpenObject};
+use libbpf_rs::{
+    Iter, Link, Map, MapCore, MapFlags, MapHandle, MapType, Object, ObjectBuilder, OpenObject,
+};
 use sysbeam_plan::Plan;
 use sysbeam_stream::layout::{EndLostRecord, EndRecord, Header, RECORD_END, RECORD_END_LOST};
 use sysbeam_stream::{RecordBuilder, header};
@@ -27,14 +32,20 @@ use zerocopy::{FromBytes, FromZeros, IntoBytes};
 pub use self::config::RingSize;
 pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
+use self::hooks::Hook;
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus};
+use self::offsets::KernelLayout;
+pub use self::rings::Rings;
 use self::shared::{TASK_BEFORE_EXEC, TASK_GONE, TaskState};
 use crate::error::Failing;
 use crate::launch::Child;
 use crate::{Error, LiveOptions, Target};
 
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.bpf.o"));
+/// The same without filters, counts, events and stacks, for kernels that can read their memory
+/// directly. The verifier takes time even for code that is switched off.
+const PLAIN_OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
 const ATTACH_PROGRAM: &str = "sysbeam_attach";
 const SWITCH_PROGRAM: &str = "sysbeam_switch";
 /// Threads that appear while the attach marks their siblings need another walk.
@@ -43,9 +54,15 @@ const MOST_WALKS: usize = 16;
 /// The loaded programs and their maps.
 pub struct Tracer {
     object: Object,
+    hooks: Vec<Hook>,
+    /// The rings of a machine that has several.
+    rings: Vec<MapHandle>,
     pub status: Arc<SharedStatus>,
     ring_size: RingSize,
 }
+
+/// Keeps the programs attached.
+pub type Links = (Vec<OwnedFd>, Vec<Link>);
 
 /// Whether running tasks are marked or asked what they wait in. The whole machine's would be noise.
 fn walks_tasks(target: &Target) -> bool {
@@ -53,15 +70,19 @@ fn walks_tasks(target: &Target) -> bool {
         || target.is_open_ended() && (target.user.is_some() || !target.cgroups.is_empty())
 }
 
-fn prepare(object: &mut OpenObject, options: &LiveOptions) -> Result<(), Error> {
+fn prepare(
+    object: &mut OpenObject,
+    options: &LiveOptions,
+    kernel: &KernelLayout,
+) -> Result<(), Error> {
     counts::prepare(object, &options.sieve)?;
-    let kernel = offsets::read()?;
-    let config = config::build(&options.target, options.ring_size, &kernel)?;
+    let config = config::build(options, kernel)?;
     for mut map in object.maps_mut() {
         match map.name().to_str().unwrap_or_default() {
             ".rodata.config" => map.set_initial_value(config.as_bytes()),
             ".rodata.offsets" => map.set_initial_value(kernel.offsets.as_bytes()),
-            "ring" => map.set_max_entries(options.ring_size.bytes()),
+            "rings" => map.set_max_entries(config.ring_count),
+            "ring" if config.ring_count == 1 => map.set_max_entries(options.ring_size.bytes()),
             "lists" => map.set_max_entries(config::lists(&options.target).len() as u32 + 1),
             _ => Ok(()),
         }
@@ -85,6 +106,37 @@ fn map_named<'a>(object: &'a Object, name: &str) -> Result<Map<'a>, Error> {
         .failing_to("find a BPF map")
 }
 
+/// Makes a ring for each group of CPUs, unless all share the one that the programs declare.
+fn make_rings(object: &Object, options: &LiveOptions) -> Result<Vec<MapHandle>, Error> {
+    let (_, count @ 2..) = config::cpus_and_rings(options) else { return Ok(Vec::new()) };
+    let defaults = libbpf_rs::libbpf_sys::bpf_map_create_opts::default();
+    let defaults =
+        libbpf_rs::libbpf_sys::bpf_map_create_opts { sz: size_of_val(&defaults) as _, ..defaults };
+    let make = |_| {
+        MapHandle::create(
+            MapType::RingBuf,
+            Some("ring"),
+            0,
+            0,
+            options.ring_size.bytes(),
+            &defaults,
+        )
+    };
+    let rings: Vec<MapHandle> =
+        (0..count).map(make).collect::<Result<_, _>>().bpf_failing_to("make the ring buffers")?;
+    let (keys, descriptors): (Vec<u32>, Vec<i32>) =
+        (0..count).zip(rings.iter().map(|ring| ring.as_fd().as_raw_fd())).unzip();
+    // All at once, since the kernel waits for an RCU grace period after each update.
+    let updated = map_named(object, "rings")?.update_batch(
+        keys.as_bytes(),
+        descriptors.as_bytes(),
+        count,
+        MapFlags::ANY,
+        MapFlags::ANY,
+    );
+    updated.bpf_failing_to("hand over the ring buffers").map(|()| rings)
+}
+
 /// Loads every program without attaching any, to see whether this kernel takes them.
 pub fn try_loading() -> Result<(), Error> {
     let target = Target { threads: vec![1], ..Target::default() };
@@ -94,9 +146,17 @@ pub fn try_loading() -> Result<(), Error> {
 impl Tracer {
     pub fn load(options: &LiveOptions) -> Result<Tracer, Error> {
         log::collect();
+        let kernel = offsets::read(&hooks::tracepoint_types())?;
+        let is_plain =
+            kernel.cast.is_some() && options.sieve.flags() == 0 && options.events.is_empty();
+        let bytes = hooks::bind_cast(
+            if is_plain { PLAIN_OBJECT } else { OBJECT },
+            kernel.cast.map_or(0, |(function, _)| function),
+        );
         let mut object =
-            ObjectBuilder::default().open_memory(OBJECT).bpf_failing_to("open the BPF programs")?;
-        prepare(&mut object, options)?;
+            ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
+        prepare(&mut object, options, &kernel)?;
+        let hooks = hooks::load(&mut object, &kernel.tracepoints)?;
         let object = object.load().bpf_failing_to("load the BPF programs")?;
         let lists = map_named(&object, "lists")?;
         for key in config::lists(&options.target) {
@@ -106,7 +166,8 @@ impl Tracer {
         }
         let status = SharedStatus::new(map_named(&object, "status")?.as_fd())
             .failing_to("map the BPF status")?;
-        Ok(Tracer { object, status: Arc::new(status), ring_size: options.ring_size })
+        let rings = make_rings(&object, options)?;
+        Ok(Tracer { object, hooks, rings, status: Arc::new(status), ring_size: options.ring_size })
     }
 
     pub fn set_plan(&self, plan: &Plan) -> Result<(), Error> {
@@ -118,20 +179,27 @@ impl Tracer {
             })
     }
 
-    pub fn ring(&self) -> Result<Ring, Error> {
-        Ring::new(map_named(&self.object, "ring")?.as_fd(), self.ring_size.bytes() as usize)
-            .failing_to("map the ring buffer")
+    pub fn rings(&self) -> Result<Rings, Error> {
+        let only = map_named(&self.object, "ring")?;
+        let maps =
+            self.rings.iter().map(AsFd::as_fd).chain(self.rings.is_empty().then(|| only.as_fd()));
+        let rings = maps.map(|map| Ring::new(map, self.ring_size.bytes() as usize));
+        rings.collect::<Result<_, _>>().map(Rings).failing_to("map the ring buffer")
     }
 
     /// Attaches the hooks. They stay for as long as the links do.
-    pub fn attach(&self) -> Result<Vec<Link>, Error> {
-        let hooks = self
+    pub fn attach(&self) -> Result<Links, Error> {
+        let others = self
             .object
             .progs_mut()
             .filter(|program| program.name() != counts::COUNTS_PROGRAM)
             .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM)
             .filter(|program| !events::is_attached_apart(program.name()));
-        hooks.map(|program| program.attach().bpf_failing_to("attach a BPF program")).collect()
+        let others = others.map(|program| program.attach().bpf_failing_to("attach a BPF program"));
+        Ok((
+            self.hooks.iter().map(Hook::attach).collect::<Result<_, _>>()?,
+            others.collect::<Result<_, _>>()?,
+        ))
     }
 
     /// Marks a held command. Nothing of it shows before its exec.
@@ -198,6 +266,7 @@ impl Tracer {
         }
         let programs = self.object.progs().filter(|program| program.autoload());
         let skipped_runs = self.status.uncertain()
+            + self.hooks.iter().map(|hook| mapped::skipped_runs(hook.as_fd())).sum::<u64>()
             + programs.map(|program| mapped::skipped_runs(program.as_fd())).sum::<u64>();
         RecordBuilder::new(
             records,

@@ -1,7 +1,7 @@
 /*
  * The kernel's fields that the programs read. The loader finds each comment's path in the
  * kernel's BTF: `|` separates alternatives, and a final `?` allows the field to be missing,
- * which gives ABSENT. This takes a tenth of the time that CO-RE relocation does.
+ * which gives ABSENT. CO-RE would search all the kernel's types for each structure.
  */
 #pragma once
 
@@ -35,6 +35,8 @@ struct offsets {
 	__u32 task_flags; /* task_struct.flags */
 	__u32 task_comm; /* task_struct.comm */
 	__u32 task_start_time; /* task_struct.start_time */
+	__u32 task_ptraced; /* task_struct.ptrace */
+	__u32 task_parent; /* task_struct.parent */
 	__u32 task_leader; /* task_struct.group_leader */
 	__u32 task_pid; /* task_struct.thread_pid */
 	__u32 task_files; /* task_struct.files */

@@ -4,10 +4,27 @@
 
 #include "base.h"
 
-struct {
+struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); /* set by the loader */
 } ring SEC(".maps");
+
+/* In its place on a large machine, one for each group of CPUs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, __u32);
+	__array(values, struct ring);
+} rings SEC(".maps");
+
+static __always_inline void *ring_of_cpu(void)
+{
+	if (config.ring_count == 1)
+		return &ring;
+	__u32 group = bpf_get_smp_processor_id() * config.ring_count / config.cpu_count;
+
+	return bpf_map_lookup_elem(&rings, &group);
+}
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -84,14 +101,14 @@ static __always_inline void fill_header(struct header *header, __u16 kind, const
 }
 
 /* Totals make a report harmless if it is repeated or overtaken. */
-static __always_inline void report_gap(__u64 time)
+static __always_inline void report_gap(void *own_ring, __u64 time)
 {
 	struct status *now = get_status();
 
 	if (!now || now->lost == now->lost_reported)
 		return;
 	struct lost_record gap = { { sizeof(gap), RECORD_LOST, .time = time }, now->lost };
-	if (!bpf_ringbuf_output(&ring, &gap, sizeof(gap), BPF_RB_NO_WAKEUP))
+	if (!bpf_ringbuf_output(own_ring, &gap, sizeof(gap), BPF_RB_NO_WAKEUP))
 		now->lost_reported = gap.total;
 }
 
@@ -101,12 +118,16 @@ static __always_inline void report_gap(__u64 time)
  */
 static __always_inline bool emit_with(struct header *record, __u64 size, bool is_urgent)
 {
-	report_gap(record->time);
-	__u64 position = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS);
+	void *own_ring = ring_of_cpu();
+
+	if (!own_ring)
+		return false;
+	report_gap(own_ring, record->time);
+	__u64 position = bpf_ringbuf_query(own_ring, BPF_RB_PROD_POS);
 	bool wakes = is_urgent || (position ^ (position + size + 8)) >= config.wake_interval;
 
 	record->size = size;
-	return !bpf_ringbuf_output(&ring, record, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(own_ring, record, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline bool emit(struct header *record, __u64 size)

@@ -11,6 +11,7 @@ enum config_flag { /* u32 */
 	CONFIG_BY_USER = 4,
 	CONFIG_BY_CGROUP = 8,
 	CONFIG_BY_CPU = 16,
+	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
 };
 
@@ -23,6 +24,8 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 	__u32 call_budget; /* bytes of payload that one plan may send */
 	__u32 native_abi;
 	__u32 compat_abi;
+	__u32 cpu_count;
+	__u32 ring_count;
 	__u64 cpus[CPU_MASK_WORDS];
 };
 
@@ -34,6 +37,8 @@ struct status { /* Changes while tracing. */
 	__u64 uncertain; /* occasions on which an event may have been missed without being counted */
 	__s64 live_tasks; /* marked tasks that have not exited */
 	__u64 newly_marked;
+	__u64 keeper; /* the process that holds threads back for a lossless trace */
+	__u64 hold_at; /* bytes in a ring from which it does */
 	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */
 	__u64 switched_off; /* by an event, or until one comes */
 	__u64 spent_events; /* types of event that have been sent as often as was asked */

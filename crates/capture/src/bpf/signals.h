@@ -9,7 +9,6 @@
 #include "lifecycle.h"
 
 #define SIGCHLD 17
-#define SIGSTOP 19
 #define SI_KERNEL 0x80
 #define CLD_STOPPED 5
 #define SEND_SIG_NOINFO 0

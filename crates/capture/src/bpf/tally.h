@@ -15,7 +15,7 @@
 #define CELL_HINTS 256
 #define COUNTS_WAKE_INTERVAL (512 << 10)
 
-const volatile __u32 sieve SEC(".rodata.sieve");
+OPTIONAL_SETTINGS(__u32, sieve, ".rodata.sieve");
 
 struct tally {
 	__u32 busy; /* the thread and the walk over all tasks exclude each other */

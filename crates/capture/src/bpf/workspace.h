@@ -9,7 +9,7 @@
 #define BEFORE_STACK_COPY 12288
 #define LAST_PLACE (BEFORE_STACK_COPY + MAX_STACK_COPY)
 
-const volatile struct event_config event_config SEC(".rodata.events");
+OPTIONAL_SETTINGS(struct event_config, event_config, ".rodata.events");
 
 struct workspace {
 	__u32 claimed;

@@ -15,7 +15,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork, getpid, pipe2, setpgid, setsid};
 
-use super::{Command, Daemon, Identity, failure_to_run, inherited};
+use super::{Command, Daemon, Identity, failure_to_run, inherited, privileges};
 use crate::Error;
 use crate::error::Failing;
 
@@ -44,6 +44,10 @@ struct Program<'a> {
     as_script: Strings,
     environment: Strings,
     identity: Option<&'a Identity>,
+    /// sysbeam's process, if ptrace will be used.
+    ptracer: Option<rustix::process::Pid>,
+    /// Installed last, since its calls fail until the tracer has seized the process.
+    filter: Option<&'a [libc::sock_filter]>,
 }
 
 /// A command that has been forked. Unless it is released, it ends without running.
@@ -69,9 +73,14 @@ fn become_command(program: &Program, gate: RawFd, report: RawFd) -> ! {
                 && libc::setgid(*gid) == 0
                 && libc::setuid(*uid) == 0
         });
+        program.ptracer.into_iter().for_each(privileges::admit_tracer);
         tell(if has_identity { 0 } else { Errno::last_raw() });
         let mut go = 0_u8;
         if has_identity && libc::read(gate, (&raw mut go).cast(), 1) == 1 {
+            if program.filter.is_some_and(|filter| !privileges::install_filter(filter)) {
+                tell(Errno::last_raw());
+                libc::_exit(126)
+            }
             let (script, environment) =
                 (&program.as_script.pointers, program.environment.pointers.as_ptr());
             libc::execve(script[1], program.arguments.pointers.as_ptr(), environment);
@@ -111,6 +120,15 @@ fn split(daemon: Option<Daemon>) -> nix::Result<Option<Pid>> {
 impl Child {
     /// Forks. Called before sysbeam changes its own signal mask, limits or priority.
     pub fn hold(command: &Command) -> Result<Child, Error> {
+        Child::hold_for_ptrace(command, false, None)
+    }
+
+    /// Forks a command that may let the keeper seize it, and install a seccomp filter as it starts.
+    pub(crate) fn hold_for_ptrace(
+        command: &Command,
+        is_ptraced: bool,
+        filter: Option<&[libc::sock_filter]>,
+    ) -> Result<Child, Error> {
         let script = [OsStr::from_bytes(SHELL.to_bytes()), command.path.as_os_str()];
         let program = Program {
             arguments: Strings::new(&command.arguments),
@@ -124,6 +142,8 @@ impl Child {
                     .map(|(name, value)| [&**name, value].join(OsStr::new("="))),
             ),
             identity: command.identity.as_ref(),
+            ptracer: is_ptraced.then(rustix::process::getpid),
+            filter,
         };
         let (gate_reader, gate) = pipe2(OFlag::O_CLOEXEC).failing_to("make a pipe")?;
         let (report, report_writer) = pipe2(OFlag::O_CLOEXEC).failing_to("make a pipe")?;
@@ -132,6 +152,7 @@ impl Child {
             Some(pid) => pid.as_raw(),
             None => {
                 drop(gate);
+                privileges::drop_tracing_capabilities();
                 become_command(&program, gate_reader.as_raw_fd(), report_writer.as_raw_fd())
             }
         };

@@ -2,6 +2,7 @@
 
 mod child;
 mod inherited;
+mod privileges;
 
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

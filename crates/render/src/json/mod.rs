@@ -93,6 +93,13 @@ impl JsonSink {
         let has_relative_path = self.arguments(call);
         self.outcome(call);
         self.notes(call);
+        if call.tampered != Default::default() {
+            let sysbeam_decode::Tampered { result, arguments, delayed } = call.tampered;
+            let _ = write!(
+                self.out,
+                ",\"injected\":{{\"ret\":{result},\"args\":{arguments},\"delay\":{delayed}}}"
+            );
+        }
         self.descriptors(call, has_relative_path);
         events::put_stack(&mut self.out, call.stack());
         self.close();

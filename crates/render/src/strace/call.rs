@@ -154,6 +154,7 @@ impl CallLine<'_> {
             }
             _ => output.text(Role::Result, "?"),
         }
+        output.write(Role::Value, |out| crate::text::put_tampering(out, self.call.tampered));
         if let Some(digits) = self.options.call_time.filter(|_| self.call.raw_result().is_some()) {
             output.write(Role::Value, |out| {
                 out.put(" <");

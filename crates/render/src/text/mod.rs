@@ -134,3 +134,14 @@ pub fn put_ending(out: &mut Vec<u8>, ending: Ending) {
     }
     out.put(" +++");
 }
+
+/// ` (INJECTED)` and its kin, after the result of a call that was tampered with.
+pub fn put_tampering(out: &mut Vec<u8>, tampered: sysbeam_decode::Tampered) {
+    out.put(match (tampered.arguments, tampered.result) {
+        (true, true) => " (INJECTED: args, retval)",
+        (true, false) => " (INJECTED: args)",
+        (false, true) => " (INJECTED)",
+        (false, false) => "",
+    });
+    out.put(if tampered.delayed { " (DELAYED)" } else { "" });
+}

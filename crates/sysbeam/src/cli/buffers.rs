@@ -1,8 +1,8 @@
-//! Options for the buffers between the kernel and the output.
+//! Options for the source, and for the buffers between it and the output.
 
 use std::path::PathBuf;
 
-use sysbeam_capture::{LiveOptions, RingSize};
+use sysbeam_capture::{Backend, LiveOptions, RingSize};
 
 use super::values;
 
@@ -24,12 +24,25 @@ fn directory(text: &str) -> Result<PathBuf, String> {
         .ok_or_else(|| "there is no such directory".into())
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum BackendChoice {
+    /// BPF where this kernel and user can have it, and otherwise ptrace; the default
+    Auto,
+    Bpf,
+    /// Slower, but needs no privilege and loses nothing
+    Ptrace,
+}
+
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Buffers")]
+#[command(next_help_heading = "Source and buffers")]
 pub struct BufferArgs {
     /// Size of the kernel's buffer: pages, or bytes with K, M or G [default: 16M]
     #[arg(short = 'm', long, value_name = "SIZE", value_parser = ring_size)]
     mmap_pages: Option<RingSize>,
+
+    /// How many such buffers the CPUs share [default: one for every 8 CPUs]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rings: Option<u32>,
 
     /// How much may wait for a slow output: 32M in memory, the rest in a file [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
@@ -38,11 +51,25 @@ pub struct BufferArgs {
     /// Where that file is made; it has no name there [default: /var/tmp]
     #[arg(long, value_name = "DIR", value_parser = directory)]
     spool_dir: Option<PathBuf>,
+
+    /// Make a traced thread wait when the buffers are full, rather than lose its events
+    #[arg(long)]
+    lossless: bool,
+
+    /// How calls are captured
+    #[arg(long, value_name = "KIND")]
+    backend: Option<BackendChoice>,
 }
 
 impl BufferArgs {
     pub fn apply(&self, options: &mut LiveOptions) {
         options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
+        (options.rings, options.lossless) = (self.rings, self.lossless);
+        options.backend = match self.backend {
+            None | Some(BackendChoice::Auto) => None,
+            Some(BackendChoice::Bpf) => Some(Backend::Bpf),
+            Some(BackendChoice::Ptrace) => Some(Backend::Ptrace),
+        };
         options.spool.size = self.spool_size.unwrap_or(options.spool.size);
         if let Some(directory) = &self.spool_dir {
             options.spool.directory = directory.clone();

@@ -127,6 +127,7 @@ impl TraceArgs {
         let is_exact;
         (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
         let obstacles = [
+            (options.uses_ptrace(), "ptrace"),
             (!is_exact, "a filter on paths, texts or names"),
             (self.criteria.max_events.is_some(), "--max-events"),
             (self.events.min_stack.is_some(), "--min-stack"),
@@ -203,9 +204,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     args.buffers.apply(&mut options);
     options.target.inherit &=
         !args.config.no_inherit || args.general.inherit || options.target.is_open_ended();
-    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
-    let summary = args.sift(filter.as_ref(), &mut options)?;
     options.check()?;
+    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, !options.uses_ptrace())?;
+    let summary = args.sift(filter.as_ref(), &mut options)?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();
 

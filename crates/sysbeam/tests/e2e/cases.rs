@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use crate::support::{Guest, Run, assert_lines, command, compile, has_line, program};
+use crate::support::{Guest, NOBODY, Run, assert_lines, command, compile, has_line, program};
 
 struct Case {
     /// Shell words for `sysbeam`; `./NAME` is a program in `tests/programs`.
@@ -181,16 +181,16 @@ const EDGES: &[&str] = &[
 
 /// Attaches to a hung process, once its three threads sleep. The alarm would end it too soon on a slow machine.
 const ATTACH: &str = r#"
-(trap '' ALRM; exec ./deadlocked) & hung=$!
+(trap '' ALRM; exec $AS ./deadlocked) & hung=$!
 until [ "$(cat /proc/$hung/task/*/stat | grep -c ') S')" = 3 ]; do sleep 0.1; done
-./sysbeam trace -o attach.txt -p $hung & tracer=$!
+$AS ./sysbeam trace $SOURCE -o attach.txt -p $hung & tracer=$!
 until [ "$(grep -cs '\.\.\.$' attach.txt)" = 3 ]; do kill -0 $tracer; sleep 0.1; done
 kill -KILL $hung; wait $tracer
 "#;
 
 /// A guest's folder with every program, and the script that runs the cases in it.
 fn prepare() -> (Guest, String) {
-    let guest = Guest::new();
+    let guest = Guest::open_to_all();
     let mut script = String::new();
     for (index, case) in CASES.iter().enumerate() {
         let names = case
@@ -201,7 +201,7 @@ fn prepare() -> (Guest, String) {
         names.filter(|name| !name.contains('/')).for_each(|name| _ = guest.add(program(name)));
         let (subcommand, rest) = case.arguments.split_once(' ').unwrap();
         script += &format!(
-            "s=0; ./sysbeam {subcommand} -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n"
+            "s=0; $AS ./sysbeam {subcommand} $SOURCE -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n"
         );
     }
     fs::create_dir(guest.path().join("edges32")).unwrap();
@@ -212,12 +212,16 @@ fn prepare() -> (Guest, String) {
     // Last of all, sysbeam itself inside a PID namespace.
     (
         guest,
-        script + ATTACH + "unshare -pf --mount-proc ./sysbeam -o inside.txt sh -c '/bin/true; :'",
+        script
+            + ATTACH
+            + "unshare -pf --mount-proc $AS ./sysbeam $SOURCE -o inside.txt sh -c '/bin/true; :'",
     )
 }
 
-fn check(guest: &Guest) {
-    for (index, case) in CASES.iter().enumerate() {
+fn check(guest: &Guest, left_out: &[&str]) {
+    let is_checked =
+        |(_, case): &(usize, &Case)| !left_out.iter().any(|name| case.arguments.contains(name));
+    for (index, case) in CASES.iter().enumerate().filter(is_checked) {
         eprintln!("sysbeam {}", case.arguments);
         let trace = guest.read(&format!("{index}.txt"));
         assert_lines(&(trace.clone() + &guest.read(&format!("{index}.out"))), case.lines);
@@ -239,13 +243,25 @@ fn check(guest: &Guest) {
 fn on_this_kernel() {
     let (folder, script) = prepare();
     command("bash", &["-ec", &script]).current_dir(folder.path()).succeed();
-    check(&folder);
+    check(&folder, &[]);
+}
+
+#[test]
+fn with_ptrace_as_an_ordinary_user() {
+    let (folder, script) = prepare();
+    let mut shell = command("bash", &["-ec", &script]);
+    shell
+        .env("AS", NOBODY.join(" "))
+        .env("SOURCE", "--backend=ptrace")
+        .current_dir(folder.path())
+        .succeed();
+    check(&folder, &["uses_ptrace"]);
 }
 
 fn in_guest(kernel: &str) {
     let (guest, script) = prepare();
     guest.run(kernel, &script);
-    check(&guest);
+    check(&guest, &[]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use nix::sys::stat::Mode;
 
-use crate::support::{Ran, Run, Trace, has_line, program, sysbeam};
+use crate::support::{Ran, Run, Running, Trace, has_line, program, sysbeam};
 
 /// Runs a script whose trace nothing reads until the script has ended.
 fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
@@ -64,4 +64,54 @@ fn loss_shows_in_text_and_can_fail_the_run() {
     let (ran, text) = with_stalled_output(&options, &format!("{} 1 50000", program("writers")));
     assert!(has_line(&text, r"^LOST \d+ events!$"));
     assert!(ran.with_status(3).stderr.contains("events were lost"));
+}
+
+/// Starts `steady` with the smallest buffers and an output that nothing reads for a while.
+fn held_back(source: &str, rounds: &str) -> (Running, File) {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
+    let tracer = sysbeam(&TINY)
+        .args([source, "--json", "-o"])
+        .arg(&pipe)
+        .args([&program("steady"), rounds])
+        .start();
+    let reader = File::open(pipe).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(tracer.stdout(), "", "the program was not held back");
+    (tracer, reader)
+}
+
+#[test]
+fn lossless_and_ptrace_deliver_every_call_and_disturb_none() {
+    for (source, rounds) in [("--lossless", 5000), ("--backend=ptrace", 2000)] {
+        let (mut tracer, reader) = held_back(source, &rounds.to_string());
+        let trace = Trace::parse(&std::io::read_to_string(reader).unwrap());
+        assert_eq!(tracer.finish().with_status(0).stdout, "0 disturbances\n");
+        assert_eq!(trace.end()["lost"], 0);
+        assert_eq!(
+            trace.calls("write").iter().filter(|call| call["ret"] == 3000).count(),
+            8 * rounds
+        );
+        assert!(trace.of_type("signal").iter().all(|signal| signal["signal"] == "SIGCHLD"));
+    }
+}
+
+#[test]
+fn no_thread_stays_held_when_sysbeam_is_killed() {
+    for source in ["--lossless", "--backend=ptrace"] {
+        let (tracer, _reader) = held_back(source, "5000");
+        tracer.signal(nix::sys::signal::Signal::SIGKILL);
+        crate::support::wait_until("the program to end", || tracer.stdout().ends_with('\n'));
+        assert_eq!(tracer.stdout(), "0 disturbances\n");
+    }
+}
+
+#[test]
+fn lossless_is_refused_where_it_cannot_be_offered() {
+    let ran = sysbeam(&["--lossless", "-u", "2147483000", "echo", "has run"]).run().with_status(2);
+    assert!(
+        ran.stderr.contains("--lossless needs a command, -p or -t") && ran.stdout.is_empty(),
+        "{ran:?}"
+    );
 }

@@ -2,13 +2,17 @@
 
 mod support;
 
+mod backends;
 mod calls;
 mod filters;
+mod cases;
+mod faults;
 mod kernel_events;
 mod lines;
 mod list;
 mod loss;
 mod perf_options;
+mod programs;
 mod recording;
 mod stacks;
 mod summaries;

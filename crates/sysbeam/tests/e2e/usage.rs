@@ -67,7 +67,7 @@ fn missing_privilege_btf_and_kernel_are_named() {
         (&["setarch", "--uname-2.6", SYSBEAM], "boot Linux 6.1 or later"),
     ];
     for (wrapper, remedy) in settings {
-        assert_refused(command("env", wrapper), 1, remedy);
+        assert_refused(command("env", &[wrapper, &["--backend", "bpf"]].concat()), 1, remedy);
         let doctor = command("env", wrapper).arg("doctor").run().with_status(1);
         assert_lines(&doctor.stdout, &[&format!("^MISSING .*{remedy}")]);
     }

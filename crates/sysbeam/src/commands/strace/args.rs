@@ -9,6 +9,7 @@ use sysbeam_plan::Selection;
 use sysbeam_render::Escapes;
 use sysbeam_render::strace::{ConstantStyle, NumberSet, Precision};
 
+use super::inject::TamperArgs;
 use super::refused::RefusedArgs;
 use super::values::{Columns, Interruptible, SortKey, Timestamps};
 use super::{getopt, values};
@@ -50,6 +51,9 @@ pub struct StraceArgs {
 
     #[command(flatten)]
     pub filter: FilterArgs,
+
+    #[command(flatten)]
+    pub tampering: TamperArgs,
 
     #[command(flatten)]
     pub files: FileArgs,

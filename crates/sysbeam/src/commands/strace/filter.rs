@@ -67,10 +67,19 @@ impl FilterArgs {
 
 impl StraceFilter {
     pub fn new(args: &StraceArgs) -> StraceFilter {
+        StraceFilter::build(args, Message::PathResolution.is_in(&args.quiet()))
+    }
+
+    /// A second filter, which does not repeat what the first has said.
+    pub fn quietly(args: &StraceArgs) -> StraceFilter {
+        StraceFilter::build(args, true)
+    }
+
+    fn build(args: &StraceArgs, is_quiet: bool) -> StraceFilter {
         let (filter, quiet) = (&args.filter, args.quiet());
         StraceFilter {
             descriptors: filter.trace_fds.clone(),
-            paths: filter.paths(Message::PathResolution.is_in(&quiet), args.target.input.is_none()),
+            paths: filter.paths(is_quiet, args.target.input.is_none()),
             statuses: filter.statuses(),
             signals: filter.signals(),
             filters_exits: args.output.format() != Format::Text,

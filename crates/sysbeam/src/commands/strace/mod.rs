@@ -5,6 +5,7 @@ mod checks;
 mod ending;
 mod filter;
 mod getopt;
+mod inject;
 mod input;
 mod look;
 mod output;

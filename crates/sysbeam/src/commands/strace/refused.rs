@@ -4,12 +4,6 @@ use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 pub struct RefusedArgs {
-    #[arg(long, hide = true)]
-    inject: Option<String>,
-    #[arg(long, hide = true)]
-    fault: Option<String>,
-    #[arg(long, hide = true)]
-    backend: Option<String>,
 
     #[arg(short = 'd', long, hide = true)]
     debug: bool,
@@ -28,12 +22,6 @@ pub struct RefusedArgs {
 impl RefusedArgs {
     pub fn check(&self) -> Result<(), Failure> {
         let reasons = [
-            (
-                self.inject.is_some() || self.fault.is_some(),
-                "-e inject and -e fault",
-                "BPF watches calls and cannot change them",
-            ),
-            (self.backend.is_some(), "--backend", "BPF is the only backend of this version"),
             (
                 self.debug,
                 "-d",

@@ -140,6 +140,7 @@ impl StraceArgs {
             Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
         };
         self.stacks.apply(&mut options)?;
+        options.tampering = self.tampering();
         self.buffers.apply(&mut options);
         options.check()?;
         Ok(options)

@@ -19,6 +19,14 @@ impl Guest {
         guest
     }
 
+    /// A folder that an ordinary user can work in too.
+    pub fn open_to_all() -> Guest {
+        let guest = Guest::new();
+        fs::set_permissions(guest.path(), std::os::unix::fs::PermissionsExt::from_mode(0o777))
+            .unwrap();
+        guest
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }

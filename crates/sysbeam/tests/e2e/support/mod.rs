@@ -18,6 +18,9 @@ pub use trace::Trace;
 /// How long anything may take before a test calls it a hang. Tests share a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Runs what follows it as a user without any privilege.
+pub const NOBODY: [&str; 4] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

@@ -1,0 +1,203 @@
+//! Loads and attaches the programs that every trace needs.
+//!
+//! The verifier takes most of the time to start. libbpf would hand it one program after
+//! another, having read the kernel's BTF once more; here it only prepares them.
+
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::Mutex;
+
+use libbpf_rs::libbpf_sys::{self as bpf, bpf_func_info, bpf_insn};
+use libbpf_rs::{AsRawLibbpf, OpenObject, ProgramType};
+
+use super::log;
+use crate::Error;
+use crate::error::Failing;
+
+/// Each program, and its tracepoint if it needs that one's types. The largest come last.
+const HOOKS: [(&str, &str); 7] = [
+    ("sysbeam_deliver", ""),
+    ("sysbeam_fork", "sched_process_fork"),
+    ("sysbeam_gone", ""),
+    ("sysbeam_send", "signal_generate"),
+    ("sysbeam_exec", ""),
+    ("sysbeam_enter", ""),
+    ("sysbeam_exit", ""),
+];
+const LICENSE: &std::ffi::CStr = c"Dual MIT/GPL";
+const LOG_SIZE: usize = 1 << 20;
+/// What `base.h` calls in place of `bpf_rdonly_cast`.
+const CAST_PLACEHOLDER: u32 = 0x5bea5ca5;
+
+/// The object with its calls of `bpf_rdonly_cast` bound to that function's id, or to 0 if they are dead code.
+pub fn bind_cast(object: &[u8], function: u32) -> Vec<u8> {
+    let call = |kind: u32, id: u32| {
+        (u64::from(id) << 32 | u64::from(kind << 12 | bpf::BPF_JMP | bpf::BPF_CALL)).to_le_bytes()
+    };
+    let mut bound = object.to_vec();
+    for at in memchr::memmem::find_iter(object, &call(0, CAST_PLACEHOLDER)) {
+        bound[at..][..size_of::<bpf_insn>()]
+            .copy_from_slice(&call(bpf::BPF_PSEUDO_KFUNC_CALL, function));
+    }
+    bound
+}
+
+/// The name in the kernel's BTF of each hook's tracepoint. That of an untyped hook is not found there.
+pub fn tracepoint_types() -> [String; HOOKS.len()] {
+    HOOKS.map(|(_, tracepoint)| format!("btf_trace_{tracepoint}"))
+}
+
+/// A program that is ready for the verifier.
+struct Prepared {
+    name: CString,
+    /// The tracepoint's name, unless `tracepoint_type` gives it.
+    tracepoint: Option<CString>,
+    tracepoint_type: u32,
+    instructions: Vec<bpf_insn>,
+    functions: Vec<bpf_func_info>,
+    btf: i32,
+}
+
+/// A program that the kernel has accepted.
+pub struct Hook {
+    tracepoint: Option<CString>,
+    program: OwnedFd,
+}
+
+fn owned(descriptor: i32) -> io::Result<OwnedFd> {
+    if descriptor < 0 {
+        return Err(io::Error::from_raw_os_error(-descriptor));
+    }
+    // SAFETY: libbpf has just made the descriptor, and keeps no copy.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+}
+
+impl Prepared {
+    fn submit(&self, log: &mut [u8]) -> io::Result<OwnedFd> {
+        let is_typed = self.tracepoint.is_none();
+        let mut options = bpf::bpf_prog_load_opts {
+            sz: size_of::<bpf::bpf_prog_load_opts>() as _,
+            expected_attach_type: if is_typed { bpf::BPF_TRACE_RAW_TP } else { 0 },
+            attach_btf_id: self.tracepoint_type,
+            prog_btf_fd: self.btf as u32,
+            func_info: self.functions.as_ptr().cast(),
+            func_info_cnt: self.functions.len() as u32,
+            func_info_rec_size: size_of::<bpf_func_info>() as u32,
+            log_buf: if log.is_empty() { std::ptr::null_mut() } else { log.as_mut_ptr().cast() },
+            log_size: log.len() as u32,
+            ..Default::default()
+        };
+        let kind =
+            if is_typed { bpf::BPF_PROG_TYPE_TRACING } else { bpf::BPF_PROG_TYPE_RAW_TRACEPOINT };
+        let (code, length) = (self.instructions.as_ptr(), self.instructions.len() as _);
+        // SAFETY: every pointer is to something that outlives the call, with its length beside it.
+        owned(unsafe {
+            bpf::bpf_prog_load(
+                kind,
+                self.name.as_ptr(),
+                LICENSE.as_ptr(),
+                code,
+                length,
+                &mut options,
+            )
+        })
+    }
+
+    fn load(self) -> Result<Hook, Error> {
+        let program = self.submit(&mut []).map_err(|cause| {
+            let mut verdict = vec![0; LOG_SIZE];
+            let _ = self.submit(&mut verdict);
+            log::failure(
+                "load the BPF programs",
+                format!("{:?}: {cause}", self.name),
+                &String::from_utf8_lossy(sysbeam_stream::until_nul(&verdict)),
+            )
+        })?;
+        Ok(Hook { tracepoint: self.tracepoint, program })
+    }
+}
+
+/// Has libbpf make the maps and relocate the programs, and takes the hooks out of its hands.
+fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prepared>, Error> {
+    for mut program in
+        object.progs_mut().filter(|program| HOOKS.iter().any(|(name, _)| program.name() == *name))
+    {
+        program.set_prog_type(ProgramType::RawTracepoint);
+    }
+    let raw = object.as_libbpf_object().as_ptr();
+    // SAFETY: the object is open, and borrowed exclusively.
+    let (status, btf) = unsafe { (bpf::bpf_object__prepare(raw), bpf::bpf_object__btf_fd(raw)) };
+    if status < 0 {
+        return Err(log::failure(
+            "make the BPF maps",
+            io::Error::from_raw_os_error(-status).to_string(),
+            &log::take(),
+        ));
+    }
+    let is_wanted = |(name, _): &(&str, u32)| {
+        object.progs().any(|program| program.name() == *name && program.autoload())
+    };
+    let wanted: Vec<(&str, u32)> = HOOKS
+        .iter()
+        .map(|hook| hook.0)
+        .zip(tracepoint_types.iter().copied())
+        .filter(is_wanted)
+        .collect();
+    let take_out = |(name, tracepoint_type): (&str, u32)| {
+        let mut program = object.progs_mut().find(|program| program.name() == name)?;
+        program.set_autoload(false);
+        let (raw, section) = (program.as_libbpf_object().as_ptr(), program.section().to_str()?);
+        // SAFETY: libbpf gives an array of the program's with its length, which is copied at once.
+        let functions = unsafe {
+            bpf::bpf_program__func_info(raw).as_ref().map(|first| {
+                std::slice::from_raw_parts(first, bpf::bpf_program__func_info_cnt(raw) as usize)
+                    .to_vec()
+            })
+        }?;
+        let tracepoint = section.strip_prefix("raw_tp/").and_then(|name| CString::new(name).ok());
+        Some(Prepared {
+            name: CString::new(name).ok()?,
+            tracepoint,
+            tracepoint_type,
+            instructions: program.insns().to_vec(),
+            functions,
+            btf,
+        })
+    };
+    let prepared: Option<Vec<Prepared>> = wanted.into_iter().map(take_out).collect();
+    prepared.ok_or(io::ErrorKind::NotFound).failing_to("find the BPF programs")
+}
+
+/// Loads the hooks, on two threads. The rest of the object is left for libbpf to load.
+pub fn load(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Hook>, Error> {
+    let queue = Mutex::new(prepare(object, tracepoint_types)?);
+    let next = || queue.lock().ok()?.pop();
+    let work = || std::iter::from_fn(next).map(Prepared::load).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let helper = std::thread::Builder::new().spawn_scoped(scope, work);
+        let mut loaded = work();
+        loaded.extend(helper.into_iter().flat_map(|helper| {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }));
+        loaded.into_iter().collect()
+    })
+}
+
+impl Hook {
+    /// Returns the link, with which the program is detached again.
+    pub fn attach(&self) -> Result<OwnedFd, Error> {
+        let name = self.tracepoint.as_ref().map_or(std::ptr::null(), |name| name.as_ptr());
+        // SAFETY: the name is null or a live string.
+        owned(unsafe { bpf::bpf_raw_tracepoint_open(name, self.program.as_raw_fd()) })
+            .failing_to("attach a BPF program")
+    }
+}
+
+impl AsFd for Hook {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.program.as_fd()
+    }
+}

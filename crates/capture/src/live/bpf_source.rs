@@ -1,0 +1,144 @@
+//! Sets up a trace through BPF, in the right order.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread;
+
+use sysbeam_plan::Plan;
+
+use crate::bpf::{CountsReader, Links, Rings, SharedStatus, Tracer};
+use crate::events::LiveEvents;
+use crate::feed::Feed;
+use crate::launch::Child;
+use crate::ptrace::{Keeper, start_holding};
+use crate::reaper::Reaper;
+use crate::spool::Spool;
+use crate::start::now;
+use crate::{Error, LiveOptions, RingSize};
+
+/// The part that the drain's thread holds.
+pub struct BpfFeed {
+    rings: Rings,
+    counts: Option<CountsReader>,
+    status: Arc<SharedStatus>,
+    links: Option<Links>,
+    /// With `--lossless`. It lets the threads go when this is dropped.
+    _keeper: Option<Keeper>,
+}
+
+/// The part that stays with the sink's thread.
+pub struct BpfSource {
+    tracer: Tracer,
+    events: Option<LiveEvents>,
+    _reaper: Option<Reaper>,
+}
+
+/// Seizes the target. Threads begin to wait when a quarter of the ring that was asked for is full.
+fn hold_back(
+    tracer: &Tracer,
+    rings: &Rings,
+    options: &LiveOptions,
+    asked: RingSize,
+    command: Option<u32>,
+) -> Result<Keeper, Error> {
+    let hold_at = u64::from(asked.bytes() / 4);
+    let keeper = start_holding(&options.target, command, || rings.fullest() <= hold_at / 2)?;
+    tracer.status.hold_back(keeper.pid, hold_at);
+    Ok(keeper)
+}
+
+impl BpfSource {
+    /// Loads and attaches everything. `plan` is called on another thread meanwhile.
+    pub fn attach(
+        options: &mut LiveOptions,
+        child: Option<&Child>,
+        plan: impl FnOnce() -> Plan + Send,
+    ) -> Result<(BpfSource, BpfFeed), Error> {
+        let asked_ring = options.ring_size;
+        if options.lossless {
+            // The calls that are under way when the waiting begins must still fit.
+            options.ring_size = asked_ring.max(RingSize::usual(options.string_limit));
+        }
+        let (tracer, plan) = thread::scope(|scope| {
+            let plan = scope.spawn(plan);
+            (
+                Tracer::load(options),
+                plan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        });
+        let (tracer, target) = (tracer?, &options.target);
+        let command = child.filter(|_| !target.command_is_timer).map(|child| child.pid);
+        if let Some(child) = child.filter(|_| command.is_some() || target.is_open_ended()) {
+            tracer.mark_command(child, command.is_some())?;
+        }
+        let rings = tracer.rings()?;
+        let keeper = options
+            .lossless
+            .then(|| hold_back(&tracer, &rings, options, asked_ring, command))
+            .transpose()?;
+        // First, so that a task's last tracepoints are sent before its exit ends the trace.
+        let events = LiveEvents::start(&tracer, options, command)?;
+        tracer.set_plan(&plan)?;
+        let links = Some(tracer.attach()?);
+        let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
+        let counts = tracer.set_sieve(&options.sieve)?;
+        let feed = BpfFeed { rings, counts, status: tracer.status.clone(), links, _keeper: keeper };
+        Ok((BpfSource { tracer, events, _reaper: reaper }, feed))
+    }
+
+    /// Lets events flow. `first` holds the stream's first records, and may get more.
+    pub fn begin(&self, options: &LiveOptions, first: &mut Vec<u8>) -> Result<(), Error> {
+        let tracer = &self.tracer;
+        options.events.write_types(first);
+        tracer.set_delay(first, options.sieve.delay);
+        tracer.status.set_running(true);
+        let is_nobody =
+            tracer.walk_tasks()? == 0 && tracer.status.live_tasks().load(Ordering::SeqCst) == 0;
+        if is_nobody && options.target.attaches() {
+            return Err(Error::NoSuchTarget(
+                "the target has exited, or is a kernel thread, which makes no system calls; give a running program's id".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Completes a batch after the spool. Returns whether all that was asked for has come.
+    pub fn complete(&mut self, batch: &mut Vec<u8>) -> bool {
+        self.events.as_mut().is_some_and(|events| {
+            events.add_names(batch);
+            events.are_spent()
+        })
+    }
+
+    /// Appends the records that close the stream.
+    pub fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
+        self.tracer.write_end(records, time)
+    }
+
+    /// Detaches what the drain has not.
+    pub fn detach(&mut self) {
+        self.events = None;
+    }
+}
+
+impl Feed for BpfFeed {
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        self.rings.0.iter().map(AsFd::as_fd).chain(self.counts.as_ref().map(AsFd::as_fd)).collect()
+    }
+
+    fn move_records(&mut self, spool: &Arc<Spool>, insists: bool) -> bool {
+        self.counts.iter_mut().for_each(|counts| counts.poll(spool, now()));
+        self.rings.move_records(spool, insists)
+    }
+
+    fn has_tasks(&self) -> bool {
+        self.status.live_tasks().load(Ordering::SeqCst) != 0
+    }
+
+    fn stop(&mut self, spool: &Arc<Spool>) {
+        self.status.set_running(false);
+        self.counts.take().iter_mut().for_each(|counts| counts.finish(spool, now()));
+        self.links = None;
+    }
+}

@@ -1,0 +1,237 @@
+//! A live trace: starts a source and the command, and hands out the records.
+
+mod bpf_source;
+mod options;
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use sysbeam_plan::Plan;
+use sysbeam_stream::layout::{EndRecord, RECORD_END};
+use sysbeam_stream::{RecordBuilder, header};
+
+use self::bpf_source::BpfSource;
+pub use self::options::{Backend, LiveOptions};
+use crate::drain::{Drain, Drained, Until, ending_signals};
+use crate::error::Failing;
+use crate::feed::Feed;
+use crate::launch::Child;
+use crate::output_readers::readers_of;
+use crate::ptrace::{PtraceFeed, filter};
+use crate::spool::Spool;
+use crate::start::{write_notice, write_start};
+use crate::{Completion, Error, OnSignal, Source, Target};
+
+/// Niceness of the drain, which must always get its turn, and of the sink.
+const DRAIN_NICENESS: i32 = -20;
+const SINK_NICENESS: i32 = -5;
+
+/// A running trace.
+pub struct Live {
+    /// None with ptrace.
+    bpf: Option<BpfSource>,
+    spool: Arc<Spool>,
+    stop: Arc<EventFd>,
+    drain: Option<JoinHandle<Drained>>,
+    drained: Option<Drained>,
+    batch: Vec<u8>,
+}
+
+/// Sets the calling thread's niceness, where that is allowed.
+pub(crate) fn try_setting_niceness(niceness: i32) {
+    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness);
+}
+
+/// Leaves out sysbeam and the readers of its output.
+fn exclude_ourselves(options: &mut LiveOptions, child: Option<&Child>) -> Result<(), Error> {
+    let target = &mut options.target;
+    let ours: Vec<u32> =
+        [std::process::id()].into_iter().chain(child.map(|child| child.pid)).collect();
+    target.excluded.push(ours[0]);
+    let Some(output) = options.output.filter(|_| target.is_open_ended() || target.attaches())
+    else {
+        return Ok(());
+    };
+    let readers = readers_of(output, &ours);
+    let is_listed = |pid: &&u32| target.processes.contains(pid) || target.threads.contains(pid);
+    if let Some(pid) = readers.iter().find(is_listed) {
+        return Err(Error::Usage(format!(
+            "process {pid} reads this trace's output, so tracing it would never end; write the trace to a file with -o FILE"
+        )));
+    }
+    target.excluded.extend(&readers);
+    let pids: Vec<String> = readers.iter().map(u32::to_string).collect();
+    let is_whole_machine =
+        target.is_open_ended() && target.user.is_none() && target.cgroups.is_empty();
+    if is_whole_machine && !pids.is_empty() {
+        options.notices.push(format!(
+            "not tracing what reads this output (pid {}); -o FILE avoids that",
+            pids.join(", ")
+        ));
+    }
+    Ok(())
+}
+
+fn until(target: &Target) -> Until {
+    match (&target.command, target.command_is_timer) {
+        (Some(_), true) => Until::CommandExits,
+        _ if target.is_open_ended() => Until::Stopped,
+        _ => Until::TasksExit,
+    }
+}
+
+/// Forks the command, which waits to be released.
+fn hold_command(
+    options: &mut LiveOptions,
+    filter: Option<&[libc::sock_filter]>,
+) -> Result<Option<Child>, Error> {
+    let is_ptraced = options.uses_ptrace() || options.lossless;
+    let child = options
+        .target
+        .command
+        .as_ref()
+        .map(|command| Child::hold_for_ptrace(command, is_ptraced, filter))
+        .transpose()?;
+    exclude_ourselves(options, child.as_ref())?;
+    Ok(child)
+}
+
+fn traced_command(options: &LiveOptions, child: Option<&Child>) -> Option<u32> {
+    child.filter(|_| !options.target.command_is_timer).map(|child| child.pid)
+}
+
+fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
+    ending_signals().thread_block().failing_to("block signals")?;
+    let (wakers, heeds_signals) = (drain.wakers()?, drain.on_signal != OnSignal::Ignore);
+    let thread = thread::Builder::new().name("sysbeam-drain".into()).spawn(move || {
+        try_setting_niceness(DRAIN_NICENESS);
+        let drained = drain.run(wakers);
+        if heeds_signals {
+            leave_at_next_signal();
+        }
+        drained
+    });
+    thread.failing_to("start a thread")
+}
+
+impl Live {
+    /// Starts the trace and the command. `plan` may be called on another thread, while the
+    /// kernel verifies the programs.
+    pub fn start(options: LiveOptions, plan: impl FnOnce() -> Plan + Send) -> Result<Live, Error> {
+        Live::start_with(options, plan, |_, _| Ok(())).map(|(live, ())| live)
+    }
+
+    /// Like [`start`](Self::start), but calls `prepare` just before the trace begins, with the
+    /// process that waits to run the command.
+    pub fn start_with<T>(
+        mut options: LiveOptions,
+        plan: impl FnOnce() -> Plan + Send,
+        prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
+    ) -> Result<(Live, T), Error> {
+        options.check()?;
+        let mut first = Vec::new();
+        let (child, bpf, feed): (_, _, Box<dyn Feed>) = if options.uses_ptrace() {
+            let plan = plan();
+            let filter = filter::for_plan(&plan, &options);
+            let child = hold_command(&mut options, filter.as_deref())?;
+            let command = traced_command(&options, child.as_ref());
+            // Attached threads are recorded from the moment at which they are seized.
+            write_start(&mut first, command, options.string_limit);
+            (child, None, Box::new(PtraceFeed::start(&options, plan, command, filter.is_some())?))
+        } else {
+            let child = hold_command(&mut options, None)?;
+            let (bpf, feed) = BpfSource::attach(&mut options, child.as_ref(), plan)?;
+            (child, Some(bpf), Box::new(feed))
+        };
+        let prepared = prepare(&options.target, child.as_ref().map(|child| child.pid))?;
+        if let Some(bpf) = &bpf {
+            write_start(&mut first, traced_command(&options, child.as_ref()), options.string_limit);
+            bpf.begin(&options, &mut first)?;
+        }
+        options.notices.iter().for_each(|notice| write_notice(&mut first, notice));
+        let spool = Spool::new(options.spool);
+        spool.push(first);
+
+        let stop =
+            Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC).failing_to("make an event")?);
+        let (until, on_signal) = (until(&options.target), options.on_signal);
+        let drain = Some(spawn_drain(Drain {
+            feed,
+            spool: spool.clone(),
+            child,
+            until,
+            on_signal,
+            stop: stop.clone(),
+        })?);
+        try_setting_niceness(SINK_NICENESS);
+        Ok((Live { bpf, spool, stop, drain, drained: None, batch: Vec::new() }, prepared))
+    }
+
+    /// Waits for the drain. Returns when the trace ended, the first time that it is called.
+    fn join(&mut self) -> Option<u64> {
+        let drained =
+            self.drain.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Some(self.drained.insert(drained).time)
+    }
+}
+
+/// Once the trace is over, only a slow output can keep sysbeam. Another signal then ends it.
+fn leave_at_next_signal() {
+    let _ = thread::Builder::new().spawn(|| {
+        let Ok(signal) = ending_signals().wait() else { return };
+        // The same signal may come twice, or from the keyboard as the command ends: give the sink a moment.
+        thread::sleep(Duration::from_secs(1));
+        // Standard error may be the very output that has stalled.
+        let message = b"sysbeam: the rest of the trace is dropped, since the output is not being read fast enough\n";
+        let _ = thread::Builder::new().spawn(|| nix::unistd::write(std::io::stderr(), message));
+        thread::sleep(Duration::from_millis(100));
+        std::process::exit(128 + signal as i32);
+    });
+}
+
+impl Source for Live {
+    fn next_batch(&mut self) -> Result<Option<&[u8]>, Error> {
+        if !self.spool.next_chunk(&mut self.batch).failing_to("read the spool")? {
+            let Some(time) = self.join() else { return Ok(None) };
+            let batch = &mut self.batch;
+            batch.clear();
+            self.spool.take_trouble().iter().for_each(|trouble| write_notice(batch, trouble));
+            match &mut self.bpf {
+                Some(bpf) => bpf.write_end(batch, time)?,
+                None => {
+                    _ = RecordBuilder::new(
+                        batch,
+                        &EndRecord { header: header(RECORD_END, time), lost: 0, skipped_runs: 0 },
+                    )
+                }
+            }
+        }
+        if self.bpf.as_mut().is_some_and(|bpf| bpf.complete(&mut self.batch)) {
+            self.stop();
+        }
+        Ok(Some(&self.batch))
+    }
+
+    fn stop(&mut self) {
+        let _ = self.stop.write(1);
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Completion, Error> {
+        self.stop();
+        self.join();
+        self.bpf.iter_mut().for_each(BpfSource::detach);
+        let signal = self.drained.as_ref().and_then(|drained| drained.signal);
+        let Some(Drained { child: Some(mut child), .. }) = self.drained.take() else {
+            return Ok(Completion { signal, ..Completion::default() });
+        };
+        let command_status = child.status(signal.is_none());
+        child.check_executed()?;
+        Ok(Completion {
+            command_status,
+            signal,
+            left_command_for: signal.filter(|_| command_status.is_none()),
+        })
+    }
+}

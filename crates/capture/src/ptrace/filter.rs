@@ -1,0 +1,77 @@
+//! The seccomp filter that stops a command only at the selected calls.
+
+use libc::{BPF_ABS, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use sysbeam_abi::Abi;
+use sysbeam_plan::layout::{CALL_SELECTED, CALLS_PER_ABI};
+use sysbeam_plan::{Plan, call_index};
+
+use crate::LiveOptions;
+use crate::requirements::status_field;
+
+const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
+/// Offsets in `seccomp_data`.
+const NUMBER: u32 = 0;
+const ARCH: u32 = 4;
+
+/// Calls by which a program can add a filter of its own, or change its name.
+pub const ALWAYS_STOPPED_AT: [&str; 2] = ["seccomp", "prctl"];
+
+fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt, jf, k }
+}
+
+fn for_abi(plan: &Plan, abi_index: usize) -> Vec<sock_filter> {
+    let table = Abi::HOST[abi_index].table();
+    let stops_at = |number: i64| {
+        plan.calls[call_index(abi_index, number)].flags & CALL_SELECTED != 0
+            || table.call(number).is_some_and(|call| ALWAYS_STOPPED_AT.contains(&call.name))
+    };
+    let verdict = |stops| {
+        instruction(
+            BPF_RET,
+            if stops { libc::SECCOMP_RET_TRACE } else { libc::SECCOMP_RET_ALLOW },
+            0,
+            0,
+        )
+    };
+    let mut code = vec![instruction(BPF_LD | BPF_W | BPF_ABS, NUMBER, 0, 0)];
+    // One test for each run of numbers that are treated alike.
+    for number in
+        (1..CALLS_PER_ABI as i64).filter(|&number| stops_at(number) != stops_at(number - 1))
+    {
+        code.extend([
+            instruction(BPF_JMP | BPF_JGE, number as u32, 1, 0),
+            verdict(stops_at(number - 1)),
+        ]);
+    }
+    code.push(verdict(stops_at(-1)));
+    code
+}
+
+/// The filter for a plan, if it saves stops and is safe.
+///
+/// A filter stays for good and is inherited, so every descendant must be traced for as long as it
+/// lives. And a call that another filter refuses never gets to this one's stop.
+pub fn for_plan(plan: &Plan, options: &LiveOptions) -> Option<Vec<sock_filter>> {
+    let target = &options.target;
+    // A signal cannot be injected from the filter's stop.
+    let injects_signals =
+        options.tampering.injections.iter().any(|(_, injection)| injection.signal.is_some());
+    let is_whole_family = target.inherit && !target.attaches() && !target.detaches_at_exec;
+    let is_safe = is_whole_family
+        && target.command.as_ref()?.identity.is_none()
+        && status_field("self", "Seccomp")? == "0";
+    if !is_safe || injects_signals || plan.calls.iter().all(|call| call.flags & CALL_SELECTED != 0)
+    {
+        return None;
+    }
+    let native = for_abi(plan, 0);
+    let mut code = vec![
+        instruction(BPF_LD | BPF_W | BPF_ABS, ARCH, 0, 0),
+        instruction(BPF_JMP | BPF_JSET, AUDIT_ARCH_64BIT, 1, 0),
+        instruction(BPF_JMP | libc::BPF_JA, native.len() as u32, 0, 0),
+    ];
+    code.extend(native);
+    code.extend(for_abi(plan, Abi::HOST.len() - 1));
+    Some(code)
+}

@@ -1,0 +1,122 @@
+//! Everything that uses ptrace: the source that needs no privilege, and the holding of threads
+//! for a lossless BPF trace.
+
+mod calls;
+pub(crate) mod filter;
+mod holder;
+mod keeper;
+mod names;
+mod recorder;
+mod requests;
+mod seize;
+mod tamper;
+mod tracer;
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use sysbeam_plan::{Machine, Plan};
+
+use self::calls::Calls;
+pub(crate) use self::keeper::Keeper;
+use self::recorder::Outbox;
+use self::seize::seize_target;
+pub use self::tamper::{EntryTest, Injection, Occasions, Poke, Tampering};
+use self::tracer::{Parting, Tracer};
+use crate::feed::Feed;
+use crate::spool::Spool;
+use crate::{Error, LiveOptions, Target};
+
+/// The records that the keeper sends.
+pub(crate) struct PtraceFeed {
+    keeper: Keeper,
+    has_ended: bool,
+}
+
+impl PtraceFeed {
+    /// Seizes the target. `command` is the process that waits to run it, and `is_filtered`
+    /// says that it will install the plan's seccomp filter.
+    pub fn start(
+        options: &LiveOptions,
+        plan: Plan,
+        command: Option<u32>,
+        is_filtered: bool,
+    ) -> Result<PtraceFeed, Error> {
+        let switches = [
+            (true, libc::PTRACE_O_TRACESYSGOOD),
+            (is_filtered, libc::PTRACE_O_TRACESECCOMP),
+            (options.kills_on_exit, libc::PTRACE_O_EXITKILL),
+        ];
+        let flags = switches
+            .into_iter()
+            .filter(|(is_on, _)| *is_on)
+            .fold(0, |flags, (_, flag)| flags | flag);
+        let prepare = || {
+            let seized = seize_target(&options.target, command, flags)?;
+            seized.iter().for_each(|tid| tid.interrupt());
+            Ok(seized)
+        };
+        let keeper = Keeper::start(prepare, |seized, line| {
+            let (tampering, measures_cpu_time) =
+                (options.tampering.clone(), options.measures_cpu_time);
+            let calls = Calls { plan, machine: Machine::default(), tampering, measures_cpu_time };
+            let parting = match (options.kills_on_exit, is_filtered) {
+                (true, _) => Parting::Kill,
+                (_, true) => Parting::Serve,
+                _ => Parting::Detach,
+            };
+            let mut tracer =
+                Tracer::new(&options.target, calls, Outbox::new(line), parting, is_filtered);
+            for tid in seized {
+                tracer.add_thread(tid).is_before_exec = Some(tid.0) == command;
+            }
+            tracer.run();
+        })?;
+        Ok(PtraceFeed { keeper, has_ended: false })
+    }
+}
+
+impl Feed for PtraceFeed {
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        vec![self.keeper.as_fd()]
+    }
+
+    fn move_records(&mut self, spool: &Arc<Spool>, insists: bool) -> bool {
+        while !self.has_ended {
+            // With the spool full the line fills too, and the keeper waits with the threads: nothing is lost.
+            let Some(mut chunk) = spool.open_chunk(insists) else { return false };
+            let received = self.keeper.receive(&mut chunk);
+            spool.push(chunk);
+            match received {
+                Some(length) => self.has_ended = length == 0,
+                None => return !insists,
+            }
+        }
+        true
+    }
+
+    fn has_tasks(&self) -> bool {
+        !self.has_ended
+    }
+
+    fn brings_ticks(&self) -> bool {
+        true
+    }
+
+    fn stop(&mut self, _: &Arc<Spool>) {
+        self.keeper.dismiss();
+    }
+}
+
+/// Seizes the target of a lossless BPF trace. Threads that are held go on when `has_room`.
+pub(crate) fn start_holding(
+    target: &Target,
+    command: Option<u32>,
+    has_room: impl Fn() -> bool,
+) -> Result<Keeper, Error> {
+    let prepare = || {
+        seize_target(target, command, 0)
+            .map_err(|refusal| format!("--lossless holds threads back with ptrace, but {refusal}"))
+    };
+    Keeper::start(prepare, |seized, line| holder::hold(seized, &line, has_room))
+}

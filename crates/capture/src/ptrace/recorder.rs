@@ -1,0 +1,161 @@
+//! Makes the records of what stopped threads are doing: the same as the BPF programs make.
+
+use std::fs;
+
+use sysbeam_abi::{Int, PATH_MAX};
+use sysbeam_plan::{Machine, Plan, Subject};
+use sysbeam_stream::layout::*;
+use sysbeam_stream::{RecordBuilder, header, until_nul};
+use zerocopy::{Immutable, IntoBytes};
+
+use super::keeper::{LARGEST_MESSAGE, Line};
+use super::names;
+use super::requests::Tid;
+use crate::start::now;
+
+/// A name is read again after so many nanoseconds, since another thread can change it unseen.
+const COMM_LIFETIME: u64 = 10_000_000;
+/// Payloads beyond this go ahead in a fragment. With one more piece, a record still fits a message.
+const FRAGMENT_AT: usize = 16 * 1024;
+/// ptrace does not say on which CPU a thread ran.
+const UNKNOWN_CPU: u16 = u16::MAX;
+
+/// Who a record is about.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    pub tid: Tid,
+    pub pid: u32,
+    /// Numbers the thread's calls.
+    pub sequence: u32,
+    comm: [u8; COMM_SIZE],
+    comm_expires: u64,
+}
+
+impl Identity {
+    pub fn new(tid: Tid, pid: u32) -> Identity {
+        let mut identity =
+            Identity { tid, pid, sequence: 0, comm: [0; COMM_SIZE], comm_expires: 0 };
+        identity.comm(now());
+        identity
+    }
+
+    pub fn header(&self, kind: u16, time: u64) -> Header {
+        Header { pid: self.pid, tid: self.tid.0, cpu: UNKNOWN_CPU, ..header(kind, time) }
+    }
+
+    pub fn comm(&mut self, time: u64) -> [u8; COMM_SIZE] {
+        if time >= self.comm_expires
+            && let Ok(line) = fs::read(format!("/proc/{}/comm", self.tid.0))
+        {
+            let name = &line[..line.len().saturating_sub(1).min(COMM_SIZE - 1)];
+            (self.comm, self.comm_expires) = ([0; COMM_SIZE], time + COMM_LIFETIME);
+            self.comm[..name.len()].copy_from_slice(name);
+        }
+        self.comm
+    }
+
+    pub fn last_comm(&self) -> [u8; COMM_SIZE] {
+        self.comm
+    }
+
+    /// The thread may have been renamed.
+    pub fn forget_comm(&mut self) {
+        self.comm_expires = 0;
+    }
+}
+
+/// Records on their way to sysbeam.
+pub struct Outbox {
+    /// None once the trace is over.
+    pub line: Option<Line>,
+    records: Vec<u8>,
+    /// Those of the next record.
+    payloads: Vec<u8>,
+}
+
+impl Outbox {
+    pub fn new(line: Line) -> Outbox {
+        Outbox { line: Some(line), records: Vec::new(), payloads: Vec::new() }
+    }
+
+    pub fn flush(&mut self) {
+        if let Some(line) = self.line.as_ref().filter(|_| !self.records.is_empty()) {
+            line.send(&self.records);
+        }
+        self.records.clear();
+    }
+
+    /// Adds a record with the payloads that have gathered, and returns its bytes.
+    pub fn add(&mut self, fixed: &(impl IntoBytes + Immutable)) -> &[u8] {
+        if self.records.len() + size_of_val(fixed) + self.payloads.len() > LARGEST_MESSAGE {
+            self.flush();
+        }
+        let start = self.records.len();
+        RecordBuilder::new(&mut self.records, fixed).bytes(&self.payloads);
+        self.payloads.clear();
+        &self.records[start..]
+    }
+
+    fn add_payload(&mut self, who: &Identity, kind: u16, flags: u16, key: u64, body: &[u8]) {
+        if self.payloads.len() > FRAGMENT_AT {
+            self.add(&FragmentRecord {
+                header: who.header(RECORD_FRAGMENT, now()),
+                sequence: who.sequence,
+                reserved: 0,
+            });
+        }
+        self.payloads
+            .extend_from_slice(Payload { size: body.len() as u32, kind, flags, key }.as_bytes());
+        self.payloads.extend_from_slice(body);
+        self.payloads.resize(self.payloads.len().next_multiple_of(8), 0);
+    }
+
+    /// Gathers the payloads that the steps from `first` capture.
+    pub fn capture(&mut self, who: &Identity, machine: &mut Machine, plan: &Plan, first: u16) {
+        machine.run(plan, first, &mut Capturing { who, outbox: self });
+    }
+
+    /// Gathers the path that a new program was started by, which its auxiliary vector points to.
+    pub fn capture_exec_path(&mut self, who: &Identity, word: Int) {
+        let vector = fs::read(format!("/proc/{}/auxv", who.tid.0)).unwrap_or_default();
+        let size = usize::from(word.size);
+        let entry =
+            vector.chunks_exact(2 * size).find(|entry| word.read(entry) == Some(libc::AT_EXECFN));
+        let mut path = [0; PATH_MAX as usize];
+        let length = entry
+            .and_then(|entry| word.read(&entry[size..]))
+            .map_or(0, |address| who.tid.read(address, &mut path));
+        self.add_payload(who, PAYLOAD_EXEC_PATH, 0, 0, until_nul(&path[..length]));
+    }
+}
+
+struct Capturing<'a> {
+    who: &'a Identity,
+    outbox: &'a mut Outbox,
+}
+
+impl Subject for Capturing<'_> {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize {
+        self.who.tid.read(address, bytes)
+    }
+
+    fn keep(&mut self, address: u64, bytes: &[u8], continues: bool) {
+        self.outbox.add_payload(
+            self.who,
+            PAYLOAD_MEMORY,
+            if continues { PAYLOAD_CONTINUES } else { 0 },
+            address,
+            bytes,
+        );
+    }
+
+    fn netlink_protocol(&mut self, descriptor: i32) -> Option<u16> {
+        names::netlink_protocol(self.who.pid, self.who.tid, descriptor)
+    }
+
+    fn name(&mut self, descriptor: i32) {
+        if let Some((kind, body)) = names::describe(self.who.pid, self.who.tid, descriptor) {
+            self.outbox.add_payload(self.who, kind, 0, (descriptor as u32).into(), &body);
+        }
+    }
+}
