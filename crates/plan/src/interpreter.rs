@@ -51,6 +51,20 @@ fn int_of(step: &Step) -> Int {
     }
 }
 
+impl Plan {
+    /// The index of the call that the one at `index` stands for: itself, unless it is socketcall or ipc.
+    pub fn look_inside(&self, index: usize, first_argument: u64) -> usize {
+        let (flags, key) = (self.calls[index].flags, first_argument as usize & 0xffff);
+        let inner = (flags >> 16) as usize + key;
+        let is_known = || self.calls.get(inner).is_some_and(|call| call.flags & CALL_INNER != 0);
+        if flags & CALL_MULTIPLEXES != 0 && key < CALLS_PER_MULTIPLEXER && is_known() {
+            inner
+        } else {
+            index
+        }
+    }
+}
+
 impl Machine {
     /// Puts a call's arguments, stack pointer and result into the registers.
     pub fn load(&mut self, arguments: &[u64; 6], sp: u64, result: u64) -> &mut Machine {

@@ -17,7 +17,7 @@ pub struct RecordBuilder<'a> {
 
 impl<'a> RecordBuilder<'a> {
     /// Begins a record with its fixed part, which starts with a [`Header`].
-    pub fn new(buffer: &'a mut Vec<u8>, fixed: &(impl IntoBytes + Immutable)) -> Self {
+    pub fn new(buffer: &'a mut Vec<u8>, fixed: &(impl IntoBytes + Immutable + ?Sized)) -> Self {
         let mut builder = RecordBuilder { start: buffer.len(), buffer };
         builder.bytes(fixed.as_bytes());
         builder

@@ -2,6 +2,7 @@
 /* The hooks at the entry and the exit of every system call. */
 #pragma once
 
+#include "cold.h"
 #include "hold.h"
 #include "interpreter.h"
 #include "sift.h"
@@ -128,7 +129,7 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : 0;
 	if (plan->at_entry)
 		run_plan(scratch, state, plan->at_entry);
-	state->incomplete = (scratch->flags & (SCRATCH_INCOMPLETE | SCRATCH_LATE)) == SCRATCH_INCOMPLETE;
+	state->incomplete = !!(scratch->flags & SCRATCH_INCOMPLETE);
 	if (emit_entry(scratch, state, regs, number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0)))
 		state->stage = STAGE_SENT;
 	else
@@ -233,6 +234,7 @@ static __always_inline void exit_call(struct task_state *state, __u64 task, __s6
 				/* The kernel has most likely faulted the memory in by now. */
 				scratch->flags = SCRATCH_LATE | SCRATCH_RETRY;
 				run_plan(scratch, state, plan->at_entry);
+				refer_to_files(scratch, state);
 				scratch->flags &= SCRATCH_LOST;
 			}
 			if (!(flags & EXIT_NO_RESULT))

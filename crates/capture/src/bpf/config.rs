@@ -72,6 +72,7 @@ pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Err
             .failing_to("identify the PID namespace")?
             .ino() as u32,
         word_type: kernel.cast.map_or(0, |(_, word_type)| word_type),
+        page_size: page_size() as u64,
         cpu_count,
         ring_count,
         wake_interval: (ring.bytes() / 8).min(512 << 10),

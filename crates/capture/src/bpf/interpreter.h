@@ -58,6 +58,8 @@ static __always_inline bool copy_piece(struct machine *machine, bool is_other, c
 	}
 	if (result < 0) {
 		scratch->flags |= SCRATCH_INCOMPLETE;
+		if (!done && scratch->cold_count < MAX_COLD)
+			scratch->cold[scratch->cold_count++ % MAX_COLD] = (struct cold_memory){ start, length, is_string };
 		return false;
 	}
 	if (is_string && !done)
@@ -162,7 +164,7 @@ static __always_inline void load_registers(struct scratch *scratch, const struct
 	__builtin_memcpy(scratch->registers, state->args, sizeof(state->args));
 	scratch->registers[REGISTER_SP] = state->sp;
 	scratch->next_step = first_step;
-	scratch->progress = 0;
+	scratch->progress = scratch->cold_count = 0;
 	scratch->budget = config.call_budget;
 }
 

@@ -130,6 +130,10 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, keeper)).store(keeper.into(), Ordering::SeqCst);
     }
 
+    pub fn cold_references(&self) -> u64 {
+        self.0.word(offset_of!(Status, cold_references)).load(Ordering::SeqCst)
+    }
+
     pub fn lost(&self) -> u64 {
         self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
     }

@@ -1,6 +1,7 @@
 //! Loads and attaches the BPF programs in this folder.
 
 mod btf;
+mod cold;
 mod config;
 mod counts;
 mod events;
@@ -29,6 +30,7 @@ use sysbeam_stream::layout::{EndLostRecord, EndRecord, Header, RECORD_END, RECOR
 use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
+pub use self::cold::ColdReader;
 pub use self::config::RingSize;
 pub use self::counts::CountsReader;
 pub use self::events::EventLinks;

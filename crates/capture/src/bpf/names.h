@@ -9,6 +9,7 @@
 #include "scratch.h"
 
 #define AT_FDCWD -100
+#define COLD_FILE -101 /* stands for the scratch's `cold_file` */
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
@@ -200,7 +201,7 @@ __noinline int name_descriptor(struct scratch *scratch, struct task_state *state
 	__u64 fs = FIELD64(scratch->task, task_fs), file = 0, path = fs + offsets.fs_cwd;
 
 	if (fd != AT_FDCWD) {
-		file = file_of(scratch->task, fd);
+		file = fd == COLD_FILE && scratch->flags & SCRATCH_RETRY ? scratch->cold_file : file_of(scratch->task, fd);
 		if (!file)
 			return 0;
 		path = file + offsets.file_path;

@@ -29,6 +29,10 @@ struct offsets {
 	__u32 task_parent_exec_id; /* task_struct.parent_exec_id */
 	__u32 mm_end_code; /* mm_struct.end_code */
 	__u32 area_file; /* vm_area_struct.vm_file */
+	__u32 area_start; /* vm_area_struct.vm_start */
+	__u32 area_end; /* vm_area_struct.vm_end */
+	__u32 area_page_offset; /* vm_area_struct.vm_pgoff */
+	__u32 area_own_pages; /* vm_area_struct.anon_vma */
 	__u32 area_flags; /* vm_area_struct.vm_flags */
 	__u32 task_abi_status; /* task_struct.thread_info.status ? */
 	__u32 task_run_state; /* task_struct.__state */
@@ -89,6 +93,7 @@ struct offsets {
 	__u32 inode_mode; /* inode.i_mode */
 	__u32 inode_number; /* inode.i_ino */
 	__u32 inode_generation; /* inode.i_generation */
+	__u32 inode_modified; /* inode.i_mtime_sec | inode.__i_mtime | inode.i_mtime */
 	__u32 inode_device; /* inode.i_rdev */
 	__u32 inode_superblock; /* inode.i_sb */
 	__u32 inode_private; /* inode.i_private */

@@ -7,6 +7,7 @@
 #define SCRATCHES_PER_CPU 4
 #define FIXED_ROOM 128 /* for the largest fixed part of a record */
 #define FLUSH_AT 8192 /* payloads beyond this go ahead in a fragment */
+#define MAX_COLD 2 /* as many as a call has paths */
 #define CHUNK 4096 /* the most that one step copies */
 #define PAYLOAD_ROOM (FLUSH_AT + CHUNK + 1024)
 
@@ -32,6 +33,9 @@ struct scratch {
 		__u32 length;
 		__u32 reached_root;
 	} walk;
+	struct cold_memory cold[MAX_COLD]; /* what the retry could not read either */
+	__u64 cold_count;
+	__u64 cold_file, cold_shift, cold_end; /* of its mapping; an address plus the shift is an offset */
 	__u8 fixed[FIXED_ROOM]; /* a record's fixed part ends where this does */
 	__u8 payloads[PAYLOAD_ROOM];
 };

@@ -24,6 +24,7 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 	__u32 call_budget; /* bytes of payload that one plan may send */
 	__u32 native_abi;
 	__u32 compat_abi;
+	__u64 page_size;
 	__u32 cpu_count;
 	__u32 ring_count;
 	__u64 cpus[CPU_MASK_WORDS];
@@ -37,6 +38,7 @@ struct status { /* Changes while tracing. */
 	__u64 uncertain; /* occasions on which an event may have been missed without being counted */
 	__s64 live_tasks; /* marked tasks that have not exited */
 	__u64 newly_marked;
+	__u64 cold_references;
 	__u64 keeper; /* the process that holds threads back for a lossless trace */
 	__u64 hold_at; /* bytes in a ring from which it does */
 	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */
@@ -91,4 +93,16 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u8 sifted;
 	__u8 was_counted;
 	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
+};
+
+enum source_payload_kind { /* u16 */
+	PAYLOAD_COLD = 0x8000, /* a `cold_memory`, then its file's name; the source replaces both */
+};
+
+struct cold_memory { /* Memory that could not be read, and where a file has the same bytes. */
+	__u64 address;
+	__u64 length;
+	__u64 is_string;
+	__u64 offset;
+	__u64 modified; /* the file's time, in seconds */
 };

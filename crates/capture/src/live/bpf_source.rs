@@ -7,7 +7,7 @@ use std::thread;
 
 use sysbeam_plan::Plan;
 
-use crate::bpf::{CountsReader, Links, Rings, SharedStatus, Tracer};
+use crate::bpf::{ColdReader, CountsReader, Links, Rings, SharedStatus, Tracer};
 use crate::events::LiveEvents;
 use crate::feed::Feed;
 use crate::launch::Child;
@@ -30,6 +30,7 @@ pub struct BpfFeed {
 /// The part that stays with the sink's thread.
 pub struct BpfSource {
     tracer: Tracer,
+    cold: ColdReader,
     events: Option<LiveEvents>,
     _reaper: Option<Reaper>,
 }
@@ -84,7 +85,7 @@ impl BpfSource {
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
         let counts = tracer.set_sieve(&options.sieve)?;
         let feed = BpfFeed { rings, counts, status: tracer.status.clone(), links, _keeper: keeper };
-        Ok((BpfSource { tracer, events, _reaper: reaper }, feed))
+        Ok((BpfSource { tracer, cold: ColdReader::default(), events, _reaper: reaper }, feed))
     }
 
     /// Lets events flow. `first` holds the stream's first records, and may get more.
@@ -105,6 +106,7 @@ impl BpfSource {
 
     /// Completes a batch after the spool. Returns whether all that was asked for has come.
     pub fn complete(&mut self, batch: &mut Vec<u8>) -> bool {
+        self.cold.complete(batch, self.tracer.status.cold_references());
         self.events.as_mut().is_some_and(|events| {
             events.add_names(batch);
             events.are_spent()

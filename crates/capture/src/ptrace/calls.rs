@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;
-use sysbeam_plan::layout::{CALL_EXECUTES, CALL_SELECTED, CallPlan};
+use sysbeam_plan::layout::{CALL_EXECUTES, CALL_SELECTED, CALLS_PER_ABI, CallPlan};
 use sysbeam_plan::{Machine, Plan, call_index};
 use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
@@ -80,6 +80,22 @@ pub fn abi_index(stop: &CallStop) -> usize {
 }
 
 impl Calls {
+    /// Returns the entry's time and its record.
+    fn record_entry<'a>(
+        &mut self,
+        who: &mut Identity,
+        entry: EnterRecord,
+        plan: CallPlan,
+        out: &'a mut Outbox,
+    ) -> (u64, &'a [u8]) {
+        who.sequence += 1;
+        out.capture(who, self.machine.load(&entry.args, entry.sp, 0), &self.plan, plan.at_entry);
+        let time = now();
+        let (header, sequence, comm) =
+            (who.header(RECORD_ENTER, time), who.sequence, who.comm(time));
+        (time, out.add(&EnterRecord { header, sequence, comm, ..entry }))
+    }
+
     pub fn enter(
         &mut self,
         thread: &mut Thread,
@@ -89,6 +105,7 @@ impl Calls {
         out: &mut Outbox,
     ) -> Onward {
         let (index, abi) = (call_index(abi_index(stop), number.into()), Abi::HOST[abi_index(stop)]);
+        let index = self.plan.look_inside(index, arguments[0]);
         let plan = self.plan.calls[index];
         let needed = CALL_SELECTED | if thread.is_before_exec { CALL_EXECUTES } else { 0 };
         if plan.flags & needed != needed || thread.is_excluded {
@@ -96,33 +113,24 @@ impl Calls {
         }
         let arguments = arguments
             .map(|argument| if stop.is_32_bit { argument as u32 as u64 } else { argument });
-        thread.who.sequence += 1;
-        out.capture(
-            &thread.who,
-            self.machine.load(&arguments, stop.sp, 0),
-            &self.plan,
-            plan.at_entry,
-        );
-        let run_time = self.measures_cpu_time.then(|| thread.run_time()).flatten();
-        let entered = now();
-        let record = out.add(&EnterRecord {
-            header: thread.who.header(RECORD_ENTER, entered),
-            sequence: thread.who.sequence,
+        let entry = EnterRecord {
             number,
             args: arguments,
             ip: stop.ip,
             sp: stop.sp,
-            comm: thread.who.comm(entered),
             abi: abi as u8,
             ..EnterRecord::new_zeroed()
-        });
-        let injection = self.tampering.injection_for(abi, number).filter(|&which| {
-            let is_shown = !thread.is_before_exec
-                && self.tampering.only_if.as_ref().is_none_or(|test| test(record));
-            let count = thread.counts.entry(index).or_default();
-            *count = count.saturating_add(is_shown.into());
-            is_shown && self.tampering.injections[which].1.when.include(*count)
-        });
+        };
+        let run_time = self.measures_cpu_time.then(|| thread.run_time()).flatten();
+        let (entered, record) = self.record_entry(&mut thread.who, entry, plan, out);
+        let injection =
+            self.tampering.injection_for(abi, (index % CALLS_PER_ABI) as i32).filter(|&which| {
+                let is_shown = !thread.is_before_exec
+                    && self.tampering.only_if.as_ref().is_none_or(|test| test(record));
+                let count = thread.counts.entry(index).or_default();
+                *count = count.saturating_add(is_shown.into());
+                is_shown && self.tampering.injections[which].1.when.include(*count)
+            });
         let call = thread.call.insert(OpenCall {
             plan,
             arguments,
@@ -150,7 +158,12 @@ impl Calls {
         };
         call.flags |=
             if injection.delay_enter.or(injection.delay_exit).is_some() { EXIT_DELAYED } else { 0 };
-        Onward { signal: injection.signal.unwrap_or(0), delay: injection.delay_enter }
+        let onward = Onward { signal: injection.signal.unwrap_or(0), delay: injection.delay_enter };
+        if call.flags & EXIT_ARGUMENTS_POKED != 0 {
+            // This entry replaces the first, so the line shows what the kernel gets.
+            self.record_entry(&mut thread.who, entry, plan, out);
+        }
+        onward
     }
 
     pub fn exit(&mut self, thread: &mut Thread, mut result: i64, out: &mut Outbox) -> Onward {

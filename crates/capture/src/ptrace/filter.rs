@@ -2,7 +2,7 @@
 
 use libc::{BPF_ABS, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
 use sysbeam_abi::Abi;
-use sysbeam_plan::layout::{CALL_SELECTED, CALLS_PER_ABI};
+use sysbeam_plan::layout::{CALL_MULTIPLEXES, CALL_SELECTED, CALLS_PER_ABI};
 use sysbeam_plan::{Plan, call_index};
 
 use crate::LiveOptions;
@@ -23,7 +23,7 @@ fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
 fn for_abi(plan: &Plan, abi_index: usize) -> Vec<sock_filter> {
     let table = Abi::HOST[abi_index].table();
     let stops_at = |number: i64| {
-        plan.calls[call_index(abi_index, number)].flags & CALL_SELECTED != 0
+        plan.calls[call_index(abi_index, number)].flags & (CALL_SELECTED | CALL_MULTIPLEXES) != 0
             || table.call(number).is_some_and(|call| ALWAYS_STOPPED_AT.contains(&call.name))
     };
     let verdict = |stops| {

@@ -205,7 +205,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     options.target.inherit &=
         !args.config.no_inherit || args.general.inherit || options.target.is_open_ended();
     options.check()?;
-    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, !options.uses_ptrace())?;
+    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
     let summary = args.sift(filter.as_ref(), &mut options)?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();

@@ -66,10 +66,12 @@ fn both_sources_give_the_same_calls() {
             ["comm", "name", "args", "errno", "fds"].map(|field| call[field].to_string()).join(" ")
         };
         let text = trace.of_type("syscall").iter().map(fields).collect::<Vec<_>>().join("\n");
-        let varying = regex_lite::Regex::new(r"0x\w+|\d{4,}").unwrap();
-        varying.replace_all(&text.replace(folder.path().to_str().unwrap(), ""), "N").into_owned()
+        let varying = regex_lite::Regex::new(r"0x\w+|\.tmp\w+|\d{4,}").unwrap();
+        varying.replace_all(&text, "N").into_owned()
     };
-    assert_eq!(calls("ptrace"), calls("bpf"));
+    let (by_ptrace, by_bpf) = (calls("ptrace"), calls("bpf"));
+    by_ptrace.lines().zip(by_bpf.lines()).for_each(|(ptrace, bpf)| assert_eq!(ptrace, bpf));
+    assert_eq!(by_ptrace.lines().count(), by_bpf.lines().count());
 }
 
 #[test]

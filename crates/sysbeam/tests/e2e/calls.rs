@@ -5,10 +5,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use sysbeam_abi::Abi;
 
-use crate::support::{Guest, Run, SYSBEAM, command, compile, repository, strace7};
+use crate::support::{Guest, NOBODY, Run, SYSBEAM, command, compile, repository, strace7};
 
 const MARK: &str = "syscall_0x3e7(";
 
@@ -55,11 +56,14 @@ impl Program {
     }
 
     /// The tracers to run it under, by name and command. This strace 7.2 cannot decode 32-bit structures.
-    fn tracers(&self) -> Vec<(&'static str, String)> {
+    fn tracers(&self, sysbeam: &str) -> Vec<(&'static str, String)> {
         let strace = strace7()
             .filter(|_| !self.is_32_bit())
             .map(|path| ("strace", path.display().to_string()));
-        [("sysbeam", format!("{SYSBEAM} strace"))].into_iter().chain(strace).collect()
+        // The guest's programs do what only root may.
+        let user = if self.needs_guest() { String::new() } else { NOBODY.join(" ") };
+        let by_ptrace = ("ptrace", format!("{user} {sysbeam} strace --backend=ptrace"));
+        [("sysbeam", format!("{sysbeam} strace")), by_ptrace].into_iter().chain(strace).collect()
     }
 }
 
@@ -90,15 +94,16 @@ fn differences(label: &str, expected: &str, trace: &str) -> Vec<String> {
 
 #[test]
 fn lines_on_this_kernel() {
-    let mut found = Vec::new();
+    let (copy, mut found) = (Guest::open_to_all(), Vec::new());
+    let sysbeam = copy.path().join("sysbeam").display().to_string();
     for program in Program::all().iter().filter(|program| !program.needs_guest()) {
         let path = program.build();
-        for (tracer, tracer_command) in program.tracers() {
-            let (folder, trace) =
-                (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        for (tracer, tracer_command) in program.tracers(&sysbeam) {
+            let (folder, trace) = (tempfile::tempdir().unwrap(), copy.path().join(tracer));
+            fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
             let script = format!(
                 "exec {tracer_command} -a1 -o {} {} {path}",
-                trace.path().display(),
+                trace.display(),
                 program.options()
             );
             let ran = command("sh", &["-c", &script]).current_dir(&folder).succeed();
@@ -117,11 +122,8 @@ fn lines_of_calls_that_change_the_machine() {
     let (guest, mut script, mut runs) = (Guest::new(), String::new(), Vec::new());
     for program in Program::all().iter().filter(|program| program.needs_guest()) {
         guest.add(program.build());
-        for (tracer, tracer_command) in program.tracers() {
-            let (run, tracer_command) = (
-                format!("{}.{tracer}", program.name),
-                tracer_command.replace(SYSBEAM, "$here/sysbeam"),
-            );
+        for (tracer, tracer_command) in program.tracers("$here/sysbeam") {
+            let run = format!("{}.{tracer}", program.name);
             let traced = format!(
                 "{tracer_command} -a1 -o $here/{run}.trace {} $here/{}",
                 program.options(),
@@ -146,8 +148,7 @@ fn lines_of_calls_that_change_the_machine() {
 }
 
 /// The calls of this machine's own ABI that some program checks.
-#[allow(dead_code)]
-pub fn checked_calls() -> BTreeSet<String> {
+fn checked_calls() -> BTreeSet<String> {
     let programs = Program::all().into_iter().filter(|program| !program.is_32_bit());
     let names_in = |source: &str| {
         source
@@ -174,4 +175,45 @@ fn calls_inside_multiplexers_are_selected_by_their_own_names() {
     .stderr;
     let names: Vec<&str> = trace.lines().filter_map(|line| Some(line.split_once('(')?.0)).collect();
     assert_eq!(names, ["send", "socketcall", "shmget"]);
+}
+
+#[test]
+fn at_least_330_calls_are_checked() {
+    if std::env::var_os("SYSBEAM_CALLS").is_none() {
+        assert!(checked_calls().len() >= 330, "only {}", checked_calls().len());
+    }
+}
+
+#[test]
+fn every_call_of_every_abi_is_described() {
+    for abi in Abi::ALL {
+        let lacking: Vec<&str> =
+            abi.table().calls().filter(|call| !call.described).map(|call| call.name).collect();
+        assert!(lacking.is_empty(), "{abi:?}: {lacking:?}");
+    }
+}
+
+/// tracefs has the name and the arguments of each call of the running kernel.
+#[test]
+fn the_running_kernel_has_no_call_that_the_description_lacks() {
+    const KERNELS_NAMES: [(&str, &str); 6] = [
+        ("newstat", "stat"),
+        ("newlstat", "lstat"),
+        ("newfstat", "fstat"),
+        ("newuname", "uname"),
+        ("sendfile64", "sendfile"),
+        ("umount", "umount2"),
+    ];
+    let list = "mount -t tracefs none /mnt && ls /mnt/events/syscalls";
+    let events = command("unshare", &["-m", "sh", "-c", list]).succeed().stdout;
+    let names: Vec<&str> =
+        events.lines().filter_map(|event| event.strip_prefix("sys_enter_")).collect();
+    let in_uapi = |name: &str| {
+        KERNELS_NAMES.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1).to_owned()
+    };
+    let lacking: Vec<&&str> = names
+        .iter()
+        .filter(|name| Abi::HOST[0].table().call_named(&in_uapi(name)).is_none())
+        .collect();
+    assert!(names.len() > 300 && lacking.is_empty(), "{lacking:?}");
 }

@@ -4,9 +4,9 @@ mod support;
 
 mod backends;
 mod calls;
-mod filters;
 mod cases;
 mod faults;
+mod filters;
 mod kernel_events;
 mod lines;
 mod list;

@@ -37,8 +37,15 @@ const PATH_ARGUMENTS: [&str; 3] = ["filename", "pathname", "path"];
 
 fn add(tally: &mut Tally, name: &str, path: &str, result: &str) {
     if !TIMING_DEPENDENT.contains(&name) && !result.starts_with("ERESTART") {
-        let path =
-            if path.contains("/cc") && path.starts_with("./") { "a temporary file" } else { path };
+        let path = if path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with("cc") && name.contains('.'))
+        {
+            "a temporary file"
+        } else {
+            path
+        };
         *tally
             .entry((
                 name.into(),

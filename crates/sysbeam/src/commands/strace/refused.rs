@@ -4,7 +4,6 @@ use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 pub struct RefusedArgs {
-
     #[arg(short = 'd', long, hide = true)]
     debug: bool,
     #[arg(short = 'F', hide = true)]
