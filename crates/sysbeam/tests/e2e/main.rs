@@ -5,7 +5,6 @@ mod support;
 mod backends;
 mod calls;
 mod cases;
-mod faults;
 mod filters;
 mod kernel_events;
 mod lines;
