@@ -142,7 +142,7 @@ pub(crate) fn put_summary(out: &mut Buffer, summary: &Summary) {
     }
 }
 
-/// Passes on the summary and what concerns the trace as a whole, but no event.
+/// Passes on the summary, what concerns the whole trace, and the events that were asked for by name.
 pub struct SummaryOnly(pub Box<dyn Sink>);
 
 impl Sink for SummaryOnly {
@@ -151,6 +151,10 @@ impl Sink for SummaryOnly {
     }
 
     fn call(&mut self, _: &sysbeam_decode::Invocation) {}
+
+    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
+        self.0.event(event);
+    }
 
     fn lost(&mut self, time: u64, count: u64) {
         self.0.lost(time, count);

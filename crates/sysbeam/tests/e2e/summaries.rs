@@ -194,3 +194,48 @@ fn threads_that_outlive_the_trace_are_counted() {
     tracer.signal(Signal::SIGINT);
     assert_eq!(sum(&Trace::parse(&tracer.finish().stderr), "chdir", "calls"), 2);
 }
+
+#[test]
+fn tracepoints_show_beside_the_summary() {
+    let shown = text(&["-s", "-e", "execve,sched:sched_process_exec", "true"]);
+    assert_lines(&shown, &["sched:sched_process_exec", "execve +1 +0 "]);
+}
+
+#[test]
+fn counts_can_be_read_while_threads_add_to_them() {
+    use sysbeam_capture::{Live, LiveOptions, Source, Target};
+    use sysbeam_decode::{Grouping, Summary, SummaryOptions};
+    use sysbeam_plan::{Capture, Counting, Naming, Plan, Selection};
+    use sysbeam_stream::{Record, Records};
+
+    // The shell makes one call and then sleeps, so only a walk can fetch its count.
+    let script =
+        r#"until [ -e go ]; do sleep 0.02; done; "$0" threads 100000; cd /; exec sleep 1000"#;
+    let folder = tempfile::tempdir().unwrap();
+    let shell = command("sh", &["-c", script, &program("hammer")]).current_dir(&folder).start();
+    let target = Target { processes: vec![shell.pid()], inherit: true, ..Target::default() };
+    let mut options = LiveOptions::new(target, 0);
+    let interval = Some(std::time::Duration::ZERO);
+    options.sieve.counting = Some(Counting { is_quiet: true, interval, ..Counting::default() });
+    let selection = Selection::parse("getppid,dup,chdir").unwrap();
+    let capture = Capture { limit: 0, verbose: false, naming: Naming::Off };
+    let mut source = Box::new(Live::start(options, || Plan::compile(&selection, capture)).unwrap());
+    fs::write(folder.path().join("go"), "").unwrap();
+
+    let mut summary =
+        Summary::new(SummaryOptions { grouping: Grouping::Total, ..Default::default() });
+    let calls = |summary: &Summary, name: &str| -> u64 {
+        let rows = summary.groups().into_iter().flat_map(|group| group.rows());
+        rows.filter(|row| row.name() == name).map(|row| row.stats.calls).sum()
+    };
+    wait_until("the shell's count", || {
+        for bytes in Records(source.next_batch().unwrap().unwrap()) {
+            if let Ok(Record::Counts(counts)) = Record::parse(bytes.unwrap()) {
+                summary.add_counts(&counts);
+            }
+        }
+        calls(&summary, "chdir") == 1 && calls(&summary, "dup") >= 200_000
+    });
+    assert_eq!(calls(&summary, "dup"), 200_000);
+    source.finish().unwrap();
+}
