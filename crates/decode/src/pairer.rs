@@ -387,7 +387,6 @@ impl Pairer {
         if let Some(mut thread) = self.threads.remove(&record.old_tid) {
             let call = &mut thread.invocation;
             if thread.in_call && call.sequence == record.sequence {
-                call.task = task;
                 if call.is_incomplete() && !filename.is_empty() {
                     let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
                     let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
@@ -397,6 +396,12 @@ impl Pairer {
                         Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
                     );
                 }
+                // The entry shows under the id that made the call.
+                if record.old_tid != task.tid && !call.announced && thread.verdict == Verdict::Keep
+                {
+                    call.announced = self.sink.unfinished(call, Pause::Interleaved);
+                }
+                call.task = task;
             }
             self.threads.insert(task.tid, thread);
         }

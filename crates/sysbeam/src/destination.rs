@@ -15,6 +15,8 @@ pub struct Destination {
     file: File,
     /// What to call it in a message.
     pub name: String,
+    /// For a file that holds only the trace: the bytes written, and those of them in whole lines.
+    written: Option<(u64, u64)>,
 }
 
 impl Destination {
@@ -31,7 +33,11 @@ impl Destination {
             Some(path) => (path.display().to_string(), File::create(path)),
         };
         match file {
-            Ok(file) => Ok(Destination { file, name }),
+            Ok(file) => Ok(Destination {
+                file,
+                name,
+                written: path.filter(|path| *path != "-").map(|_| (0, 0)),
+            }),
             Err(cause) => Err(Failure::other(format!(
                 "cannot write the trace to {name}: {cause}; choose another file with -o"
             ))),
@@ -40,7 +46,7 @@ impl Destination {
 
     /// A file or pipe that is open already.
     pub fn of(file: File, name: String) -> Destination {
-        Destination { file, name }
+        Destination { file, name, written: None }
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -64,7 +70,20 @@ impl Write for Destination {
                         PollTimeout::NONE,
                     );
                 }
-                result => return result,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => {
+                    // Half a line would make JSON invalid, and text wrong.
+                    let _ = self.written.map(|(_, whole)| self.file.set_len(whole));
+                    return Err(cause);
+                }
+                Ok(length) => {
+                    if let Some((all, whole)) = &mut self.written {
+                        let line_end = bytes[..length].iter().rposition(|&byte| byte == b'\n');
+                        *whole = line_end.map_or(*whole, |at| *all + at as u64 + 1);
+                        *all += length as u64;
+                    }
+                    return Ok(length);
+                }
             }
         }
     }

@@ -40,7 +40,7 @@ pub fn was_ignored(signal: i32) -> bool {
 
 /// Undoes what the runtime and the launcher did. Safe to call between fork and exec.
 pub fn restore() {
-    for signal in [libc::SIGPIPE, libc::SIGCHLD, libc::SIGXFSZ] {
+    for signal in [libc::SIGPIPE, libc::SIGCHLD] {
         // SAFETY: neither disposition runs any code.
         unsafe {
             libc::signal(signal, if was_ignored(signal) { libc::SIG_IGN } else { libc::SIG_DFL })

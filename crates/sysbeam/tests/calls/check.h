@@ -14,6 +14,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -79,7 +80,25 @@ static inline void *at_page_end(const void *bytes, size_t size)
 	return memcpy(pages + room - size, bytes, size);
 }
 
-/* A call that fails early never touches its arguments, and BPF cannot fault them in. */
+/* Enters new namespaces, such as CLONE_NEWIPC. An ordinary user becomes root in a user namespace for that. */
+static inline void enter_namespaces(int kinds)
+{
+	const char *files[] = { "/proc/self/setgroups", "/proc/self/uid_map", "/proc/self/gid_map" };
+	int ids[] = { 0, getuid(), getgid() };
+
+	if (!unshare(kinds))
+		return;
+	if (unshare(CLONE_NEWUSER | kinds))
+		perror("unshare"), exit(1);
+	for (int i = 0; i < 3; i++) {
+		int fd = open(files[i], O_WRONLY);
+
+		dprintf(fd, i ? "0 %d 1" : "deny", ids[i]);
+		close(fd);
+	}
+}
+
+/* A call that fails early never touches its arguments, and BPF cannot fault in what no file holds. */
 __attribute__((constructor)) static void touch_own_pages(void)
 {
 	extern char __executable_start, _end;

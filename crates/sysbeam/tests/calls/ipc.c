@@ -81,8 +81,7 @@ static void queues(void)
 
 int main(void)
 {
-	if (unshare(CLONE_NEWIPC))
-		return perror("unshare"), 1;
+	enter_namespaces(CLONE_NEWIPC);
 	memory();
 	semaphores();
 	messages();

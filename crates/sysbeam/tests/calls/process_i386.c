@@ -51,8 +51,7 @@ static void multiplexers(void)
 	CHECK(socketcall, (1, UNMAPPED), "socketcall(SYS_SOCKET, 0x1000)");
 	CHECK(socketcall, (99, NULL), "socketcall(99, NULL)");
 
-	if (unshare(CLONE_NEWIPC))
-		perror("unshare"), exit(1);
+	enter_namespaces(CLONE_NEWIPC);
 	id = CHECK(ipc, (23, 0, 4096, 0600), "shmget(IPC_PRIVATE, 4096, 0600)");
 	CHECK(ipc, (21, id, 0, &address, NULL), "shmat(%d, NULL, 0) = %#lx", id, address);
 	CHECK(ipc, (24, id, 256 | IPC_STAT, 0, buffer), "shmctl(%d, IPC_64|IPC_STAT, {shm_perm={uid=0, gid=0, mode=0600, key=0, cuid=0, cgid=0}, shm_segsz=4096, shm_cpid=%d, shm_lpid=%d, shm_nattch=1, <*>})", id, getpid(), getpid());

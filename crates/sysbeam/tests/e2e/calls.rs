@@ -99,7 +99,8 @@ fn lines_on_this_kernel() {
     for program in Program::all().iter().filter(|program| !program.needs_guest()) {
         let path = program.build();
         for (tracer, tracer_command) in program.tracers(&sysbeam) {
-            let (folder, trace) = (tempfile::tempdir().unwrap(), copy.path().join(tracer));
+            let (folder, trace) =
+                (tempfile::tempdir().unwrap(), copy.path().join(format!("{tracer}.trace")));
             fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
             let script = format!(
                 "exec {tracer_command} -a1 -o {} {} {path}",

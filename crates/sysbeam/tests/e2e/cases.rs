@@ -146,14 +146,16 @@ const CASES: &[Case] = &[
         never: &["SIGKILL"],
         ..case(
             "strace -f ./thread_exec",
-            &[
-                r#"execve\("/bin/true", \["true", "from-thread"\]"#,
-                r"pause.*\) += \?$",
-                r"execve resumed>\) += 0$",
-                r"exit_group\(0\)",
-            ],
+            &[r"pause.*\) += \?$", r"execve resumed>\) += 0$", r"exit_group\(0\)"],
         )
     },
+    case(
+        "trace ./thread_exec",
+        &[
+            r#"execve\(filename: "/bin/true", argv: \["true", "from-thread"\]"#,
+            r"true/\d+ .*execve.* = 0$",
+        ],
+    ),
     case(
         "strace ./uring_open",
         &[r"^io_uring_enter\(\d+, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0\) = 1$"],

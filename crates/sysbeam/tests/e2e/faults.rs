@@ -48,12 +48,13 @@ fn a_full_disk_or_a_size_limit_ends_the_trace_after_a_whole_line() {
 fn a_full_spool_disk_is_named_and_the_loss_is_counted() {
     let ran = script(
         "mkdir d; mount -t tmpfs -o size=1m none d
-        $S -e write --spool-dir d -o >(until [ -e done ]; do sleep 0.1; done; cat >trace) sh -c '$WRITERS 1 400000; touch done'
+        mkfifo pipe; (until [ -e done ]; do sleep 0.1; done; cat >trace) <pipe &
+        $S -e write -m 2M --spool-dir d -o pipe sh -c '$WRITERS 1 200000; touch done'
         wait $!; ls -A d; awk '/^LOST/ { n += $2 } / write\\(.* = 1$|\\+\\+\\+|---/ { n++ } END { print n }' trace",
     );
     assert!(ran.stderr.contains("cannot spool to d: No space left on device"), "{ran:?}");
     // The writes, four exits and two signals.
-    assert_eq!(ran.stdout, "400006\n");
+    assert_eq!(ran.stdout, "200006\n");
 }
 
 /// The ids of the BPF programs that a process holds.

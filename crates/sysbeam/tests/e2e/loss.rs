@@ -115,3 +115,16 @@ fn lossless_is_refused_where_it_cannot_be_offered() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn several_rings_keep_each_thread_in_order_as_it_changes_cpu() {
+    let trace = Trace::of(&["--rings", "2", "-e", "lseek,sched_setaffinity", &program("migrants")]);
+    let mut next = std::collections::HashMap::new();
+    for call in trace.calls("lseek") {
+        let expected = next.entry(call["tid"].as_u64()).or_insert(0);
+        assert_eq!(call["args"]["offset"], *expected);
+        *expected += 1;
+    }
+    assert_eq!(next.into_values().collect::<Vec<_>>(), [5000; 4]);
+    assert_eq!((trace.calls("sched_setaffinity").len(), &trace.end()["lost"]), (4 * 50, &0.into()));
+}

@@ -5,6 +5,7 @@ mod support;
 mod backends;
 mod calls;
 mod cases;
+mod faults;
 mod filters;
 mod kernel_events;
 mod lines;

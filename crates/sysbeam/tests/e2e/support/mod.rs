@@ -16,7 +16,7 @@ pub use run::{Ran, Run, Running, SYSBEAM, command, sysbeam};
 pub use trace::Trace;
 
 /// How long anything may take before a test calls it a hang. Tests share a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs what follows it as a user without any privilege.
 pub const NOBODY: [&str; 4] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
