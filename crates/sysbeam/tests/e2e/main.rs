@@ -2,6 +2,7 @@
 
 mod support;
 
+mod arbitrary;
 mod backends;
 mod calls;
 mod cases;
