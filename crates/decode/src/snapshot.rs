@@ -1,7 +1,7 @@
 //! What was captured of a program at one moment: pieces of memory, and descriptors' names.
 
 use std::cell::Cell;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::Descriptor;
 
@@ -20,7 +20,7 @@ struct Region {
 pub struct Snapshot {
     bytes: Vec<u8>,
     regions: Vec<Region>,
-    descriptors: Vec<(i32, Rc<Descriptor>)>,
+    descriptors: Vec<(i32, Arc<Descriptor>)>,
     /// The regions read last. A walk returns to the arrays that it is in, and otherwise goes on
     /// in about the order of capture.
     recent: Cell<[usize; 4]>,
@@ -50,7 +50,7 @@ impl Snapshot {
         self.bytes.extend_from_slice(bytes);
     }
 
-    pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Rc<Descriptor>) {
+    pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Arc<Descriptor>) {
         self.descriptors.push((number, descriptor));
     }
 

@@ -1,6 +1,6 @@
 //! What the pairer remembers of one thread.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
@@ -22,7 +22,7 @@ pub(crate) struct Thread {
     fragments: Vec<u8>,
     fragments_sequence: u32,
     /// The source names a descriptor once, and after that refers to this copy by its fingerprint.
-    names: [Option<(u32, Rc<Descriptor>)>; NAME_SLOTS],
+    names: [Option<(u32, Arc<Descriptor>)>; NAME_SLOTS],
 }
 
 impl Thread {
@@ -60,8 +60,8 @@ impl Thread {
                 PAYLOAD_SAME_NAME => {
                     slot.as_ref().filter(|name| name.0 == fingerprint).map(|name| name.1.clone())
                 }
-                PAYLOAD_FILE => Descriptor::from_file(body).map(Rc::new),
-                PAYLOAD_SOCKET => Descriptor::from_socket(body).map(Rc::new),
+                PAYLOAD_FILE => Descriptor::from_file(body).map(Arc::new),
+                PAYLOAD_SOCKET => Descriptor::from_socket(body).map(Arc::new),
                 _ => None,
             };
             let Some(descriptor) = descriptor else { continue };

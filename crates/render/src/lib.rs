@@ -3,6 +3,7 @@
 mod buffer;
 mod escape;
 mod json;
+mod parallel;
 mod perf;
 pub mod strace;
 mod summary;
@@ -11,5 +12,6 @@ mod text;
 pub use buffer::Buffer;
 pub use escape::{Escapes, printable};
 pub use json::JsonSink;
+pub use parallel::Parallel;
 pub use perf::{Layout, PerfOptions, PerfSink, Timestamps};
 pub use summary::SummaryOnly;

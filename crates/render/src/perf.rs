@@ -310,3 +310,11 @@ impl Sink for PerfSink {
         self.out.flush_all()
     }
 }
+
+impl crate::parallel::CallLines for PerfSink {
+    const SHOWS_ENTRIES: bool = true;
+
+    fn append(&mut self, lines: &[u8], _: u64) {
+        self.out.extend_from_slice(lines);
+    }
+}

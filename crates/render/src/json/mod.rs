@@ -301,3 +301,12 @@ impl Sink for JsonSink {
         self.out.flush_all()
     }
 }
+
+impl crate::parallel::CallLines for JsonSink {
+    const SHOWS_ENTRIES: bool = false;
+
+    fn append(&mut self, lines: &[u8], calls: u64) {
+        self.out.extend_from_slice(lines);
+        self.events += calls;
+    }
+}

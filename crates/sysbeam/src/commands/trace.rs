@@ -9,7 +9,7 @@ use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::CallFilter;
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
-use sysbeam_render::{Buffer, JsonSink, PerfOptions, PerfSink, Timestamps};
+use sysbeam_render::{Buffer, JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
@@ -72,6 +72,10 @@ struct TraceArgs {
     /// Times on the monotonic clock, in place of those since the start
     #[arg(short = 'T', long, conflicts_with = "wall_clock", help_heading = "Output")]
     time: bool,
+
+    /// Threads that format the lines [default: one, and on 8 CPUs or more up to 4 if it falls behind]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..), help_heading = "Output")]
+    format_threads: Option<u8>,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -162,20 +166,18 @@ impl TraceArgs {
             _ => Timestamps::Relative,
         };
         let out = Buffer::new(Box::new(destination));
-        let sink: Box<dyn Sink> = match self.output.format() {
-            Format::Text => Box::new(
-                PerfSink::new(
-                    out,
-                    PerfOptions {
-                        detail,
-                        timestamps,
-                        color,
-                        uses_print_format: self.events.uses_print_format,
-                    },
-                )
-                .with_layout(self.config.layout),
-            ),
-            Format::Json => Box::new(JsonSink::new(out, detail)),
+        let (threads, layout) = (self.format_threads.map(usize::from), self.config.layout);
+        let options = PerfOptions {
+            detail,
+            timestamps,
+            color,
+            uses_print_format: self.events.uses_print_format,
+        };
+        let sink = match self.output.format() {
+            Format::Text => Parallel::boxed(out, threads, move |out| {
+                PerfSink::new(out, options).with_layout(layout)
+            }),
+            Format::Json => Parallel::boxed(out, threads, move |out| JsonSink::new(out, detail)),
         };
         self.summary.narrow(sink)
     }

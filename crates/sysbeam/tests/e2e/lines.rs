@@ -192,3 +192,18 @@ fn descriptors_are_named_as_they_were_at_the_call() {
         assert_lines(&ran.stderr, &[&format!(r"lseek\(fd: \d+<{name}, offset: {}\)", index + 1)]);
     }
 }
+
+#[test]
+fn several_threads_format_the_same_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &[&str]| {
+        sysbeam(&["trace"]).args(arguments).current_dir(&folder).succeed().stderr
+    };
+    run(&["record", "sh", "-c", &format!("{} 4 1000; {}", program("writers"), program("restart"))]);
+    for format in ["text", "json"] {
+        let [alone, spread] = ["1", "3"].map(|threads| {
+            run(&["-i", "perf.data", "--format", format, "--format-threads", threads])
+        });
+        assert!(alone.lines().count() > 4000 && alone == spread, "{format}");
+    }
+}
