@@ -5,7 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use sysbeam_abi::Abi;
 use sysbeam_stream::layout::{
-    FILE_CUT, FILE_DELETED, FILE_PSEUDO, FILE_WHOLE, FileName, SocketName,
+    FILE_CUT, FILE_DELETED, FILE_PSEUDO, FILE_WHOLE, FileName, FileState, STATE_EVENTFD,
+    STATE_PIDFD, STATE_SIGNALFD, STATE_TERMINAL_MASTER, SocketName,
 };
 use sysbeam_stream::until_nul;
 use zerocopy::FromBytes;
@@ -22,6 +23,45 @@ pub struct Descriptor {
     /// The major and minor number of a special file.
     pub device: (u32, u32),
     pub socket: Option<Socket>,
+    /// What it held, if it is of a special kind and the source was asked for that.
+    pub state: Option<State>,
+}
+
+/// What a special descriptor holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Pidfd {
+        pid: u32,
+    },
+    Eventfd {
+        count: u64,
+        id: u32,
+        is_semaphore: bool,
+    },
+    /// With a bit for each signal that it takes.
+    Signalfd {
+        signals: u64,
+    },
+    /// Its other end is `/dev/pts/<number>`.
+    TerminalMaster {
+        number: u32,
+    },
+}
+
+impl State {
+    pub(crate) fn from_body(body: &[u8]) -> Option<State> {
+        const SEMAPHORE: u16 = 1;
+        let (FileState { value, id, flags, kind }, _) = FileState::read_from_prefix(body).ok()?;
+        Some(match kind {
+            STATE_PIDFD => State::Pidfd { pid: id },
+            STATE_EVENTFD => {
+                State::Eventfd { count: value, id, is_semaphore: flags & SEMAPHORE != 0 }
+            }
+            STATE_SIGNALFD => State::Signalfd { signals: !value },
+            STATE_TERMINAL_MASTER => State::TerminalMaster { number: id },
+            _ => return None,
+        })
+    }
 }
 
 /// A socket's endpoints.
@@ -100,7 +140,14 @@ impl Descriptor {
             flags => (path(text, flags & FILE_CUT != 0), deleted),
         };
         let device = (file.device >> 20, file.device & 0xfffff);
-        Some(Descriptor { name, deleted, inode: file.inode, mode: file.mode, device, socket: None })
+        Some(Descriptor {
+            name,
+            deleted,
+            inode: file.inode,
+            mode: file.mode,
+            device,
+            ..Descriptor::default()
+        })
     }
 
     pub(crate) fn from_socket(body: &[u8]) -> Option<Descriptor> {

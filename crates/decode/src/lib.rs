@@ -19,7 +19,7 @@ mod thread;
 mod visitor;
 mod walk;
 
-pub use descriptor::{Descriptor, Socket};
+pub use descriptor::{Descriptor, Socket, State};
 pub use event::{End, Ending, Exec, Fork, Signal, Task, TaskExit};
 pub use invocation::{Invocation, Outcome, Tampered};
 pub use kernel_event::{EventClass, EventType, FieldValue, KernelEvent};

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use crate::Descriptor;
+use crate::{Descriptor, State};
 
 /// A buffer larger than this is given back once its call is over.
 const KEPT_CAPACITY: usize = 16 * 1024;
@@ -52,6 +52,13 @@ impl Snapshot {
 
     pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Arc<Descriptor>) {
         self.descriptors.push((number, descriptor));
+    }
+
+    /// Adds to the descriptor that was named last, if it has this number.
+    pub(crate) fn set_state(&mut self, number: i32, state: Option<State>) {
+        if let Some((_, descriptor)) = self.descriptors.last_mut().filter(|last| last.0 == number) {
+            Rc::make_mut(descriptor).state = state;
+        }
     }
 
     /// The first piece from `address` that satisfies `is_enough`, or else the longest.

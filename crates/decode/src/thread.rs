@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
 
-use crate::{Descriptor, Invocation, Signal, Verdict};
+use crate::{Descriptor, Invocation, Signal, State, Verdict};
 
 #[derive(Default)]
 pub(crate) struct Thread {
@@ -55,6 +55,10 @@ impl Thread {
                 continue;
             }
             let (number, fingerprint) = (head.key as i32, (head.key >> 32) as u32);
+            if head.kind == PAYLOAD_FILE_STATE {
+                snapshot.set_state(number, State::from_body(body));
+                continue;
+            }
             let slot = &mut self.names[number as usize % NAME_SLOTS];
             let descriptor = match head.kind {
                 PAYLOAD_SAME_NAME => {

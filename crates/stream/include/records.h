@@ -158,6 +158,7 @@ enum payload_kind { /* u16 */
 	PAYLOAD_KERNEL = 8,
 	PAYLOAD_ARCH = 9,
 	PAYLOAD_TIME_ZONE = 10, /* a TZif file, or a POSIX TZ string */
+	PAYLOAD_FILE_STATE = 20, /* a `file_state` for the descriptor that was just named */
 };
 
 enum payload_flag { /* u16 */
@@ -186,6 +187,20 @@ struct file_name { /* Followed by the path's components, the last one first, eac
 	__u16 mode;
 	__u16 flags;
 	__u32 reserved;
+};
+
+enum file_state_kind { /* u16 */
+	STATE_PIDFD = 1, /* `id` is the process's */
+	STATE_EVENTFD = 2, /* `value` is the count; `id` and `flags` are the kernel's */
+	STATE_SIGNALFD = 3, /* `value` has a bit for each signal that it does not take */
+	STATE_TERMINAL_MASTER = 4, /* `id` is the number of its other end in /dev/pts */
+};
+
+struct file_state { /* What a special descriptor holds at the moment. */
+	__u64 value;
+	__u32 id;
+	__u16 flags;
+	__u16 kind;
 };
 
 struct socket_name { /* Followed by a UNIX socket's path, if it has one. */

@@ -58,6 +58,7 @@ pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Err
         (target.inherit, CONFIG_INHERIT),
         (options.lossless, CONFIG_LOSSLESS),
         (target.detaches_at_exec, CONFIG_DETACH_AT_EXEC),
+        (options.reads_file_states, CONFIG_FILE_STATES),
         (target.user.is_some(), CONFIG_BY_USER),
         (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
         (target.cpus.is_some(), CONFIG_BY_CPU),

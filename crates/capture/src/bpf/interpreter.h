@@ -2,6 +2,7 @@
 /* Carries out capture plans. Nothing here knows any system call. */
 #pragma once
 
+#include "file_state.h"
 #include "names.h"
 
 #define SMALLEST_PAGE 4096
@@ -135,8 +136,15 @@ static __always_inline long run_step(struct machine *machine, bool is_other)
 				scratch->registers[step->to % REGISTERS] = kind;
 				is_wanted = kind;
 			}
-			if (is_wanted && !(scratch->flags & SCRATCH_RETRY))
-				name_descriptor(scratch, machine->state, step->flags & STEP_IMMEDIATE ? right : left);
+			if (is_wanted && !(scratch->flags & SCRATCH_RETRY)) {
+				__u32 fd = step->flags & STEP_IMMEDIATE ? right : left;
+
+				name_descriptor(scratch, machine->state, fd);
+				if (config.flags & CONFIG_FILE_STATES) {
+					make_room(scratch, machine->state);
+					add_file_state(scratch, fd);
+				}
+			}
 		} else {
 			if (operation == OP_STRING && !scratch->progress)
 				scratch->registers[step->to % REGISTERS] = 0;

@@ -77,6 +77,12 @@ struct offsets {
 	__u32 fs_root; /* fs_struct.root */
 	__u32 fs_cwd; /* fs_struct.pwd */
 	__u32 file_path; /* file.f_path */
+	__u32 file_private; /* file.private_data */
+	__u32 eventfd_count; /* eventfd_ctx.count ? */
+	__u32 eventfd_flags; /* eventfd_ctx.flags ? */
+	__u32 eventfd_id; /* eventfd_ctx.id ? */
+	__u32 terminal_of_file; /* tty_file_private.tty ? */
+	__u32 terminal_index; /* tty_struct.index ? */
 	__u32 path_mount; /* path.mnt */
 	__u32 path_dentry; /* path.dentry */
 	__u32 mount_public; /* mount.mnt */

@@ -31,6 +31,8 @@ pub struct LiveOptions {
     pub measures_cpu_time: bool,
     /// Tracepoints, page faults and stacks.
     pub events: EventOptions,
+    /// With a descriptor's name, send what a pidfd, an eventfd and their like hold.
+    pub reads_file_states: bool,
     pub on_signal: OnSignal,
     /// Kill the traced tasks when sysbeam ends, however it ends.
     pub kills_on_exit: bool,
@@ -54,6 +56,7 @@ impl LiveOptions {
             output: None,
             measures_cpu_time: false,
             events: EventOptions::default(),
+            reads_file_states: false,
             on_signal: OnSignal::default(),
             kills_on_exit: false,
             lossless: false,

@@ -60,7 +60,7 @@ struct Dump<'a> {
 impl Dump<'_> {
     fn integer(&self, address: u64, size: u64) -> Option<u64> {
         let read = |memory: &Snapshot| Int::unsigned(size as u8).read(memory.read(address, size));
-        read(self.memory).or_else(|| read(&self.call.at_entry))
+        [self.memory, &self.call.at_entry, &self.call.at_exit].into_iter().find_map(read)
     }
 
     /// The word at `index` in a structure.
@@ -69,7 +69,11 @@ impl Dump<'_> {
     }
 
     fn bytes(&mut self, address: u64, length: u64) {
-        let bytes = self.memory.read(address, length);
+        // What a call sends is as good at its exit, where some calls are captured.
+        let bytes = match self.memory.read(address, length) {
+            [] => self.call.at_exit.read(address, length),
+            bytes => bytes,
+        };
         let digits = (64 - length.saturating_sub(1).leading_zeros()).div_ceil(4).max(5) as usize;
         for (index, line) in bytes.chunks(BYTES_PER_LINE).enumerate() {
             let _ = write!(self.out, " | {:0digits$x} ", index * BYTES_PER_LINE);

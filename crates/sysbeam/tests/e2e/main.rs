@@ -16,6 +16,7 @@ mod perf_options;
 mod programs;
 mod recording;
 mod stacks;
+mod strace;
 mod summaries;
 mod targets;
 mod usage;

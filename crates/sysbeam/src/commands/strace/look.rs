@@ -35,7 +35,7 @@ impl SummaryArgs {
 }
 
 impl LineArgs {
-    fn labels(&self) -> Labels {
+    pub fn labels(&self) -> Labels {
         let has = |detail: DescriptorDetail, count| match &self.decode_fds {
             Some(set) => detail.is_in(set),
             None => self.descriptor_count >= count,

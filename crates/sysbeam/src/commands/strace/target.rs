@@ -133,6 +133,9 @@ impl StraceArgs {
     pub fn live_options(&self) -> Result<LiveOptions, Failure> {
         let mut options = LiveOptions::new(self.target.resolve()?, self.capture_limit());
         options.measures_cpu_time = self.summary.is_wanted() && !self.summary.summary_wall_clock;
+        let labels = self.lines.labels();
+        options.reads_file_states =
+            labels.pidfd || labels.eventfd || labels.signalfd || labels.device;
         options.kills_on_exit = self.target.kill_on_exit;
         options.on_signal = match self.interruptible() {
             Interruptible::Anywhere => OnSignal::Leave,
