@@ -12,13 +12,14 @@ pub fn warn(message: &str) {
 
 impl StraceArgs {
     /// The options that change a call's line, and whether each is given.
-    fn line_options(&self) -> [(&'static str, bool); 15] {
+    fn line_options(&self) -> [(&'static str, bool); 16] {
         let lines = &self.lines;
         [
             ("-a", lines.columns.is_some()),
             ("-e raw", lines.raw.is_some()),
             ("-e read", lines.read.is_some()),
             ("-e write", lines.write.is_some()),
+            ("-e abbrev", lines.abbrev.is_some()),
             ("-e verbose", lines.verbose.is_some()),
             ("-x", lines.hex_count > 0 || lines.strings_in_hex.is_some()),
             ("-X", lines.const_print_style.is_some()),
