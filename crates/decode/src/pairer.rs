@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How long a signal is held back for the end of its thread's call, in nanoseconds.
-const SIGNAL_HOLD: u64 = 50_000_000;
+const SIGNAL_HOLD: u64 = 500_000_000;
 
 /// Turns a stream of records into events.
 pub struct Pairer {

@@ -17,7 +17,8 @@ const SET_UP: &str = "
     rm -rf work; mkdir -p work/tree/sub; cd work
     for n in $(seq 30); do seq $((n * 50)) >tree/file$n; done
     ln -s file1 tree/link; cp tree/file1* tree/sub
-    printf '#include <stdio.h>\\nint main(void) { puts(\"hello\"); }\\n' >hello.c
+    printf '#include <%s.h>\\n' stdio stdlib pthread signal unistd netinet/in >hello.c
+    echo 'int main(void) { puts(\"hello\"); }' >>hello.c
     find . -exec touch -h -d @1700000000 {} +";
 
 /// The lines of each thread, masked, with the threads in the order of their making.
