@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,12 +23,21 @@
 #define WARM(text) ((char[]){ text })
 
 static char **arguments;
+static volatile int *has_started;
+
+/* strace counts a new thread only once it has run. */
+static void await_start(void)
+{
+	while (!*has_started)
+		usleep(1000);
+}
 
 /* Waits until the thread or process `id` sleeps in the call `number`. */
 static void await_call(int id, int number)
 {
 	char path[64], text[64] = "";
 
+	*has_started = 1;
 	sprintf(path, "/proc/%d/syscall", id);
 	for (int seen = 0; seen < 3; usleep(10000)) {
 		int fd = open(path, O_RDONLY);
@@ -107,6 +117,7 @@ static void child(void)
 		getpid();
 		_exit(7);
 	}
+	await_start();
 	wait(&status);
 }
 
@@ -142,6 +153,7 @@ static void *read_input(void *unused)
 static void thread_exec(void)
 {
 	pthread_create(&(pthread_t){ 0 }, NULL, exec_when_paused, NULL);
+	await_start();
 	pause();
 }
 
@@ -151,6 +163,7 @@ static void dies_in_call(void)
 
 	pipe(ends);
 	pthread_create(&(pthread_t){ 0 }, NULL, exit_when_reading, NULL);
+	await_start();
 	read(ends[0], ends, 1);
 }
 
@@ -197,6 +210,7 @@ static void counted(void)
 int main(int count, char **words)
 {
 	arguments = words;
+	has_started = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 #define OFFER(name) if (!strcmp(words[1], #name)) name()
 	OFFER(files);
 	OFFER(vectors);
