@@ -13,7 +13,7 @@ enum config_flag { /* u32 */
 	CONFIG_BY_CPU = 16,
 	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
-	CONFIG_FILE_STATES = 2048,
+	CONFIG_FILE_STATES = 4096,
 };
 
 struct config { /* Fixed at load, so that the verifier removes what is switched off. */
