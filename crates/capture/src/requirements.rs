@@ -35,6 +35,10 @@ fn version(release: &str) -> (u32, u32) {
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
 
+pub(crate) fn kernel_is_at_least(wanted: (u32, u32)) -> bool {
+    version(&kernel_release()) >= wanted
+}
+
 fn judge_release(release: &str) -> Finding {
     let (major, minor) = OLDEST_KERNEL;
     if version(release) >= OLDEST_KERNEL {

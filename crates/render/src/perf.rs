@@ -280,7 +280,9 @@ impl Sink for PerfSink {
         }
         self.out.put(" ---");
         self.out.end_line();
-        events::put_stack(&mut self.out, signal.stack());
+        if events::is_crash(signal) {
+            events::put_stack(&mut self.out, signal.stack());
+        }
     }
 
     fn task_exit(&mut self, exit: &TaskExit) {

@@ -7,6 +7,10 @@ use sysbeam_tracefmt::{Format, Layout};
 use super::event::{Event, Kind};
 use super::layout::MAX_DYNAMIC_FIELDS;
 use crate::Error;
+use crate::requirements::kernel_is_at_least;
+
+/// The first kernel whose ring buffer notices that its own CPU holds the lock already.
+const SAFE_NESTING_SINCE: (u32, u32) = (6, 15);
 
 /// The running kernel's tracepoints. tracefs is opened when one is first asked for.
 #[derive(Default)]
@@ -60,6 +64,14 @@ impl Catalog {
             let name = format!("{system}:{name}");
             let format = Format::parse(&text, Layout::NATIVE)
                 .map_err(|cause| Error::Unsupported(format!("{name}: {cause}")))?;
+            if system == "lock"
+                && name != "lock:contention_begin"
+                && !kernel_is_at_least(SAFE_NESTING_SINCE)
+            {
+                return Err(mistake(format!(
+                    "{name} can fire inside the ring buffer's own lock, which would hang a kernel before 6.15; use lock:contention_begin"
+                )));
+            }
             if probes.contains(&path) {
                 return Err(mistake(format!(
                     "{name} is a dynamic event, whose fields the kernel does not show to BPF; leave it out"

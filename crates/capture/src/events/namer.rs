@@ -117,7 +117,7 @@ impl Namer {
                 Ok(Record::Stack(stack, payloads)) => {
                     let out = &mut RecordBuilder::new(&mut self.output, &stack);
                     self.names.come_to(&stack.header);
-                    self.names.stack(out, self.call_stacks, stack.header.pid, payloads);
+                    self.names.stack(out, self.call_stacks, stack.header.pid, payloads, false);
                 }
                 other => {
                     if let Ok(Record::Tick(header)) = other {
@@ -174,7 +174,7 @@ impl Names {
         if matches!(wanted.class, CLASS_MINOR_FAULT | CLASS_MAJOR_FAULT) {
             self.data(out, event);
         }
-        self.stack(out, wanted.stacks, pid, payloads);
+        self.stack(out, wanted.stacks, pid, payloads, wanted.class != CLASS_TRACEPOINT);
     }
 
     /// Names what a fault touched, unless the kernel saw something else there than we know of.
@@ -215,11 +215,24 @@ impl Names {
         }
     }
 
-    fn stack(&self, out: &mut RecordBuilder, stacks: Option<Stacks>, pid: u32, payloads: Payloads) {
+    fn stack(
+        &self,
+        out: &mut RecordBuilder,
+        stacks: Option<Stacks>,
+        pid: u32,
+        payloads: Payloads,
+        is_sample: bool,
+    ) {
         let Some(stacks) = stacks else { return };
         let body = |kind| payloads.body_of(kind).unwrap_or_default();
+        // A counter's chain begins at its instruction; others begin in the tracing.
         let is_ours = |frame: &Frame| {
-            self.kernel.symbols().find(frame.place()).is_some_and(|(it, _)| is_tracing(it.name))
+            !is_sample
+                && self
+                    .kernel
+                    .symbols()
+                    .find(frame.place())
+                    .is_some_and(|(it, _)| is_tracing(it.name))
         };
         let kernel = words(body(PAYLOAD_KERNEL_CHAIN)).enumerate();
         let kernel = kernel.map(|(index, address)| Frame { address, is_caller: index > 0 });

@@ -2,7 +2,7 @@
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{
-    EventClass, FieldValue, Invocation, KernelEvent, Place, Session, Stack, StackCut,
+    EventClass, FieldValue, Invocation, KernelEvent, Place, Session, Signal, Stack, StackCut,
 };
 use sysbeam_tracefmt::Value;
 
@@ -131,6 +131,12 @@ pub fn put_event(sink: &mut PerfSink, event: &KernelEvent) {
         }
     }
     out.push(b')');
+}
+
+/// Whether it is SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV or SIGSYS. Where a thread was
+/// when another signal came says little, and a shell's SIGCHLDs would bury the calls.
+pub fn is_crash(signal: &Signal) -> bool {
+    matches!(signal.number, 4..=8 | 11 | 31)
 }
 
 /// A line for each frame.

@@ -144,6 +144,16 @@ fn strace_k_shows_the_stacks_of_calls_and_of_a_crash() {
 }
 
 #[test]
+fn a_crash_shows_where_it_happened_and_a_childs_end_does_not() {
+    let script = "ulimit -c 0; $0 crash; exit 0";
+    let options = ["-e", "getuid", "--max-stack", "2", "sh", "-c", script, &optimised()];
+    let lines = sysbeam(&options).succeed().stderr;
+    let after = |signal| lines.lines().skip_while(|line| !line.contains(signal)).nth(1).unwrap();
+    assert!(after("--- SIGSEGV").contains(" inner ("), "{lines}");
+    assert!(after("--- SIGCHLD").contains("+++ exited"), "{lines}");
+}
+
+#[test]
 fn names_are_demangled() {
     let folder = tempfile::tempdir().unwrap();
     let (source, program) = (folder.path().join("a.c"), folder.path().join("a"));
@@ -163,9 +173,10 @@ fn older_kernels_and_the_whole_system() {
     guest.add(optimised());
     let script = "
         ./sysbeam --json -o calls -e getppid,syscalls:sys_enter_getppid -F min --call-graph dwarf ./chain
-        ./sysbeam --json -o all -a -e 'sched:sched_switch,sched:sched_process_exec,getppid' --max-stack 9 sh -c './chain; sleep 0.3'
+        ./sysbeam --json -o all -a -e 'sched:sched_switch/call-graph=no/,sched:*_exec/call-graph=no/,getppid' --max-stack 9 sh -c './chain; sleep 0.3'
         ./sysbeam --json -o kept -e sched:sched_process_exec --filter 'filename ~ *c[g-i]a?n && pid > 1' env ./chain
-        ./sysbeam -o counted -e 'sched:*switch/nr=2/,timer:hrtimer_start/nr=3,max-stack=16/'";
+        ./sysbeam -e 'lock:*' true 2>refused || true
+        ./sysbeam -o counted -e 'sched:*switch/nr=2/,timer:hrtimer_cancel/nr=3/'";
     for kernel in ["6.1", "6.12"] {
         guest.run(kernel, script);
         let (calls, all) = (guest.trace("calls"), guest.trace("all"));
@@ -182,9 +193,10 @@ fn older_kernels_and_the_whole_system() {
         assert!(has(&all, &|it| it["fields"]["filename"] == "./chain"));
         assert!(all.calls("getppid").iter().any(|call| names(call).get(1..5) == Some(&CHAIN)));
         assert_eq!(guest.trace("kept").of_type("event").len(), 1);
+        assert!(guest.read("refused").contains("use lock:contention_begin"));
         let counted = guest.read("counted");
         assert_eq!(
-            ["sched_switch(", "hrtimer_start("].map(|it| counted.matches(it).count()),
+            ["sched_switch(", "hrtimer_cancel("].map(|it| counted.matches(it).count()),
             [2, 3]
         );
     }
