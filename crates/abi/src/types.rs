@@ -265,10 +265,17 @@ impl Type {
     }
 
     /// How the type reads as an integer, if it does.
+    #[inline]
     pub fn as_int(&self) -> Option<Int> {
         match self {
             Type::Int(int, _) => Some(*int),
             Type::Pointer { size, .. } => Some(Int::unsigned(*size)),
+            _ => self.inner_int(),
+        }
+    }
+
+    fn inner_int(&self) -> Option<Int> {
+        match self {
             Type::Switch(switch) => {
                 switch.types().filter_map(Type::as_int).max_by_key(|int| int.size)
             }

@@ -17,6 +17,16 @@ pub enum Escapes {
     AllHex,
 }
 
+/// Printable ASCII that needs no backslash.
+const IS_PLAIN: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], b' ');
+    while byte <= b'~' {
+        table[byte as usize] = byte != b'"' && byte != b'\\';
+        byte += 1;
+    }
+    table
+};
+
 fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t'..=b'\r')
 }
@@ -49,13 +59,11 @@ pub fn escape(out: &mut Vec<u8>, bytes: &[u8], escapes: Escapes, special: &[u8])
     {
         return bytes.iter().for_each(|&byte| put_hex(out, byte));
     }
-    let is_plain = |byte: u8| {
-        (b' '..=b'~').contains(&byte)
-            & (byte != b'"')
-            & (byte != b'\\')
-            & special.iter().all(|&it| it != byte)
-    };
-    if bytes.iter().fold(true, |all, &byte| all & is_plain(byte)) {
+    let is_plain = |byte: u8| IS_PLAIN[usize::from(byte)] && !special.contains(&byte);
+    // Nearly all text is plain, and `<` and `>` are the only special bytes in common use.
+    if bytes.iter().all(|&byte| IS_PLAIN[usize::from(byte)] && !matches!(byte, b'<' | b'>'))
+        && special.iter().all(|byte| matches!(byte, b'<' | b'>'))
+    {
         return out.extend_from_slice(bytes);
     }
     for (index, &byte) in bytes.iter().enumerate() {

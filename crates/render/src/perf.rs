@@ -67,8 +67,8 @@ pub struct PerfSink {
 pub(crate) fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
     let microseconds = nanoseconds.saturating_add(500) / 1000;
     out.put_padded(microseconds / 1000, width - 4, b' ');
-    out.push(b'.');
-    out.put_padded(microseconds % 1000, 3, b'0');
+    let digit = |unit: u64| b'0' + (microseconds / unit % 10) as u8;
+    out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
 }
 
 impl PerfSink {

@@ -93,6 +93,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Whether this call shows the argument or note at all: `open` has a mode only with `O_CREAT`.
+    #[inline]
     pub fn has(&mut self, field: &Field) -> bool {
         let holds =
             field.condition.as_ref().is_none_or(|condition| self.holds(condition, Value::OF_CALL));
@@ -100,6 +101,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Whether the argument is zero or `NULL`, and is not a descriptor.
+    #[inline]
     pub fn is_blank(&mut self, field: &Field) -> bool {
         use sysbeam_abi::Format::{Descriptor, Directory};
         let value = self.argument_value(field);
@@ -213,11 +215,13 @@ impl<'a> Walker<'a> {
     }
 
     /// The argument with its switches decided.
+    #[inline(always)]
     pub(crate) fn argument_value(&mut self, field: &Field) -> Value {
         let value = self.unresolved_argument(field);
         self.resolve(value)
     }
 
+    #[inline(always)]
     fn unresolved_argument(&mut self, field: &Field) -> Value {
         let registers = &self.call.registers;
         let raw = match &field.storage {

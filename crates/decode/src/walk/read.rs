@@ -159,7 +159,16 @@ impl<'a> Walker<'a> {
     }
 
     /// The value with its switches decided and its windows applied.
-    pub(crate) fn resolve(&mut self, mut value: Value) -> Value {
+    #[inline(always)]
+    pub(crate) fn resolve(&mut self, value: Value) -> Value {
+        if matches!(value.ty, Type::Switch(_) | Type::Sized { .. }) {
+            self.decide(value)
+        } else {
+            value
+        }
+    }
+
+    fn decide(&mut self, mut value: Value) -> Value {
         loop {
             value = match value.ty {
                 Type::Switch(switch) => value.cast(

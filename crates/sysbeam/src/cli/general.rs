@@ -66,6 +66,9 @@ impl GeneralArgs {
         filter_is_exact: Option<bool>,
         summarises: bool,
     ) {
+        if options.uses_ptrace() {
+            return self.note("with ptrace, filters and summaries work on the calls' records");
+        }
         self.note(format_args!("the kernel's buffer has {} KiB", options.ring_size.bytes() / 1024));
         match filter_is_exact {
             Some(true) => self.note("the filter is decided in the kernel"),
