@@ -139,6 +139,18 @@ fn other_options_are_always_met_or_refused_with_the_reason() {
     }
 }
 
+/// The manual's examples trace the whole system, so they run in a guest, with work for them to see.
+const EXAMPLES: &str = r#"
+(while :; do cat /etc/hostname >/dev/null || :; (: </dev/tcp/127.0.0.1/9) 2>/dev/null || :; sleep 0.2; done) &
+ip link set lo up || :
+./sysbeam trace --no-syscalls -F -o major -a sleep 0.1
+./sysbeam trace -F all -o all -a sleep 0.5
+./sysbeam trace -e 'open*' --max-events 4 -o opens
+./sysbeam trace -F min --max-stack=7 --max-events 1 -o first sleep 1
+./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 -o on_cpu
+./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 1
+"#;
+
 const COUNTS: &str = r#"
 ./sysbeam trace --json -o threads -s --sched ./hammer threads 500
 ./sysbeam trace --json -o cgroups --summary-mode cgroup -a --comm-filter hammer ./hammer threads 500
@@ -147,16 +159,26 @@ const COUNTS: &str = r#"
 "#;
 
 #[test]
-fn older_kernels_count_and_filter() {
+fn guests_run_the_manuals_examples_and_the_kernels_counts() {
     use crate::summaries::{sum, table};
-    for kernel in ["6.1", "6.12"] {
+    for (kernel, examples) in [("6.1", ""), ("6.12", EXAMPLES)] {
         let guest = Guest::new();
-        guest.add(program("hammer")).run(kernel, COUNTS);
+        guest.add(program("hammer")).run(kernel, &format!("{COUNTS}{examples}"));
         for name in ["threads", "cgroups"] {
             assert_eq!(sum(&guest.trace(name), "getppid", "calls"), 4000, "{kernel} {name}");
         }
         assert_eq!(table(&guest.trace("files"), "file", "/dev/zero")["bytes_read"], 21);
         let failed = guest.trace("failed");
         assert_eq!((failed.calls("dup").len(), sum(&failed, "dup", "errors")), (8, 8));
+        if examples.is_empty() {
+            continue;
+        }
+        assert!(!guest.read("major").contains(") = "));
+        assert_lines(&guest.read("all"), &["minfault", r"openat\("]);
+        assert_eq!(guest.read("opens").lines().filter(|line| line.contains(") = ")).count(), 4);
+        for name in ["first", "on_cpu"] {
+            assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
+        }
+        assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
     }
 }
