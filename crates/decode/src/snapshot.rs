@@ -57,7 +57,7 @@ impl Snapshot {
     /// Adds to the descriptor that was named last, if it has this number.
     pub(crate) fn set_state(&mut self, number: i32, state: Option<State>) {
         if let Some((_, descriptor)) = self.descriptors.last_mut().filter(|last| last.0 == number) {
-            Rc::make_mut(descriptor).state = state;
+            Arc::make_mut(descriptor).state = state;
         }
     }
 
