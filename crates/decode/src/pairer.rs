@@ -469,7 +469,8 @@ impl Pairer {
             let times =
                 self.threads.values().map(|it| it.invocation.entered.max(it.invocation.ended));
             let header = sysbeam_stream::header(RECORD_END, times.fold(self.last_tick, u64::max));
-            self.end(&EndRecord { header, lost: self.lost, skipped_runs: 0 }, true);
+            // A replay that is stopped at the limit has all that was asked for.
+            self.end(&EndRecord { header, lost: self.lost, skipped_runs: 0 }, !self.is_at_limit());
         }
     }
 

@@ -1,6 +1,6 @@
 //! A live source that is shown while it is recorded.
 
-use sysbeam_capture::{Completion, Error, Live, Source};
+use sysbeam_capture::{Completion, Error, Source};
 use sysbeam_decode::{Detail, KeepAll, Pairer};
 use sysbeam_render::{Buffer, PerfOptions, PerfSink, Timestamps};
 
@@ -8,13 +8,13 @@ use crate::cli::output::ColorChoice;
 use crate::destination::Destination;
 
 pub struct Shown {
-    source: Box<Live>,
+    source: Box<dyn Source>,
     /// `None` once the screen has failed; the recording goes on.
     pairer: Option<Pairer>,
 }
 
 impl Shown {
-    pub fn new(source: Live, screen: Destination, string_limit: u64) -> Shown {
+    pub fn new(source: Box<dyn Source>, screen: Destination, string_limit: u64) -> Shown {
         let options = PerfOptions {
             detail: Detail::with_limit(string_limit),
             timestamps: Timestamps::Relative,
@@ -22,10 +22,7 @@ impl Shown {
             uses_print_format: false,
         };
         let sink = PerfSink::new(Buffer::new(Box::new(screen)), options);
-        Shown {
-            source: Box::new(source),
-            pairer: Some(Pairer::new(Box::new(sink), Box::new(KeepAll))),
-        }
+        Shown { source, pairer: Some(Pairer::new(Box::new(sink), Box::new(KeepAll))) }
     }
 }
 

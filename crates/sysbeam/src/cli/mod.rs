@@ -4,6 +4,7 @@ pub mod abbreviations;
 pub mod buffers;
 pub mod events;
 pub mod filters;
+pub mod flight;
 pub mod general;
 pub mod habits;
 pub mod output;

@@ -1,8 +1,11 @@
 //! sysbeam's own options for output, the same in both tracing commands.
 
 use std::env;
+use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use clap::ValueEnum;
+use sysbeam_render::Buffer;
 
 use super::values;
 use crate::destination::Destination;
@@ -14,6 +17,8 @@ pub const DEFAULT_STRING_LIMIT: u64 = 32;
 pub enum Format {
     Text,
     Json,
+    Perfetto,
+    Parquet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -63,6 +68,44 @@ pub struct OutputArgs {
 impl OutputArgs {
     pub fn format(&self) -> Format {
         if self.json { Format::Json } else { self.format }
+    }
+
+    /// The buffer for the sink. The binary formats are made from JSON on its way out.
+    pub fn buffer(&self, destination: Destination) -> Buffer {
+        let out = Box::new(destination);
+        Buffer::new(match self.format() {
+            Format::Text | Format::Json => out,
+            Format::Perfetto => sysbeam_export::perfetto(out),
+            Format::Parquet => sysbeam_export::parquet(out),
+        })
+    }
+
+    /// Refuses what would spoil a binary format, and the first given one of `others`.
+    pub fn check_binary(
+        &self,
+        file: Option<&Path>,
+        has_command: bool,
+        others: &[(&str, bool)],
+    ) -> Result<(), Failure> {
+        let name = match self.format() {
+            Format::Text | Format::Json => return Ok(()),
+            Format::Perfetto => "perfetto",
+            Format::Parquet => "parquet",
+        };
+        let problem = match file {
+            None => "is binary; name a file with -o".into(),
+            Some(file) if file == "-" && has_command => {
+                "is binary, and the command shares standard output; name a file with -o".into()
+            }
+            Some(file) if file == "-" && io::stdout().is_terminal() => {
+                "is binary, and standard output is a terminal; name a file with -o".into()
+            }
+            _ => match others.iter().find(|(_, is_given)| *is_given) {
+                Some((option, _)) => format!("does not go with {option}; leave out one of them"),
+                None => return Ok(()),
+            },
+        };
+        Err(Failure::usage(format!("--format {name} {problem}")))
     }
 
     /// Refuses the first given option that only text can honour, unless the format is text.

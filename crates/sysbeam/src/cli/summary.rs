@@ -63,7 +63,7 @@ impl SummaryArgs {
         self.summary || is_implied && !self.with_summary
     }
 
-    fn is_wanted(&self) -> bool {
+    pub fn is_wanted(&self) -> bool {
         self.is_quiet() || self.with_summary || self.sched
     }
 

@@ -9,11 +9,12 @@ use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::CallFilter;
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
-use sysbeam_render::{Buffer, JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
+use sysbeam_render::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
 use crate::cli::filters::CriteriaArgs;
+use crate::cli::flight::FlightArgs;
 use crate::cli::general::GeneralArgs;
 use crate::cli::output::{Format, OutputArgs};
 use crate::cli::summary::SummaryArgs;
@@ -88,6 +89,9 @@ struct TraceArgs {
 
     #[command(flatten)]
     summary: SummaryArgs,
+
+    #[command(flatten)]
+    flight: FlightArgs,
 
     #[arg(skip)]
     config: PerfConfig,
@@ -165,7 +169,7 @@ impl TraceArgs {
             (_, true) => Timestamps::TimeOfDay,
             _ => Timestamps::Relative,
         };
-        let out = Buffer::new(Box::new(destination));
+        let out = self.output.buffer(destination);
         let (threads, layout) = (self.format_threads.map(usize::from), self.config.layout);
         let options = PerfOptions {
             detail,
@@ -177,7 +181,9 @@ impl TraceArgs {
             Format::Text => Parallel::boxed(out, threads, move |out| {
                 PerfSink::new(out, options).with_layout(layout)
             }),
-            Format::Json => Parallel::boxed(out, threads, move |out| JsonSink::new(out, detail)),
+            Format::Json | Format::Perfetto | Format::Parquet => {
+                Parallel::boxed(out, threads, move |out| JsonSink::new(out, detail))
+            }
         };
         self.summary.narrow(sink)
     }
@@ -196,6 +202,13 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         ("--no-comm", args.general.no_comm),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
+    let summary = [("a summary", args.summary.is_wanted())];
+    args.output.check_binary(
+        args.output_file.as_deref(),
+        !args.target.command.is_empty(),
+        &summary,
+    )?;
+    args.flight.refuse_summary(args.summary.is_wanted())?;
     args.configure()?;
     if let Some(path) = args.input.clone() {
         return replay(args, &path, arguments);
@@ -209,6 +222,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     options.check()?;
     let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
     let summary = args.sift(filter.as_ref(), &mut options)?;
+    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();
 
@@ -220,13 +234,16 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let source = Live::start(options, || Plan::compile(&selection, capture))?;
     let name = destination.name.clone();
     let pairer = args.pairer(destination, or_keep_all(filter), summary);
-    let finished = pipeline::run(args.general.metered(Box::new(source)), pairer, &name)?;
+    let finished =
+        pipeline::run(flight.around(args.general.metered(Box::new(source))), pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }
 
 fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let events = args.events.for_replay(&args.event)?;
-    let mut input = Input::open(path, &args.target.resolve()?, args.output_file.as_deref())?;
+    let target = args.target.resolve()?;
+    let mut input = Input::open(path, &target, args.output_file.as_deref())?;
+    let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
     if !replay::is_given::<TraceArgs>("string_limit", arguments) {
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
@@ -237,6 +254,6 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     input.show_progress(&destination);
     let name = destination.name.clone();
     let pairer = args.pairer(destination, filter, summary);
-    let finished = pipeline::run(args.general.metered(input.source), pairer, &name)?;
+    let finished = pipeline::run(flight.around(args.general.metered(input.source)), pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

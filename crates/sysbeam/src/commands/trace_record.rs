@@ -12,6 +12,7 @@ use sysbeam_record::{Contents, Destination, Recorder, RecordingOptions};
 use super::record::{exit_code, report_now};
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
+use crate::cli::flight::FlightArgs;
 use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
@@ -29,6 +30,7 @@ Examples:
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
+#[command(mut_arg("last", |last| last.conflicts_with("switch_output")))]
 struct TraceRecordArgs {
     // Before `event`: clap forgets an option's places once it has taken its values.
     #[command(flatten)]
@@ -72,6 +74,9 @@ struct TraceRecordArgs {
     show: bool,
 
     #[command(flatten)]
+    flight: FlightArgs,
+
+    #[command(flatten)]
     buffers: BufferArgs,
 }
 
@@ -104,6 +109,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     options.measures_cpu_time = calls;
     args.buffers.apply(&mut options);
     options.check()?;
+    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let destination = Destination::new(&args.recording)?;
     let screen = args.show.then(|| destination::Destination::open(None)).transpose()?;
     options.output = destination.channel().or(screen.as_ref().and_then(|screen| screen.channel()));
@@ -120,9 +126,10 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
                 .map_err(|error| Error::Unsupported(format!("{error:#}")))
         },
     )?;
+    let source = flight.around(Box::new(source));
     let source: Box<dyn Source> = match screen {
         Some(screen) => Box::new(Shown::new(source, screen, limit)),
-        None => Box::new(source),
+        None => source,
     };
     exit_code(sysbeam_record::record_source(source, recorder, report_now)?, args.fail_on_loss)
 }

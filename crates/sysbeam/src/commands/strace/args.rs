@@ -15,6 +15,7 @@ use super::values::{Columns, Interruptible, SortKey, Timestamps};
 use super::{getopt, values};
 use crate::cli;
 use crate::cli::buffers::BufferArgs;
+use crate::cli::flight::FlightArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::values::Ids;
 use crate::failure::Failure;
@@ -69,6 +70,9 @@ pub struct StraceArgs {
 
     #[command(flatten)]
     pub summary: SummaryArgs,
+
+    #[command(flatten)]
+    pub flight: FlightArgs,
 
     #[command(flatten)]
     pub buffers: BufferArgs,

@@ -1,6 +1,7 @@
 //! Options that do not go together.
 
 use std::io::Write;
+use std::path::Path;
 
 use super::args::StraceArgs;
 use crate::failure::Failure;
@@ -41,6 +42,9 @@ impl StraceArgs {
         let (counts, separately) = (summary.is_wanted(), self.writes_separately());
         self.output.refuse_text_options(&self.line_options())?;
         self.output.refuse_text_options(&[("-c or -C", counts), ("-ff", separately)])?;
+        let (file, appends) = (files.file.as_deref().map(Path::new), files.output_append_mode);
+        self.output.check_binary(file, !target.command.is_empty(), &[("-A", appends)])?;
+        self.flight.refuse_summary(counts)?;
         let is_daemon = target.daemon_count > 0 || target.daemonize.is_some();
         let conflicts = [
             (

@@ -56,7 +56,9 @@ pub fn replay(
     let (ids, inherit) = (args.target.ids(), args.target.follows());
     let (processes, mut threads) = if inherit { (ids, vec![]) } else { (vec![], ids) };
     threads.extend(input.source.command().filter(|_| args.target.replays_command && !inherit));
-    input.narrow(&Target { processes, threads, inherit, ..Target::default() });
+    let target = Target { processes, threads, inherit, ..Target::default() };
+    input.narrow(&target);
+    let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
 
     let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
     let filter = input.filter(
@@ -71,7 +73,7 @@ pub fn replay(
     let (sink, name) = args.sink(place);
     let mut pairer = Pairer::new(sink, filter);
     pairer.end_after_calls(args.target.syscall_limit);
-    let finished = pipeline::run(input.source, pairer, &name)?;
+    let finished = pipeline::run(flight.around(input.source), pairer, &name)?;
     drop(reader);
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

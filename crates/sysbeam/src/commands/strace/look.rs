@@ -110,7 +110,10 @@ impl StraceArgs {
     pub fn plan(&self) -> Plan {
         let naming = if self.lines.labels() != Labels::default() {
             Naming::Everything
-        } else if !self.filter.trace_path.is_empty() || self.output.format() != Format::Text {
+        } else if !self.filter.trace_path.is_empty()
+            || self.flight.has_trigger()
+            || self.output.format() != Format::Text
+        {
             Naming::Descriptors
         } else {
             Naming::Off

@@ -18,10 +18,12 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions, Source};
 use sysbeam_decode::{Detail, Pairer, Sink};
+use sysbeam_plan::Selection;
+use sysbeam_render::JsonSink;
 use sysbeam_render::strace::{StraceOutput, StraceSink};
-use sysbeam_render::{Buffer, JsonSink};
 
 use self::args::StraceArgs;
 use self::filter::StraceFilter;
@@ -60,7 +62,7 @@ impl StraceArgs {
         };
         let (name, has_color) =
             (destination.name.clone(), self.output.color.applies_to(&destination));
-        let out = Buffer::new(Box::new(destination));
+        let out = self.output.buffer(destination);
         let detail = Detail {
             verbose: self.lines.no_abbrev,
             ..Detail::with_limit(self.output.string_limit)
@@ -69,7 +71,9 @@ impl StraceArgs {
             Format::Text => {
                 Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
             }
-            Format::Json => Box::new(JsonSink::new(out, detail)),
+            Format::Json | Format::Perfetto | Format::Parquet => {
+                Box::new(JsonSink::new(out, detail))
+            }
         };
         (sink, name)
     }
@@ -87,8 +91,10 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     }
     let options = args.live_options()?;
     let filter = StraceFilter::new(&args);
+    let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
+    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let (reader, place) = args.open_output()?;
-    let source = args.source(options, &place)?;
+    let source = flight.around(args.source(options, &place)?);
     let (sink, name) = args.sink(place);
     let mut pairer = Pairer::new(sink, Box::new(filter));
     pairer.end_after_calls(args.target.syscall_limit);

@@ -1,0 +1,79 @@
+//! Turns a trace's JSON Lines into a Perfetto timeline or a Parquet table.
+//!
+//! Both are writers that the JSON sink writes to, so whatever JSON shows, they show alike.
+
+mod json;
+mod perfetto;
+mod protobuf;
+mod table;
+
+use std::io::{self, Write};
+
+use self::json::Line;
+
+/// A file format that is made from lines.
+trait Format {
+    fn line(&mut self, line: &Line) -> io::Result<()>;
+
+    /// Writes what can be written before the end.
+    fn flush(&mut self) -> io::Result<()>;
+
+    fn finish(&mut self) -> io::Result<()>;
+}
+
+/// Takes whole lines, and writes them in another format.
+struct Converter<F: Format> {
+    /// None once it has finished or failed.
+    format: Option<F>,
+}
+
+impl<F: Format> Converter<F> {
+    fn convert(&mut self, text: &str) -> io::Result<()> {
+        let Some(format) = &mut self.format else { return Ok(()) };
+        let line = Line::parse(text);
+        format.line(&line)?;
+        // Nobody reads these formats as they are written, so this must not be in them alone.
+        let news = match line.kind() {
+            "notice" => line.text("text").map(|text| text.replace(char::is_control, "?")),
+            "end" => line.number("lost").filter(|&lost| lost > 0).map(|lost| {
+                let most = if line.get("lost_is_exact").is_some() { "up to " } else { "" };
+                format!("{most}{lost} events were lost; the output marks where")
+            }),
+            _ => None,
+        };
+        news.iter().for_each(|news| _ = writeln!(io::stderr(), "sysbeam: {news}"));
+        self.format.take_if(|_| line.kind() == "end").map_or(Ok(()), |mut format| format.finish())
+    }
+}
+
+impl<F: Format> Write for Converter<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let converted = text.lines().try_for_each(|line| self.convert(line));
+        self.format.take_if(|_| converted.is_err());
+        converted.map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.format.as_mut().map_or(Ok(()), F::flush)
+    }
+}
+
+impl<F: Format> Drop for Converter<F> {
+    /// A recording that was cut short has no last line, and still makes a whole file.
+    fn drop(&mut self) {
+        if let Some(Err(cause)) = self.format.as_mut().map(F::finish) {
+            let _ = writeln!(io::stderr(), "sysbeam: cannot finish the output: {cause}");
+        }
+    }
+}
+
+/// A writer of whole JSON lines that makes a Perfetto trace in `out`.
+pub fn perfetto(out: Box<dyn Write + Send>) -> Box<dyn Write> {
+    Box::new(Converter { format: Some(perfetto::Timeline::new(out)) })
+}
+
+/// A writer of whole JSON lines that makes a Parquet file in `out`.
+pub fn parquet(out: Box<dyn Write + Send>) -> Box<dyn Write> {
+    Box::new(Converter { format: Some(table::Table::new(out)) })
+}

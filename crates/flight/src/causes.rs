@@ -1,0 +1,92 @@
+//! What calls for a dump: a death, or a call that matches the trigger.
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+
+use nix::sys::signal::Signal::{self, *};
+use sysbeam_decode::{Ending, Filter, Invocation, Pairer, Sink};
+use sysbeam_stream::Record;
+use sysbeam_stream::layout::{TASK_DETACHED, TASK_SUPERSEDED, TaskExitRecord};
+
+/// Death by one of these is news of any traced process. SIGKILL is how memory runs out.
+const CRASHES: [Signal; 8] = [SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGKILL];
+
+pub(crate) enum Cause {
+    New(String),
+    /// Another thread ends of the process whose death was the last cause.
+    Same,
+}
+
+/// The last call that passed the trigger.
+#[derive(Clone, Default)]
+struct Match(Rc<Cell<Option<(&'static str, u32)>>>);
+
+impl Sink for Match {
+    fn call(&mut self, call: &Invocation) {
+        self.0.set(Some((call.call.name, call.task.tid)));
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) struct Causes {
+    targets: Vec<u32>,
+    trigger: Option<(Pairer, Match)>,
+    dying: Option<u32>,
+}
+
+impl Causes {
+    pub fn new(targets: Vec<u32>, trigger: Option<Box<dyn Filter>>) -> Causes {
+        let found = Match::default();
+        let trigger = trigger.map(|filter| (Pairer::new(Box::new(found.clone()), filter), found));
+        Causes { targets, trigger, dying: None }
+    }
+
+    #[inline]
+    pub fn see(&mut self, record: &Record) -> Option<Cause> {
+        let matched = self.trigger.as_mut().and_then(|(pairer, found)| {
+            pairer.record(record);
+            found.0.take()
+        });
+        let death = match record {
+            Record::Start(start, _) => {
+                self.targets.extend(Some(start.header.pid).filter(|&pid| pid != 0));
+                None
+            }
+            Record::Fork(fork) if fork.child_pid == fork.child_tid => {
+                // The id has a new owner.
+                self.targets.retain(|&pid| pid != fork.child_pid);
+                self.dying.take_if(|pid| *pid == fork.child_pid);
+                None
+            }
+            Record::TaskExit(exit) => self.death(exit),
+            _ => None,
+        };
+        death.or_else(|| {
+            matched
+                .map(|(name, tid)| Cause::New(format!("{name} in thread {tid} matched --trigger")))
+        })
+    }
+
+    fn death(&mut self, exit: &TaskExitRecord) -> Option<Cause> {
+        if exit.flags & (TASK_DETACHED | TASK_SUPERSEDED) != 0 {
+            return None;
+        }
+        let pid = exit.header.pid;
+        let is_target = self.targets.contains(&pid) || self.targets.contains(&exit.header.tid);
+        let how = match Ending::from_status(exit.status) {
+            Ending::Exited(code) if code != 0 && is_target => format!("exited with {code}"),
+            Ending::Exited(_) => return None,
+            Ending::Killed { signal, .. } => match Signal::try_from(signal as i32) {
+                Ok(name) if is_target || CRASHES.contains(&name) => format!("was killed by {name}"),
+                Err(_) if is_target => format!("was killed by signal {signal}"),
+                _ => return None,
+            },
+        };
+        let is_new = self.dying.replace(pid) != Some(pid);
+        Some(if is_new { Cause::New(format!("process {pid} {how}")) } else { Cause::Same })
+    }
+}
