@@ -176,6 +176,14 @@ impl Pairer {
             Record::Event(event, payloads) => self.event(event, *payloads),
             Record::Stack(stack, payloads) => self.stack(stack, *payloads),
             Record::Counts(counts) => self.summary.iter_mut().for_each(|it| it.add_counts(counts)),
+            Record::Map(header, payloads) => {
+                // A dump comes after the trace, so the calls that are still open go before it.
+                self.detach(header.time);
+                match sysbeam_stream::MapDump::read(*payloads) {
+                    Ok(map) => self.sink.map(header.time, &map),
+                    Err(damage) => self.sink.notice(header.time, &damage.to_string()),
+                }
+            }
             Record::Unknown(_) => {}
         }
     }

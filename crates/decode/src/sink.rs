@@ -45,6 +45,9 @@ pub trait Sink {
 
     fn exec(&mut self, exec: &Exec) {}
 
+    /// What a script's map holds at the end.
+    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {}
+
     /// `count` events are missing at this place.
     fn lost(&mut self, time: u64, count: u64) {}
 

@@ -66,7 +66,11 @@ impl FlightRecorder {
             self.dump(Cause::New("SIGUSR2".into()), time);
         }
         match record {
-            Record::Start(..) | Record::EventType(..) | Record::Notice(..) | Record::Counts(_) => {
+            Record::Start(..)
+            | Record::EventType(..)
+            | Record::Notice(..)
+            | Record::Counts(_)
+            | Record::Map(..) => {
                 self.out.extend_from_slice(bytes);
             }
             Record::Tick(_) | Record::End(_) => self.trim(time),

@@ -3,6 +3,7 @@
 mod buffer;
 mod escape;
 mod json;
+mod map;
 mod parallel;
 mod perf;
 pub mod strace;

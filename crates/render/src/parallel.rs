@@ -216,6 +216,10 @@ impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Sink for Paralle
         self.caught_up().exec(exec);
     }
 
+    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {
+        self.caught_up().map(time, map);
+    }
+
     fn lost(&mut self, time: u64, count: u64) {
         self.caught_up().lost(time, count);
     }

@@ -291,6 +291,10 @@ impl Sink for PerfSink {
         self.out.end_line();
     }
 
+    fn map(&mut self, _: u64, map: &sysbeam_stream::MapDump) {
+        crate::map::put_text(&mut self.out, &self.style, map);
+    }
+
     fn lost(&mut self, _: u64, count: u64) {
         put_lost(&mut self.out, count);
         self.out.end_line();

@@ -28,6 +28,7 @@ enum record_kind { /* u16 */
 	RECORD_EVENT_TYPE = 32,
 	RECORD_EVENT = 33,
 	RECORD_STACK = 34,
+	RECORD_MAP = 48, /* a header, the name of a script's map as a MAP_WORD, then keys and values in turn */
 };
 
 struct header { /* Begins every record. Ids are those of the tracer's PID namespace. */
@@ -171,6 +172,16 @@ struct payload { /* Heads each piece of captured data. */
 	__u16 kind;
 	__u16 flags;
 	__u64 key; /* an address; or a descriptor, with its name's fingerprint in the high half */
+};
+
+enum map_payload_kind { /* u16 */
+	MAP_SIGNED = 48, /* numbers are in `key` */
+	MAP_UNSIGNED = 49,
+	MAP_ADDRESS = 50,
+	MAP_WORD = 51,
+	MAP_TEXT = 52,
+	MAP_LIST = 53, /* `key` values follow */
+	MAP_STRUCT = 54, /* `key` fields follow, each a MAP_WORD and a value */
 };
 
 enum file_flag { /* u16 */

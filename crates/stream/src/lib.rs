@@ -2,6 +2,7 @@
 
 mod build;
 mod counts;
+mod map;
 mod payload;
 mod record;
 
@@ -13,6 +14,7 @@ pub mod layout {
 
 pub use build::{RecordBuilder, header};
 pub use counts::{Cells, Counts};
+pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
 pub use record::{Malformed, Record, Records};
 

@@ -30,6 +30,8 @@ pub enum Record<'a> {
     EventType(EventTypeRecord, Payloads<'a>),
     Event(EventRecord, Payloads<'a>),
     Stack(StackRecord, Payloads<'a>),
+    /// See [`MapDump::read`](crate::MapDump::read).
+    Map(Header, Payloads<'a>),
     /// A kind from a later version, which readers skip.
     Unknown(Header),
 }
@@ -68,6 +70,7 @@ impl<'a> Record<'a> {
             }
             RECORD_EVENT => split(bytes).map(|(fixed, rest)| Record::Event(fixed, rest))?,
             RECORD_STACK => split(bytes).map(|(fixed, rest)| Record::Stack(fixed, rest))?,
+            RECORD_MAP => Record::Map(header, body),
             _ => Record::Unknown(header),
         })
     }

@@ -110,6 +110,8 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 		return 0;
 	const struct call_plan *plan = plan_at(state->call_index);
 
+	if (plan && plan->flags & CALL_SCRIPT_ENTERS)
+		return 0;
 	state->stage = STAGE_SILENT;
 	/* A call that was put off has been decided on, and its arguments are saved. */
 	bool was_put_off = sieve && state->sifted & SIFTED_PUT_OFF;
@@ -138,6 +140,13 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 	return 0;
 }
 
+static __always_inline bool has_plan_flag(const struct task_state *state, __u32 flag)
+{
+	const struct call_plan *plan = plan_at(state->call_index);
+
+	return plan && plan->flags & flag;
+}
+
 /* Returns whether the call's entry is to be sent now. Global, to be verified once. */
 __noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __s32 number)
 {
@@ -149,7 +158,13 @@ __noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __
 		return false;
 	if (sieve & (SIEVE_FILTERS | SIEVE_BY_FILE))
 		save_arguments(state, regs);
-	return sift_entry(state, task, number);
+	bool is_sent = sift_entry(state, task, number);
+
+	/* A script's hook at the exit could not run the plan of an entry that was put off. */
+	if (!state->sifted || !has_plan_flag(state, CALL_SCRIPTED))
+		return is_sent;
+	state->sifted &= ~SIFTED_PUT_OFF;
+	return !(sieve & SIEVE_QUIET);
 }
 
 SEC("raw_tp/sys_enter")
@@ -165,7 +180,7 @@ int sysbeam_enter(__u64 *context)
 	if (!state)
 		return 0;
 	state->call_index = call_index(task, context[0], number);
-	if (sieve && !passes_sieve(state, task, context[0], number))
+	if (sieve && !has_plan_flag(state, CALL_SCRIPT_ENTERS) && !passes_sieve(state, task, context[0], number))
 		return 0;
 	enter_call(state, task, context[0], number, 0);
 	send_call_stack(context, state);
@@ -202,7 +217,7 @@ static __always_inline void enter_late(struct task_state *state, __u64 task, __u
 	state->call_index = call_index(task, regs, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
-	if (!plan || number == -1 || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
+	if (!plan || number == -1 || plan->flags & CALL_SCRIPTED || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
 		return;
 	if (sieve) {
 		passes_sieve(state, task, regs, number);
@@ -248,6 +263,12 @@ static __always_inline void exit_call(struct task_state *state, __u64 task, __s6
 		lose_call(state);
 }
 
+/* Not if the call has changed its number, since the script's tracepoint may then never fire. */
+static __always_inline bool script_ends_call(const struct task_state *state, __u64 task, __u64 regs, __s32 number)
+{
+	return has_plan_flag(state, CALL_SCRIPT_EXITS) && call_index(task, regs, number) == state->call_index;
+}
+
 SEC("raw_tp/sys_exit")
 int sysbeam_exit(__u64 *context)
 {
@@ -261,7 +282,7 @@ int sysbeam_exit(__u64 *context)
 	__u64 task = bpf_get_current_task();
 	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
 
-	if (!state)
+	if (!state || script_ends_call(state, task, regs, number))
 		return 0;
 	if (state->stage == STAGE_OUTSIDE) {
 		/* With a signal, seccomp leaves the call's number where the result would be. */

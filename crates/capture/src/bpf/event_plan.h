@@ -33,6 +33,7 @@ enum event_plan_flag { /* u32 */
 	PLAN_SHOWS_SWITCHING = 8,
 	PLAN_LIMITED = 16,
 	PLAN_IS_FAULT = 32,
+	PLAN_SCRIPTED = 0x10000, /* the wrapper of a user's script sends it */
 };
 
 enum dynamic_kind { /* u16 */

@@ -94,10 +94,8 @@ struct event {
 	struct workspace *space;
 };
 
-static __always_inline bool begin_event(struct event *event, void *context)
+static __always_inline bool begin_numbered_event(struct event *event, __u32 index)
 {
-	__u32 index = bpf_get_attach_cookie(context);
-
 	event->plan = bpf_map_lookup_elem(&event_plans, &index);
 	if (!event->plan || !is_wanted(event->plan))
 		return false;
@@ -119,6 +117,11 @@ static __always_inline bool begin_event(struct event *event, void *context)
 	copy_comm(record->comm, bpf_get_current_task());
 	event->space->used = sizeof(*record);
 	return true;
+}
+
+static __always_inline bool begin_event(struct event *event, void *context)
+{
+	return begin_numbered_event(event, bpf_get_attach_cookie(context));
 }
 
 static __always_inline void finish_event(struct event *event, void *context)

@@ -48,7 +48,8 @@ pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Er
     }
     for mut program in object.progs_mut() {
         match program.name().to_str().unwrap_or_default() {
-            TRACEPOINT_PROGRAM => program.set_autoload(events.iter().any(Event::is_tracepoint)),
+            TRACEPOINT_PROGRAM => program
+                .set_autoload(events.iter().any(|it| it.is_tracepoint() && !it.is_scripted())),
             COUNTER_PROGRAM => program.set_autoload(!events.iter().all(Event::is_tracepoint)),
             name if options.without_calls && CALL_PROGRAMS.contains(&name) => {
                 program.set_autoload(false);
@@ -62,6 +63,12 @@ pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Er
 /// Keeps the programs attached. Each link owns its perf event.
 #[derive(Default)]
 pub struct EventLinks(Vec<OwnedFd>);
+
+impl From<Vec<OwnedFd>> for EventLinks {
+    fn from(links: Vec<OwnedFd>) -> Self {
+        Self(links)
+    }
+}
 
 impl Drop for EventLinks {
     /// The kernel takes a tenth of a second to let go of each tracepoint, one after another. Many
@@ -126,7 +133,7 @@ impl Tracer {
 
         let cpus = online_cpus().failing_to("list the CPUs")?;
         let mut links = EventLinks::default();
-        for (index, event) in options.events.iter().enumerate() {
+        for (index, event) in options.events.iter().enumerate().filter(|it| !it.1.is_scripted()) {
             let refused = |cause: &dyn std::fmt::Display| {
                 Error::Unsupported(format!("cannot trace {}: {cause}", event.name))
             };

@@ -134,6 +134,10 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, cold_references)).load(Ordering::SeqCst)
     }
 
+    pub fn add_uncertain(&self, occasions: u64) {
+        self.0.word(offset_of!(Status, uncertain)).fetch_add(occasions, Ordering::SeqCst);
+    }
+
     pub fn lost(&self) -> u64 {
         self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
     }

@@ -36,7 +36,7 @@ pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
 use self::hooks::Hook;
 use self::log::BpfFailing;
-pub use self::mapped::{Ring, SharedStatus};
+pub use self::mapped::{Ring, SharedStatus, skipped_runs};
 use self::offsets::KernelLayout;
 pub use self::rings::Rings;
 use self::shared::{TASK_BEFORE_EXEC, TASK_GONE, TaskState};
@@ -179,6 +179,10 @@ impl Tracer {
                 mapped::fill_array(map_named(&self.object, name)?.as_fd(), bytes)
                     .failing_to("hand over the capture plan")
             })
+    }
+
+    pub fn maps(&self) -> crate::TracerMaps<'_> {
+        crate::TracerMaps(&self.object)
     }
 
     pub fn rings(&self) -> Result<Rings, Error> {

@@ -70,6 +70,7 @@ enum call_stage { /* u8 */
 	STAGE_OUTSIDE = 0,
 	STAGE_SENT = 1, /* the entry is in the ring */
 	STAGE_SILENT = 2, /* the call is not the target's, or is lost: its exit is not sent */
+	STAGE_SCRIPT = 0x80, /* and above: only while a user's script decides on the call */
 };
 
 struct task_state { /* Kept in task storage. Having one is the mark of a target's task. */

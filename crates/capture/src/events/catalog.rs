@@ -12,6 +12,17 @@ use crate::requirements::kernel_is_at_least;
 /// The first kernel whose ring buffer notices that its own CPU holds the lock already.
 const SAFE_NESTING_SINCE: (u32, u32) = (6, 15);
 
+/// Refuses a tracepoint, named `system:name`, from which this kernel cannot write into the ring.
+pub fn check_safe(name: &str) -> Result<(), String> {
+    let is_unsafe = name.starts_with("lock:") && name != "lock:contention_begin";
+    if is_unsafe && !kernel_is_at_least(SAFE_NESTING_SINCE) {
+        return Err(format!(
+            "{name} can fire inside the ring buffer's own lock, which would hang a kernel before 6.15; use lock:contention_begin"
+        ));
+    }
+    Ok(())
+}
+
 /// The running kernel's tracepoints. tracefs is opened when one is first asked for.
 #[derive(Default)]
 pub struct Catalog {
@@ -64,13 +75,8 @@ impl Catalog {
             let name = format!("{system}:{name}");
             let format = Format::parse(&text, Layout::NATIVE)
                 .map_err(|cause| Error::Unsupported(format!("{name}: {cause}")))?;
-            if system == "lock"
-                && name != "lock:contention_begin"
-                && !kernel_is_at_least(SAFE_NESTING_SINCE)
-            {
-                return Err(mistake(format!(
-                    "{name} can fire inside the ring buffer's own lock, which would hang a kernel before 6.15; use lock:contention_begin"
-                )));
+            if let Err(danger) = check_safe(&name) {
+                return Err(mistake(danger));
             }
             if probes.contains(&path) {
                 return Err(mistake(format!(

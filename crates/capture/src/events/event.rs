@@ -81,6 +81,10 @@ impl Event {
         self.format().is_some()
     }
 
+    pub(crate) fn is_scripted(&self) -> bool {
+        self.flags & PLAN_SCRIPTED != 0
+    }
+
     pub(super) fn format_text(&self) -> &str {
         match &self.kind {
             Kind::Tracepoint { text, .. } => text,

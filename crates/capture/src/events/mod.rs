@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-pub use self::catalog::Catalog;
+pub use self::catalog::{Catalog, check_safe};
 pub use self::event::{Event, Stacks};
 use self::namer::Namer;
 pub use self::options::EventOptions;

@@ -1,10 +1,11 @@
 //! All the events of one trace.
 
-use sysbeam_perfevent::CallGraph;
+use sysbeam_perfevent::{CallGraph, Terms};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{RecordBuilder, header};
+use sysbeam_tracefmt::{Format, FormatError, Layout};
 
-use super::event::{Event, Stacks};
+use super::event::{Event, Kind, Stacks};
 use super::layout::*;
 use crate::Error;
 use crate::start::now;
@@ -34,6 +35,20 @@ impl EventOptions {
             None => self.events.push(event),
         }
         Ok(())
+    }
+
+    /// Adds an event that an [`Extension`](crate::Extension) sends, after all the others, and
+    /// gives its number. `text` is a tracepoint's format.
+    pub fn add_scripted(
+        &mut self,
+        name: String,
+        text: String,
+        stacks: Option<Stacks>,
+    ) -> Result<u32, FormatError> {
+        let format = Format::parse(&text, Layout::NATIVE)?;
+        let event = Event::new(name, Kind::Tracepoint { text, format }, Terms::default());
+        self.events.push(Event { stacks, flags: event.flags | PLAN_SCRIPTED, ..event });
+        Ok(self.events.len() as u32 - 1)
     }
 
     /// Makes an event switch the trace on, or off. One that was not added is not shown otherwise.

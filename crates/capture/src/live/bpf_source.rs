@@ -15,7 +15,7 @@ use crate::ptrace::{Keeper, start_holding};
 use crate::reaper::Reaper;
 use crate::spool::Spool;
 use crate::start::now;
-use crate::{Error, LiveOptions, RingSize};
+use crate::{Error, Extension, Joining, LiveOptions, RingSize};
 
 /// The part that the drain's thread holds.
 pub struct BpfFeed {
@@ -23,6 +23,7 @@ pub struct BpfFeed {
     counts: Option<CountsReader>,
     status: Arc<SharedStatus>,
     links: Option<Links>,
+    extension_links: Option<Box<dyn Send>>,
     /// With `--lossless`. It lets the threads go when this is dropped.
     _keeper: Option<Keeper>,
 }
@@ -32,6 +33,7 @@ pub struct BpfSource {
     tracer: Tracer,
     cold: ColdReader,
     events: Option<LiveEvents>,
+    extension: Option<Box<dyn Extension>>,
     _reaper: Option<Reaper>,
 }
 
@@ -55,13 +57,14 @@ impl BpfSource {
         options: &mut LiveOptions,
         child: Option<&Child>,
         plan: impl FnOnce() -> Plan + Send,
+        mut extension: Option<Box<dyn Extension>>,
     ) -> Result<(BpfSource, BpfFeed), Error> {
         let asked_ring = options.ring_size;
         if options.lossless {
             // The calls that are under way when the waiting begins must still fit.
             options.ring_size = asked_ring.max(RingSize::usual(options.string_limit));
         }
-        let (tracer, plan) = thread::scope(|scope| {
+        let (tracer, mut plan) = thread::scope(|scope| {
             let plan = scope.spawn(plan);
             (
                 Tracer::load(options),
@@ -80,12 +83,17 @@ impl BpfSource {
             .transpose()?;
         // First, so that a task's last tracepoints are sent before its exit ends the trace.
         let events = LiveEvents::start(&tracer, options, command)?;
+        let (left_out, notices) = (&options.target.excluded, &mut options.notices);
+        let mut joining = Joining { maps: tracer.maps(), plan: &mut plan, left_out, notices };
+        let extension_links = extension.as_mut().map(|it| it.join(&mut joining)).transpose();
+        let extension_links = extension_links.map_err(Error::Unsupported)?;
         tracer.set_plan(&plan)?;
         let links = Some(tracer.attach()?);
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
         let counts = tracer.set_sieve(&options.sieve)?;
-        let feed = BpfFeed { rings, counts, status: tracer.status.clone(), links, _keeper: keeper };
-        Ok((BpfSource { tracer, cold: ColdReader::default(), events, _reaper: reaper }, feed))
+        let (status, cold) = (tracer.status.clone(), ColdReader::default());
+        let feed = BpfFeed { rings, counts, status, links, extension_links, _keeper: keeper };
+        Ok((BpfSource { tracer, cold, events, extension, _reaper: reaper }, feed))
     }
 
     /// Lets events flow. `first` holds the stream's first records, and may get more.
@@ -115,6 +123,9 @@ impl BpfSource {
 
     /// Appends the records that close the stream.
     pub fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
+        if let Some(extension) = &mut self.extension {
+            self.tracer.status.add_uncertain(extension.write_end(records, time));
+        }
         self.tracer.write_end(records, time)
     }
 
@@ -141,6 +152,6 @@ impl Feed for BpfFeed {
     fn stop(&mut self, spool: &Arc<Spool>) {
         self.status.set_running(false);
         self.counts.take().iter_mut().for_each(|counts| counts.finish(spool, now()));
-        self.links = None;
+        (self.extension_links, self.links) = (None, None);
     }
 }

@@ -22,7 +22,7 @@ use crate::output_readers::readers_of;
 use crate::ptrace::{PtraceFeed, filter};
 use crate::spool::Spool;
 use crate::start::{write_notice, write_start};
-use crate::{Completion, Error, OnSignal, Source, Target};
+use crate::{Completion, Error, Extension, OnSignal, Source, Target};
 
 /// Niceness of the drain, which must always get its turn, and of the sink.
 const DRAIN_NICENESS: i32 = -20;
@@ -129,11 +129,22 @@ impl Live {
     /// Like [`start`](Self::start), but calls `prepare` just before the trace begins, with the
     /// process that waits to run the command.
     pub fn start_with<T>(
-        mut options: LiveOptions,
+        options: LiveOptions,
         plan: impl FnOnce() -> Plan + Send,
         prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
     ) -> Result<(Live, T), Error> {
+        Live::start_extended(options, plan, None, prepare)
+    }
+
+    /// Like [`start_with`](Self::start_with), with more BPF programs that write into the trace.
+    pub fn start_extended<T>(
+        mut options: LiveOptions,
+        plan: impl FnOnce() -> Plan + Send,
+        extension: Option<Box<dyn Extension>>,
+        prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
+    ) -> Result<(Live, T), Error> {
         options.check()?;
+        extension.iter().try_for_each(|_| options.require_bpf("a script"))?;
         let mut first = Vec::new();
         let (child, bpf, feed): (_, _, Box<dyn Feed>) = if options.uses_ptrace() {
             let plan = plan();
@@ -145,7 +156,7 @@ impl Live {
             (child, None, Box::new(PtraceFeed::start(&options, plan, command, filter.is_some())?))
         } else {
             let child = hold_command(&mut options, None)?;
-            let (bpf, feed) = BpfSource::attach(&mut options, child.as_ref(), plan)?;
+            let (bpf, feed) = BpfSource::attach(&mut options, child.as_ref(), plan, extension)?;
             (child, Some(bpf), Box::new(feed))
         };
         let prepared = prepare(&options.target, child.as_ref().map(|child| child.pid))?;

@@ -265,6 +265,15 @@ impl Sink for JsonSink {
         self.close();
     }
 
+    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {
+        self.open("map", time);
+        self.key("name");
+        put_string(&mut self.out, &map.name);
+        self.key("entries");
+        crate::map::show_entries(map, &mut JsonValues::new(&mut self.out));
+        self.close();
+    }
+
     fn lost(&mut self, time: u64, count: u64) {
         self.open("lost", time);
         self.number("count", Some(count));

@@ -156,6 +156,10 @@ impl Sink for SummaryOnly {
         self.0.event(event);
     }
 
+    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {
+        self.0.map(time, map);
+    }
+
     fn lost(&mut self, time: u64, count: u64) {
         self.0.lost(time, count);
     }

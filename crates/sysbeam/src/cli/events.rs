@@ -69,6 +69,10 @@ pub struct EventArgs {
     /// Only calls and events with at least so many frames; implies --call-graph dwarf
     #[arg(long, value_name = "N", help_heading = "Stacks")]
     pub min_stack: Option<u32>,
+
+    /// `-e` has also named scripts, which have events of their own.
+    #[arg(skip)]
+    pub has_scripts: bool,
 }
 
 /// Leaves only the system calls in the lists of `-e`.
@@ -99,7 +103,7 @@ impl EventArgs {
         !self.no_syscalls && (self.syscalls || !only_events)
     }
 
-    fn stacks(&self, terms: &Terms) -> Option<Stacks> {
+    pub fn stacks(&self, terms: &Terms) -> Option<Stacks> {
         let limit = terms.max_stack.or(self.max_stack);
         let is_implied = limit.is_some() || self.min_stack.is_some();
         let user = terms.call_graph.or(self.call_graph).or(is_implied.then_some(CallGraph::DWARF));
@@ -122,7 +126,11 @@ impl EventArgs {
         let has_switch = self.switch_on.is_some() || self.switch_off.is_some();
         let problem = if self.no_syscalls && !calls_among(lists).is_empty() {
             "-e names system calls, and --no-syscalls leaves them out; drop one of the two"
-        } else if self.no_syscalls && lists.is_empty() && self.faults.is_empty() {
+        } else if self.no_syscalls
+            && lists.is_empty()
+            && self.faults.is_empty()
+            && !self.has_scripts
+        {
             "--no-syscalls leaves nothing to trace; add events with -e or -F"
         } else if self.kernel_syscall_graph && !self.traces_calls(lists) {
             "--kernel-syscall-graph is for system calls, and none are traced; use --call-graph"

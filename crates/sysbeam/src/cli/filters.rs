@@ -147,8 +147,9 @@ impl CriteriaArgs {
         if criteria.is_empty() {
             return Ok(None);
         }
-        CallFilter::new(criteria, events.selection(lists, abis)?, abis)
-            .map(Some)
-            .map_err(Failure::usage)
+        // A script may take over calls although none are selected.
+        let is_open = events.has_scripts && !events.traces_calls(lists);
+        let selection = if is_open { Selection::all() } else { events.selection(lists, abis)? };
+        CallFilter::new(criteria, selection, abis).map(Some).map_err(Failure::usage)
     }
 }

@@ -46,9 +46,6 @@ pub struct GeneralArgs {
 
     #[arg(long, hide = true)]
     proc_map_timeout: Option<String>,
-
-    #[arg(long, hide = true)]
-    map_dump: Option<String>,
 }
 
 impl GeneralArgs {
@@ -103,10 +100,6 @@ impl GeneralArgs {
             (
                 self.proc_map_timeout.is_some(),
                 "--proc-map-timeout limits how long perf reads /proc/PID/maps, and sysbeam never cuts that short; leave it out",
-            ),
-            (
-                self.map_dump.is_some(),
-                "--map-dump shows a map of perf's own BPF program, which sysbeam does not load; `bpftool map dump` shows any map",
             ),
         ];
         refusals

@@ -8,6 +8,7 @@ pub mod flight;
 pub mod general;
 pub mod habits;
 pub mod output;
+pub mod scripts;
 pub mod selectors;
 pub mod summary;
 pub mod target;

@@ -17,6 +17,14 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    /// Renumbers after the `-e` with this number has been taken out. False if it had a filter.
+    pub fn remove_list(&mut self, list: usize) -> bool {
+        let had_filter = self.given.iter().any(|(after, _)| *after == Some(list));
+        let later = self.given.iter_mut().flat_map(|(after, _)| after).filter(|it| **it > list);
+        later.for_each(|number| *number -= 1);
+        !had_filter
+    }
+
     /// The filter of the `-e` with this number, or with None the one that comes before any `-e`.
     /// Several must all hold.
     pub fn after(&self, list: Option<usize>) -> Result<Option<Expression>, Failure> {

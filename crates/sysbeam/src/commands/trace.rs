@@ -17,6 +17,7 @@ use crate::cli::filters::CriteriaArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::general::GeneralArgs;
 use crate::cli::output::{Format, OutputArgs};
+use crate::cli::scripts::ScriptArgs;
 use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{abbreviations, habits};
@@ -52,6 +53,9 @@ struct TraceArgs {
         help_heading = "Events"
     )]
     event: Vec<String>,
+
+    #[command(flatten)]
+    scripts: ScriptArgs,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -120,6 +124,7 @@ impl TraceArgs {
         self.config.layout.shows_comm = !self.general.no_comm;
         self.events.uses_print_format |= self.config.uses_print_format;
         self.event.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
+        self.scripts.take_from(&mut self.event, &mut self.events)?;
         for file in &self.config.files {
             self.general.note(format_args!("read the settings in {}", file.display()));
         }
@@ -202,18 +207,19 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         ("--no-comm", args.general.no_comm),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
-    let summary = [("a summary", args.summary.is_wanted())];
+    let tables =
+        [("a summary", args.summary.is_wanted()), ("--map-dump", args.scripts.dumps_maps())];
     args.output.check_binary(
         args.output_file.as_deref(),
         !args.target.command.is_empty(),
-        &summary,
+        &tables,
     )?;
     args.flight.refuse_summary(args.summary.is_wanted())?;
     args.configure()?;
     if let Some(path) = args.input.clone() {
         return replay(args, &path, arguments);
     }
-    let selection = args.selection(Abi::HOST)?;
+    let mut selection = args.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     args.buffers.apply(&mut options);
@@ -222,6 +228,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     options.check()?;
     let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
     let summary = args.sift(filter.as_ref(), &mut options)?;
+    let stacks = args.events.stacks(&Default::default());
+    let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let destination = Destination::open(args.output_file.as_deref())?;
     options.output = destination.channel();
@@ -231,7 +239,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         verbose: args.general.verbose > 0,
         naming: Naming::Descriptors,
     };
-    let source = Live::start(options, || Plan::compile(&selection, capture))?;
+    let plan = || Plan::compile(&selection, capture);
+    let (source, ()) = Live::start_extended(options, plan, scripts, |_, _| Ok(()))?;
     let name = destination.name.clone();
     let pairer = args.pairer(destination, or_keep_all(filter), summary);
     let finished =
@@ -240,6 +249,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
 }
 
 fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    if args.scripts.has_scripts() {
+        return Err(Failure::usage("a script runs only in a live trace; drop it, or -i"));
+    }
     let events = args.events.for_replay(&args.event)?;
     let target = args.target.resolve()?;
     let mut input = Input::open(path, &target, args.output_file.as_deref())?;

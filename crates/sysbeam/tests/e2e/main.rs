@@ -18,6 +18,7 @@ mod perf_options;
 mod programs;
 mod recipes;
 mod recording;
+mod scripts;
 mod stacks;
 mod strace;
 mod summaries;

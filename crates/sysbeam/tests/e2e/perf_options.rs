@@ -130,7 +130,7 @@ fn other_options_are_always_met_or_refused_with_the_reason() {
     stderr(&["record", "-o", &data, "true"]);
     std::os::unix::fs::chown(&data, Some(12345), None).unwrap();
     assert_lines(&stderr(&["-f", "--sort-events", "-i", &data]), &["execve", "exit_group"]);
-    for option in ["--force-btf", "--print-sample", "--proc-map-timeout=5", "--map-dump=x"] {
+    for option in ["--force-btf", "--print-sample", "--proc-map-timeout=5"] {
         let ran = sysbeam(&["trace", option, "true"]).run().with_status(2);
         assert_lines(
             &ran.stderr,

@@ -1,0 +1,2 @@
+/* The later spelling of <bpf.h>. */
+#include "../bpf.h"

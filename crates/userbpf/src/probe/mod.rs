@@ -1,0 +1,9 @@
+//! Finds the functions that a probe names, and the values that it passes to its program.
+
+mod argument;
+mod fetch;
+mod place;
+
+pub use argument::Argument;
+pub use fetch::{Fetch, Scope};
+pub use place::{ENTRY_POINT, Place, call_entered_by, kernel_has_kprobes, places};
