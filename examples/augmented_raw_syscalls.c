@@ -50,6 +50,8 @@ int on_enter(struct enter_fields *event)
 			continue;
 		long copied = probe_read_str(out->string, PATH_MAX, (void *)out->fields.args[i]);
 
+		/* Keeps clang from testing one register and using another, which the verifier cannot follow. */
+		asm volatile("" : "+r"(copied));
 		if (copied > 0 && copied <= PATH_MAX) {
 			out->string_size = copied;
 			size = offsetof(struct message, string) + copied;

@@ -4,6 +4,7 @@ mod augmenting;
 mod compiling;
 mod errors;
 mod events;
+mod guests;
 
 use std::fs;
 use std::path::Path;

@@ -1,0 +1,82 @@
+//! Kprobes, older kernels, and all that is system-wide.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{
+    FIVE_WRITES, Folder, assert_five_writes, compile_by_hand, example, fields, fixture, names,
+};
+use crate::support::{Guest, Run, assert_lines, command, program};
+
+/// A guest with the traced program and these scripts, compiled outside since emulation is slow.
+fn guest_with_objects(sources: &[String]) -> Guest {
+    let guest = Guest::new();
+    guest.add(program("scripted"));
+    for source in sources {
+        let name = source.rsplit('/').next().unwrap().replace(".c", ".o");
+        compile_by_hand(source, &guest.path().join(name), &["-g"]);
+    }
+    guest
+}
+
+/// Has sysbeam compile a script with its vmlinux.h, through a clang that keeps the object and
+/// then fails, so that nothing is attached outside the guest.
+fn compile_without_running(source: &str, object: &Path) {
+    let folder = Folder::new();
+    let make = r#"printf '#!/bin/sh\nclang "$@" -o "$KEPT"; exit 9\n' >keep; chmod +x keep"#;
+    command("sh", &["-c", make]).current_dir(folder.path()).succeed();
+    let mut trace = folder.command(&["-e", source, "--clang-path", "./keep"], &["true"]);
+    let ran = trace.env("KEPT", object).run().with_status(1);
+    assert!(object.exists(), "{ran:?}");
+}
+
+fn check_kprobes_and_augmenting(guest: &Guest, kernel: &str, more: &str) -> String {
+    let script = format!(
+        "./sysbeam trace --json -o writes --no-sys --event count_writes.o {}
+         ./sysbeam trace --json -o probes -e kprobes.o,file_creation.o,augment_pair.o -e mkdir,bind ./scripted
+         grep -w hrtimer_nanosleep /proc/kallsyms >symbol
+         test ! -s /sys/kernel/tracing/kprobe_events
+         {more}",
+        FIVE_WRITES.join(" ")
+    );
+    let output = guest.run(kernel, &script);
+    assert_five_writes(&guest.trace("writes"));
+
+    let trace = guest.trace("probes");
+    let values = |event: &str, field: &str| -> Vec<Value> {
+        let all = fields(&trace, &format!("perf_bpf_probe:{event}"));
+        all.iter().map(|fields| fields[field].clone()).collect()
+    };
+    assert_eq!(values("hrtimer_nanosleep", "rqtp"), [1234]);
+    let ip = values("hrtimer_nanosleep", "__probe_ip")[0].to_string();
+    assert!(ip.contains("hrtimer_nanosleep") || ip.contains(&guest.read("symbol")[..16]), "{ip}");
+    assert_eq!(fields(&trace, "script:__bpf_stdout__"), [&json!({"text": "sleeping"})]);
+    assert_eq!(values("made", "retval"), [-2, -2]);
+    assert_eq!(values("message", "__function"), ["__x64_sys_sendmsg", "__x64_sys_recvmsg"]);
+    assert_eq!(values("entered", "mode"), ["0x1e8"; 2]);
+    assert_eq!(values("faulted", "__arguments_unreadable").last(), Some(&json!(1)));
+    assert_eq!(values("may_create", "dfd"), [-100]);
+    assert_eq!(values("may_create", "flags"), [0o100_101]);
+    assert_eq!(values("may_create", "mode"), [0o640]);
+    assert_eq!(names(&trace, "syscall"), ["mkdir", "mkdir", "bind"]);
+    assert_eq!(trace.calls("mkdir")[0]["args"]["pathname"], "/nowhere/new");
+    output
+}
+
+fn usual_objects() -> Vec<String> {
+    let fixtures = ["count_writes.c", "kprobes.c", "augment_pair.c"].map(fixture);
+    fixtures.into_iter().chain([example("file_creation.c")]).collect()
+}
+
+#[test]
+fn kprobes_and_libbpfs_dialect_on_linux_6_1() {
+    let guest = guest_with_objects(&usual_objects());
+    compile_without_running(&fixture("modern.bpf.c"), &guest.path().join("modern.o"));
+    compile_without_running(&example("run_queue_wait.bpf.c"), &guest.path().join("waits.o"));
+    let more = "./sysbeam trace -o maps --no-syscalls -e modern.o,waits.o \
+        --map-dump forks --map-dump waits sh -c 'echo $$; /bin/true; /bin/true; :'";
+    let shell = check_kprobes_and_augmenting(&guest, "6.1", more);
+    let forks = format!(r"^  \[{}\] = 2$", shell.trim());
+    assert_lines(&guest.read("maps"), &["^forks:$", &forks, "^waits:$", r"^  \[\d+\] = [1-9]"]);
+}
