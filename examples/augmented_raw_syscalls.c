@@ -48,11 +48,11 @@ int on_enter(struct enter_fields *event)
 	for (int i = 0; i < 6; i++) {
 		if (!wanted->string_bytes[i])
 			continue;
-		long copied = probe_read_str(out->string, PATH_MAX, (void *)out->fields.args[i]);
+		u64 copied = probe_read_str(out->string, PATH_MAX, (void *)out->fields.args[i]);
 
 		/* Keeps clang from testing one register and using another, which the verifier cannot follow. */
 		asm volatile("" : "+r"(copied));
-		if (copied > 0 && copied <= PATH_MAX) {
+		if (copied <= PATH_MAX) { /* an error is negative, so it is larger */
 			out->string_size = copied;
 			size = offsetof(struct message, string) + copied;
 		}
