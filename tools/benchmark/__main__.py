@@ -27,8 +27,9 @@ def measure(bench: Bench, arguments: argparse.Namespace) -> report.Results:
         tracers = [tracer for tracer in workload.tracers if tracer in (arguments.tracer or TRACERS)]
         if not tracers or workload.name not in (arguments.workload or [workload.name]):
             continue
-        bench.warm_up(workload)
-        for number in range(arguments.rounds * workload.weight):
+        if workload.weight:
+            bench.warm_up(workload)
+        for number in range(arguments.rounds * workload.weight or 1):
             print(f"{workload.name}: round {number + 1}", file=sys.stderr)
             for tracer in tracers:
                 runs.setdefault((workload.name, tracer), []).append(bench.run(workload, tracer))

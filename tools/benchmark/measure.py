@@ -40,9 +40,13 @@ class Bench:
             "SYSBEAM": str(release / "sysbeam"),
             "EMPTY_HOOKS": str(release / "examples/empty_hooks"),
             "IDLE": str(idle_pid),
-            **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS")},
+            **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS", "CROWD")},
         }
-        sources = {"TIMED": "tools/benchmark/timed.c", "WRITERS": "crates/sysbeam/tests/programs/writers.c"}
+        sources = {
+            "TIMED": "tools/benchmark/timed.c",
+            "CROWD": "tools/benchmark/crowd.c",
+            "WRITERS": "crates/sysbeam/tests/programs/writers.c",
+        }
         for name, source in sources.items():
             subprocess.run(["cc", "-O2", "-pthread", "-o", self.words[name], root / source], check=True)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# In commands, SYSBEAM, EMPTY_HOOKS and WRITERS stand for those programs, OUT for the output
+# In commands, SYSBEAM, EMPTY_HOOKS, WRITERS and CROWD stand for those programs, OUT for the output
 # file, and RECORDING for what `sysbeam trace record` wrote of dd.
 TRACERS: dict[str, str] = {
     "untraced": "",
@@ -34,6 +34,7 @@ class Workload:
     command: str
     tracers: tuple[str, ...]
     # Rounds for each that is asked for: short runs need more to give a steady median.
+    # 0 is for those that run once, for their peak memory.
     weight: int = 1
 
 
@@ -53,8 +54,11 @@ WORKLOADS = (
     Workload("dd", DD, COMPARED + MODES),
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED),
-    Workload("threads", "WRITERS 8 100000", COMPARED),
+    Workload("threads", "WRITERS 8 50000", COMPARED),
     Workload("true", "true", ("untraced", "sysbeam", "perf trace"), weight=3),
+    Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
+    Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
+    Workload("5,000 threads", "CROWD threads 5000", ("sysbeam",), weight=0),
     Workload("replay", "", ("sysbeam script", "perf script", "sysbeam trace -i", "perf trace -i")),
 )
 
