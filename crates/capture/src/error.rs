@@ -8,7 +8,7 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("{}: command not found; check the name and PATH", .0.display())]
     CommandNotFound(PathBuf),
-    #[error("{}: cannot run it: {cause}; check that it is a program and that it may be executed", .path.display())]
+    #[error("{}: cannot run it: {cause}; check that it is a program, that it may be executed, and that its interpreter exists", .path.display())]
     CommandNotExecutable { path: PathBuf, cause: io::Error },
     /// The target or another option names something that cannot be.
     #[error("{0}")]

@@ -99,6 +99,11 @@ pub trait Visitor {
     /// Printable ASCII of the decoder's own making: bare in text, a string elsewhere.
     fn word(&mut self, text: fmt::Arguments);
 
+    /// A number in another notation, such as `8192*1024`, unless plain numbers are wanted.
+    fn notation(&mut self, _value: u64, _radix: Radix, text: fmt::Arguments) {
+        self.word(text);
+    }
+
     /// Decoration around values, such as `htons(`. Only text shows it.
     fn syntax(&mut self, text: &str);
     /// A remark after a value: `/* text */`. Only text shows it.

@@ -105,7 +105,7 @@ impl Identity {
         if let Some((Some(uid), Some(gid))) =
             text.split_once(':').map(|(user, group)| (number(user), number(group)))
         {
-            return Ok(Identity { uid, gid, groups: vec![gid] });
+            return Ok(Identity { uid, gid, groups: Vec::new() });
         }
         let by_number = || User::from_uid(Uid::from_raw(number(text)?)).ok().flatten();
         match (User::from_name(text).ok().flatten().or_else(by_number), number(text)) {

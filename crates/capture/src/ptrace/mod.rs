@@ -65,8 +65,13 @@ impl PtraceFeed {
                 (_, true) => Parting::Serve,
                 _ => Parting::Detach,
             };
-            let mut tracer =
-                Tracer::new(&options.target, calls, Outbox::new(line), parting, is_filtered);
+            let mut tracer = Tracer::new(
+                &options.target,
+                calls,
+                Outbox::new(line, options.reads_file_states),
+                parting,
+                is_filtered,
+            );
             for tid in seized {
                 tracer.add_thread(tid).is_before_exec = Some(tid.0) == command;
             }

@@ -50,6 +50,28 @@ pub fn describe(process: u32, tid: Tid, descriptor: i32) -> Option<(u16, Vec<u8>
     Some((PAYLOAD_FILE, [name.as_bytes(), &text].concat()))
 }
 
+/// What a pidfd, an eventfd, a signalfd or a terminal's master holds now.
+pub fn file_state(tid: Tid, descriptor: i32) -> Option<FileState> {
+    const EFD_SEMAPHORE: u16 = libc::EFD_SEMAPHORE as u16;
+    let info = fs::read_to_string(format!("/proc/{}/fdinfo/{descriptor}", tid.0)).ok()?;
+    let number = |key: &str, radix| {
+        info.lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix(key)?.trim(), radix).ok())
+    };
+    let state = |kind, id: u64| FileState { kind, id: id as u32, ..FileState::new_zeroed() };
+    if let Some(value) = number("eventfd-count:", 16) {
+        let flags = if number("eventfd-semaphore:", 10) == Some(1) { EFD_SEMAPHORE } else { 0 };
+        return Some(FileState {
+            value,
+            flags,
+            ..state(STATE_EVENTFD, number("eventfd-id:", 10)?)
+        });
+    }
+    (number("sigmask:", 16).map(|taken| FileState { value: !taken, ..state(STATE_SIGNALFD, 0) }))
+        .or_else(|| number("Pid:", 10).filter(|&pid| pid != 0).map(|pid| state(STATE_PIDFD, pid)))
+        .or_else(|| number("tty-index:", 10).map(|index| state(STATE_TERMINAL_MASTER, index)))
+}
+
 /// A path from the thread's own root.
 fn as_seen_by(tid: Tid, path: PathBuf) -> PathBuf {
     let root =

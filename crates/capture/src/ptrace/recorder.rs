@@ -68,14 +68,15 @@ impl Identity {
 pub struct Outbox {
     /// None once the trace is over.
     pub line: Option<Line>,
+    reads_file_states: bool,
     records: Vec<u8>,
     /// Those of the next record.
     payloads: Vec<u8>,
 }
 
 impl Outbox {
-    pub fn new(line: Line) -> Outbox {
-        Outbox { line: Some(line), records: Vec::new(), payloads: Vec::new() }
+    pub fn new(line: Line, reads_file_states: bool) -> Outbox {
+        Outbox { line: Some(line), reads_file_states, records: Vec::new(), payloads: Vec::new() }
     }
 
     pub fn flush(&mut self) {
@@ -155,7 +156,16 @@ impl Subject for Capturing<'_> {
 
     fn name(&mut self, descriptor: i32) {
         if let Some((kind, body)) = names::describe(self.who.pid, self.who.tid, descriptor) {
-            self.outbox.add_payload(self.who, kind, 0, (descriptor as u32).into(), &body);
+            let key = (descriptor as u32).into();
+            self.outbox.add_payload(self.who, kind, 0, key, &body);
+            if let Some(state) = self
+                .outbox
+                .reads_file_states
+                .then(|| names::file_state(self.who.tid, descriptor))
+                .flatten()
+            {
+                self.outbox.add_payload(self.who, PAYLOAD_FILE_STATE, 0, key, state.as_bytes());
+            }
         }
     }
 }

@@ -7,12 +7,23 @@ use crate::walk::{Value, Walker};
 use crate::{Bracket, Dialect, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
+    ("base_address", base_address),
     ("device", device),
     ("sigset", sigset),
     ("environment", environment),
     ("dated", dated),
     ("errno", errno),
 ];
+
+/// An address that is no pointer, so that in text zero is `0` and not `NULL`.
+fn base_address(walker: &mut Walker, value: Value) {
+    match walker.int(value) {
+        Some(0) if walker.out.dialect() != Dialect::Structured => {
+            walker.out.unsigned(0, Radix::Hex)
+        }
+        _ => walker.show(value),
+    }
+}
 
 /// A device number: `makedev(0x1, 0x3)`.
 fn device(walker: &mut Walker, value: Value) {
@@ -28,11 +39,12 @@ fn device(walker: &mut Walker, value: Value) {
         }
         return out.close(Bracket::Struct);
     }
-    for (before, part) in [("makedev(", major), (", ", minor)] {
-        out.syntax(before);
-        out.unsigned(part, Radix::Hex);
-    }
-    out.syntax(")");
+    let prefix = |part| if part == 0 { "" } else { "0x" };
+    out.notation(
+        number,
+        Radix::Hex,
+        format_args!("makedev({}{major:x}, {}{minor:x})", prefix(major), prefix(minor)),
+    );
 }
 
 /// A set of signals in an integer or in `raw` bytes: `[INT TERM]`, or `~[KILL]` if most are in it.

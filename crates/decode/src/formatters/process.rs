@@ -98,10 +98,12 @@ fn resource_limit(walker: &mut Walker, value: Value) {
     let (Some(limit), Some(int)) = (walker.int(value), value.ty.as_int()) else { return };
     if limit == int.mask() {
         let full = if int.size == 8 { "RLIM64_INFINITY" } else { "RLIM_INFINITY" };
-        walker.out.constant(Name { full, short: "INFINITY" }, limit, Radix::Decimal);
+        match walker.out.dialect() {
+            Dialect::Strace => walker.out.notation(limit, Radix::Decimal, format_args!("{full}")),
+            _ => walker.out.constant(Name { full, short: "INFINITY" }, limit, Radix::Decimal),
+        }
     } else if limit > 1024 && limit % 1024 == 0 && walker.out.dialect() == Dialect::Strace {
-        walker.out.unsigned(limit / 1024, Radix::Decimal);
-        walker.out.syntax("*1024");
+        walker.out.notation(limit, Radix::Decimal, format_args!("{}*1024", limit / 1024));
     } else {
         walker.show(value);
     }

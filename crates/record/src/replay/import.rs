@@ -285,9 +285,10 @@ impl Importer {
     }
 
     pub fn end(&self, is_cut: bool, out: &mut Vec<u8>) -> Result<(), String> {
-        let time = self.time.ok_or(
-            "it has no system calls or tracepoints; `sysbeam script` and `sysbeam report` show what it has",
-        )?;
+        let time = self.time.ok_or(match is_cut {
+            true => "it was cut short before its first system call or tracepoint; copy or record it again",
+            false => "it has no system calls or tracepoints; `sysbeam script` and `sysbeam report` show what it has",
+        })?;
         if !is_cut {
             RecordBuilder::new(
                 out,

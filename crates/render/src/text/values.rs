@@ -156,6 +156,16 @@ impl Visitor for TextValues<'_> {
         self.symbolic(value, radix, |values| values.name(name));
     }
 
+    fn notation(&mut self, value: u64, radix: Radix, text: fmt::Arguments) {
+        match self.style.constants {
+            ConstantStyle::Names => return self.word(text),
+            _ => self.unsigned(value, radix),
+        }
+        if self.style.constants == ConstantStyle::Both {
+            self.comment(text);
+        }
+    }
+
     fn unknown(&mut self, value: u64, hint: &str) {
         self.out.put_hex(value);
         if !self.is_perf() && self.style.constants != ConstantStyle::Numbers {

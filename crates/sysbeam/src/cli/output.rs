@@ -120,7 +120,8 @@ impl OutputArgs {
             .find(|(_, is_given)| *is_given && self.format() != Format::Text)
         {
             Some((option, _)) => Err(Failure::usage(format!(
-                "{option} only changes text, and this format has fixed fields (its times count from the one in `start`); leave it out"
+                "{option} only changes text; leave it out{}",
+                if option.starts_with("-c ") { ", or use `sysbeam trace -s --json`" } else { "" }
             ))),
             None => Ok(()),
         }

@@ -77,6 +77,16 @@ impl SummaryArgs {
         }
     }
 
+    /// The first option that only the kernel's own counts can honour.
+    pub fn needs_kernel(&self) -> Option<&'static str> {
+        let needs_kernel = [
+            (self.grouping() == Grouping::Cgroup, "--summary-mode cgroup"),
+            (self.sched, "--sched"),
+            (self.bpf_summary, "--bpf-summary"),
+        ];
+        needs_kernel.into_iter().find_map(|(is_given, option)| is_given.then_some(option))
+    }
+
     /// What to summarise. `obstacle` is the option, if any, that keeps the kernel from counting.
     pub fn options(&self, obstacle: Option<&str>) -> Result<Option<SummaryOptions>, Failure> {
         let grouping = self.grouping();
@@ -85,13 +95,7 @@ impl SummaryArgs {
                 "--sched gives the time on the CPU, which files do not have; leave it out, or choose another --summary-mode",
             ));
         }
-        let needs_kernel = [
-            (grouping == Grouping::Cgroup, "--summary-mode cgroup"),
-            (self.sched, "--sched"),
-            (self.bpf_summary, "--bpf-summary"),
-        ];
-        if let (Some(obstacle), Some((_, option))) = (obstacle, needs_kernel.iter().find(|it| it.0))
-        {
+        if let (Some(obstacle), Some(option)) = (obstacle, self.needs_kernel()) {
             return Err(Failure::usage(format!(
                 "{option} needs the kernel's counts, and with {obstacle} the summary is made from the calls' records; leave out one of them"
             )));

@@ -122,6 +122,7 @@ impl TraceArgs {
     fn configure(&mut self) -> Result<(), Failure> {
         self.config = PerfConfig::read()?;
         self.config.layout.shows_comm = !self.general.no_comm;
+        self.config.layout.shows_timestamp |= self.time || self.output.wall_clock;
         self.events.uses_print_format |= self.config.uses_print_format;
         self.event.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
         self.scripts.take_from(&mut self.event, &mut self.events)?;
@@ -137,6 +138,9 @@ impl TraceArgs {
         filter: Option<&CallFilter>,
         options: &mut LiveOptions,
     ) -> Result<Option<SummaryOptions>, Failure> {
+        if let Some(option) = self.summary.needs_kernel() {
+            options.require_bpf(option)?;
+        }
         let is_exact;
         (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
         let obstacles = [

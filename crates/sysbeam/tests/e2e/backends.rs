@@ -279,3 +279,30 @@ fn capabilities_give_bpf_and_stay_with_sysbeam() {
     check(&[], &[]);
     check(&[], &["--lossless"]);
 }
+
+#[test]
+fn both_sources_show_what_special_descriptors_hold() {
+    let script = "import os; [os.get_inheritable(fd) for fd in (os.eventfd(3), os.pidfd_open(os.getpid()), os.openpty()[0])]";
+    for backend in ["bpf", "ptrace"] {
+        let ran = sysbeam(&[
+            "strace",
+            "--backend",
+            backend,
+            "-yy",
+            "-e",
+            "fcntl",
+            "/usr/bin/python3",
+            "-c",
+            script,
+        ])
+        .succeed();
+        assert_lines(
+            &ran.stderr,
+            &[
+                r"<\{eventfd-count=0x3, eventfd-id=\d+",
+                r"<pid:\d+>",
+                r"ptmx<char 5:2 @/dev/pts/\d+>>",
+            ],
+        );
+    }
+}

@@ -27,7 +27,7 @@ const CASES: &[Case] = &[
         ],
     ),
     case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
-    case("trace --json -e getppid ./burst", &[r#"^\{"type":"end","events":(10000\d),"lost":0\}$"#]),
+    case("trace -s --summary-mode total -e getppid ./burst", &[r"^ +getppid +100000 +0 "]),
     case("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
     case(
         "strace ./cold_exec",
@@ -274,4 +274,11 @@ fn on_linux_6_1() {
 #[test]
 fn on_linux_6_12() {
     in_guest("6.12");
+}
+
+/// An emulated guest would take minutes to write so many lines.
+#[test]
+fn every_call_of_a_burst_is_shown() {
+    let trace = crate::support::Trace::of(&["-e", "getppid", &program("burst")]);
+    assert_eq!((trace.calls("getppid").len(), &trace.end()["lost"]), (100_000, &0.into()));
 }

@@ -207,3 +207,23 @@ fn several_threads_format_the_same_lines() {
         assert!(alone.lines().count() > 4000 && alone == spread, "{format}");
     }
 }
+
+#[test]
+fn numbers_in_other_notations_follow_the_style_of_constants() {
+    let script = "ulimit -Ss 8192; ulimit -Ht; test -c /dev/null";
+    let lines = |style| sysbeam(&["strace", "-X", style, "sh", "-c", script]).succeed().stderr;
+    assert_lines(
+        &lines("raw"),
+        &[r"rlim_cur=8388608,", r"rlim_max=18446744073709551615\}", r"st_rdev=0x103,"],
+    );
+    assert_lines(
+        &lines("verbose"),
+        &[r"rlim_cur=8388608 /\* 8192\*1024 \*/", r"st_rdev=0x103 /\* makedev\(0x1, 0x3\) \*/"],
+    );
+    assert!(
+        Trace::of(&["true"])
+            .calls("arch_prctl")
+            .iter()
+            .all(|call| call["args"]["arg2"].is_string())
+    );
+}

@@ -145,7 +145,7 @@ pub struct TargetArgs {
     _seccomp_bpf: bool,
 
     /// Read a recording in place of tracing; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "detach_on", "daemon_count", "daemonize", "interruptible", "kill_on_exit", "BufferArgs"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "detach_on", "daemon_count", "daemonize", "interruptible", "kill_on_exit", "env", "user", "argv0", "BufferArgs", "TamperArgs"])]
     pub input: Option<PathBuf>,
     /// That recording is of a command, which stands for the one not given.
     #[arg(skip)]

@@ -52,6 +52,11 @@ pub fn replay(
             "this recording does not have the calls' CPU time; add -w to count the time that passed",
         ));
     }
+    if args.stacks.limit() > 0 {
+        super::checks::warn(
+            "-k shows only the stacks that were recorded; `sysbeam trace record --call-graph dwarf` keeps them",
+        );
+    }
     // As live: without -f, only the threads of -p, or the command's first.
     let (ids, inherit) = (args.target.ids(), args.target.follows());
     let (processes, mut threads) = if inherit { (ids, vec![]) } else { (vec![], ids) };
