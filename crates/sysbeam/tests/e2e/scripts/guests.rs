@@ -80,3 +80,24 @@ fn kprobes_and_libbpfs_dialect_on_linux_6_1() {
     let forks = format!(r"^  \[{}\] = 2$", shell.trim());
     assert_lines(&guest.read("maps"), &["^forks:$", &forks, "^waits:$", r"^  \[\d+\] = [1-9]"]);
 }
+
+#[test]
+fn kprobes_and_the_whole_machine_on_linux_6_12() {
+    let guest = guest_with_objects(&[usual_objects(), vec![fixture("global.c")]].concat());
+    guest.add(example("augmented_raw_syscalls.c"));
+    let more = "./sysbeam trace --json -o all -e augmented_raw_syscalls.c -e '*msg' &
+        until grep -qs start all; do kill -0 $!; sleep 0.2; done
+        ./scripted; kill $!; wait $! || test $? = 143
+        mkfifo go done; (read <go; ./scripted; echo >done) &
+        ./sysbeam trace --json -o global --no-syscalls -e global.o --map-dump .bss \
+            sh -c 'echo >go; read x <done; ./scripted'";
+    check_kprobes_and_augmenting(&guest, "6.12", more);
+    let all = guest.trace("all");
+    assert_eq!(names(&all, "syscall"), ["sendmsg", "recvmsg"]);
+    assert_eq!(all.last("recvmsg")["ret"], 1);
+
+    // It has run for both programs, and its events are only the traced one's.
+    let global = guest.trace("global");
+    assert_eq!(global.of_type("map")[0]["entries"][0]["value"]["renames"], 2);
+    assert_eq!(names(&global, "event"), ["script:__bpf_stdout__", "syscalls:sys_enter_rename"]);
+}
