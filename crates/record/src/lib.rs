@@ -15,6 +15,7 @@ mod sampling;
 mod session;
 mod subject;
 
+pub use bpf::ScriptPrograms;
 pub use destination::Destination;
 pub use options::RecordingOptions;
 pub use recorder::{Contents, Recorder};

@@ -6,6 +6,7 @@ mod destination;
 mod failure;
 mod perfconfig;
 mod pipeline;
+mod recording;
 mod replay;
 mod shown;
 mod tool_stats;

@@ -1,6 +1,7 @@
 //! Saves the BPF state: the programs at the start, and those that come and go.
 
 mod inventory;
+mod scripts;
 mod watcher;
 
 use std::io::{self, PipeWriter};
@@ -8,6 +9,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use anyhow::Result;
 use nix::sys::signal::{SigSet, SigmaskHow};
+pub use scripts::ScriptPrograms;
 use sysbeam_perfdata::{Body, Features, KernelSymbol, Origin};
 use watcher::Watcher;
 

@@ -48,6 +48,7 @@ pub struct FlightArgs {
 }
 
 /// The flight recorder, if one was asked for.
+#[derive(Default)]
 pub struct Flight(Option<FlightRecorder>);
 
 impl Flight {

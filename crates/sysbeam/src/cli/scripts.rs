@@ -58,6 +58,12 @@ impl ScriptArgs {
         self.check()
     }
 
+    /// The same, for `record`, whose `--filter` belongs to no list.
+    pub fn take_from_plain(&mut self, lists: &mut Vec<String>) -> Result<(), Failure> {
+        lists.retain_mut(|list| self.take_from_list(list));
+        self.check()
+    }
+
     /// False if the list named nothing but scripts.
     fn take_from_list(&mut self, list: &mut String) -> bool {
         let words: Vec<&str> = list.split(',').collect();

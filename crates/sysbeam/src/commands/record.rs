@@ -3,15 +3,19 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use sysbeam_capture::{LiveOptions, Target};
+use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_record::{Choice, Contents, Destination, Recorded, RecordingOptions, SamplingOptions};
 
 use crate::cli;
+use crate::cli::output::DEFAULT_STRING_LIMIT;
+use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
 use crate::failure::Failure;
-use crate::pipeline::Finished;
+use crate::recording::{LiveRecording, exit_code, report_now};
 
 const EXAMPLES: &str = "\
-Records samples and tracepoints to perf.data, with perf record's options.
+Records samples, tracepoints and BPF scripts' events to perf.data, with perf record's options.
 
 Examples:
   sysbeam record -g make                   a profile with call chains; then `sysbeam report`
@@ -21,9 +25,12 @@ Examples:
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
 struct RecordArgs {
-    /// Tracepoints such as sched:*, and counters such as page-faults [default: cycles, or else cpu-clock]
+    /// Tracepoints such as sched:*, counters such as page-faults, and scripts such as x.c [default: cycles, or else cpu-clock]
     #[arg(short, long, value_name = "LIST", help_heading = "Events")]
     event: Vec<String>,
+
+    #[command(flatten)]
+    scripts: ScriptArgs,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -39,28 +46,50 @@ struct RecordArgs {
     fail_on_loss: bool,
 }
 
-/// Tells of a failure while the command may still be running.
-pub fn report_now(error: anyhow::Error) {
-    Failure::from(error).report();
-}
-
-pub fn exit_code(recorded: Recorded, fail_on_loss: bool) -> Result<ExitCode, Failure> {
-    let lost = recorded.lost.ok_or_else(|| Failure::other(""))?;
-    Ok(Finished { completion: recorded.completion, has_lost_events: lost > 0 }
-        .exit_code(fail_on_loss))
+/// Records the scripts' events through BPF, and any others as without scripts.
+fn with_scripts(
+    args: &RecordArgs,
+    target: Target,
+    samples: Option<Choice>,
+) -> Result<Recorded, Failure> {
+    if samples.is_none() && args.sampling != SamplingOptions::default() {
+        return Err(Failure::usage(
+            "-F, -c, -g, -m and --filter apply to counters and tracepoints, and -e names only scripts; \
+             for a script's stacks use `sysbeam trace record --call-graph`",
+        ));
+    }
+    let (mut options, mut selection) =
+        (LiveOptions::new(target, DEFAULT_STRING_LIMIT), Selection::none());
+    options.events.without_calls = true;
+    let scripts = args.scripts.open(None, &mut options, &mut selection)?;
+    let capture =
+        Capture { limit: DEFAULT_STRING_LIMIT, verbose: false, naming: Naming::Everything };
+    LiveRecording { options, scripts, flight: Default::default(), samples, shows: false }
+        .run(&args.recording, || Plan::compile(&selection, capture))
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    let args = cli::parse::<RecordArgs>(arguments)?;
-    let samples = Some(Choice::new(&args.event, &args.sampling).map_err(Failure::of_choice)?);
+    let mut args = cli::parse::<RecordArgs>(arguments)?;
+    args.scripts.take_from_plain(&mut args.event)?;
+    let has_samples = !args.event.is_empty() || !args.scripts.has_scripts();
+    let samples = has_samples
+        .then(|| Choice::new(&args.event, &args.sampling))
+        .transpose()
+        .map_err(Failure::of_choice)?;
     let mut target = args.target.resolve()?;
-    target.resolve_ids()?;
-    let (destination, contents) =
-        (Destination::new(&args.recording)?, Contents { samples, ..Contents::default() });
-    exit_code(
-        sysbeam_record::record_samples(destination, contents, &target, report_now)?,
-        args.fail_on_loss,
-    )
+    let recorded = if args.scripts.has_scripts() {
+        with_scripts(&args, target, samples)?
+    } else {
+        target.resolve_ids()?;
+        let contents = Contents { samples, ..Contents::default() };
+        sysbeam_record::record_samples(
+            Destination::new(&args.recording)?,
+            contents,
+            &target,
+            report_now,
+        )?
+    };
+    exit_code(recorded, args.fail_on_loss)
 }
 
 impl Failure {

@@ -4,21 +4,20 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
+use sysbeam_capture::LiveOptions;
 use sysbeam_capture::events::EventOptions;
-use sysbeam_capture::{Error, Live, LiveOptions, Source};
 use sysbeam_plan::{Capture, Naming, Plan};
-use sysbeam_record::{Contents, Destination, Recorder, RecordingOptions};
+use sysbeam_record::RecordingOptions;
 
-use super::record::{exit_code, report_now};
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
 use crate::cli::flight::FlightArgs;
 use crate::cli::output::DEFAULT_STRING_LIMIT;
+use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
-use crate::destination;
 use crate::failure::Failure;
-use crate::shown::Shown;
+use crate::recording::{LiveRecording, exit_code};
 
 const EXAMPLES: &str = "\
 Records system calls with their payloads to perf.data, for `sysbeam trace -i`, `sysbeam strace --input` and perf.
@@ -46,6 +45,9 @@ struct TraceRecordArgs {
         help_heading = "Events"
     )]
     event: Vec<String>,
+
+    #[command(flatten)]
+    scripts: ScriptArgs,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -80,56 +82,42 @@ struct TraceRecordArgs {
     buffers: BufferArgs,
 }
 
-/// In newer kernels these tracepoints copy what the caller's pointers lead to.
-fn check_no_payloads(events: &EventOptions) -> Result<(), Failure> {
-    match events.names().find(|name| name.starts_with("syscalls:sys_enter_")) {
+/// Scripts, and in newer kernels these tracepoints, copy what the caller's pointers lead to.
+fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), Failure> {
+    let tracepoint = events.names().find(|name| name.starts_with("syscalls:sys_enter_"));
+    match tracepoint.or(scripts.has_scripts().then_some("a script's output")) {
         Some(name) => Err(Failure::usage(format!(
-            "{name} may hold the data itself, which --no-payloads is to keep out; record the call instead"
+            "{name} may hold the data itself, which --no-payloads is to keep out; leave out one of the two"
         ))),
         None => Ok(()),
     }
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    let args = cli::parse::<TraceRecordArgs>(arguments)?;
+    let mut args = cli::parse::<TraceRecordArgs>(arguments)?;
+    args.scripts.take_from(&mut args.event, &mut args.events)?;
     if args.events.uses_print_format || args.events.min_stack.is_some() {
         return Err(Failure::usage(
             "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
         ));
     }
     args.events.refuse_filters_of_calls(&args.event)?;
-    let selection = args.events.selection(&args.event, Abi::HOST)?;
-    let limit = args.string_limit;
-    let mut options = LiveOptions::new(args.target.resolve()?, limit);
+    let mut selection = args.events.selection(&args.event, Abi::HOST)?;
+    let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     if args.no_payloads {
-        check_no_payloads(&options.events)?;
+        check_no_payloads(&options.events, &args.scripts)?;
     }
-    let calls = !options.events.without_calls;
-    options.measures_cpu_time = calls;
     args.buffers.apply(&mut options);
     options.check()?;
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let destination = Destination::new(&args.recording)?;
-    let screen = args.show.then(|| destination::Destination::open(None)).transpose()?;
-    options.output = destination.channel().or(screen.as_ref().and_then(|screen| screen.channel()));
+    let stacks = args.events.stacks(&Default::default());
+    let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
 
     // A replay may be in any style, so this captures what the most demanding one shows.
-    let capture = Capture { limit, verbose: args.no_abbrev, naming: Naming::Everything };
+    let capture =
+        Capture { limit: args.string_limit, verbose: args.no_abbrev, naming: Naming::Everything };
     let compile = if args.no_payloads { Plan::compile_without_data } else { Plan::compile };
-    let (source, recorder) = Live::start_with(
-        options,
-        || compile(&selection, capture),
-        |target, command| {
-            let contents = Contents { source: true, calls, ..Contents::default() };
-            Recorder::start(destination, contents, target, command)
-                .map_err(|error| Error::Unsupported(format!("{error:#}")))
-        },
-    )?;
-    let source = flight.around(Box::new(source));
-    let source: Box<dyn Source> = match screen {
-        Some(screen) => Box::new(Shown::new(source, screen, limit)),
-        None => source,
-    };
-    exit_code(sysbeam_record::record_source(source, recorder, report_now)?, args.fail_on_loss)
+    let live = LiveRecording { options, scripts, flight, samples: None, shows: args.show };
+    exit_code(live.run(&args.recording, || compile(&selection, capture))?, args.fail_on_loss)
 }

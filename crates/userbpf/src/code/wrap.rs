@@ -49,6 +49,11 @@ pub struct Wrapping<'a> {
 }
 
 impl Wrapping<'_> {
+    /// The outermost function names the program for other tools, so it takes the script's name.
+    fn outer_type(&self) -> u32 {
+        self.script.functions.first().map_or(self.glue_type, |function| function.type_id)
+    }
+
     /// The script's program between the hooks.
     pub fn wrapped(&self, hooks: &Hooks) -> Code {
         let mut main = vec![I::copy(CONTEXT, 1)];
@@ -73,7 +78,7 @@ impl Wrapping<'_> {
         main.extend([I::set(0, 1), I::EXIT]);
 
         let mut code = Code::default();
-        code.append(&main.into(), self.glue_type, false);
+        code.append(&main.into(), self.outer_type(), false);
         self.link(&mut code, &[script_call], self.script, true);
         self.redirect_output(&mut code, hooks);
         self.link(&mut code, &[admit_call], &hooks.admit, false);
@@ -97,7 +102,7 @@ impl Wrapping<'_> {
         let script_call = placeholder(&mut main);
         main.extend([I::set(0, 1), I::EXIT]);
         let mut code = Code::default();
-        code.append(&main.into(), self.glue_type, false);
+        code.append(&main.into(), self.outer_type(), false);
         self.link(&mut code, &[script_call], self.script, true);
         code
     }

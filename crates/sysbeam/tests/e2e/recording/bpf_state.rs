@@ -82,10 +82,39 @@ fn a_pipe_has_the_programs_too() {
     );
 }
 
+#[test]
+fn a_scripts_events_and_programs_are_recorded() {
+    let folder = Folder::new();
+    fs::copy(
+        repository("crates/sysbeam/tests/scripts/count_writes.c"),
+        folder.path("count_writes.c"),
+    )
+    .unwrap();
+    let pair =
+        [r"^ +dd .* raw_syscalls:sys_enter: NR 1 \(1, ", r"^ +dd .* perf_bpf_probe:on_write: "];
+    for line in ["record -e ./count_writes.c", "trace record --no-syscalls -e ./count_writes.c"] {
+        folder.output(&format!("{line} dd if=/dev/zero of=/dev/null count=5 status=none"));
+        for script in [folder.output("script"), folder.perf("script").stdout] {
+            assert_eq!(script.lines().count(), 10, "{script}");
+            assert_lines(&script, &pair.repeat(5));
+        }
+        let all: Vec<Value> = serde_json::from_str(&folder.output("report --bpf --json")).unwrap();
+        assert_eq!(
+            all.iter().map(|program| &program["name"]).collect::<Vec<_>>(),
+            ["only_write", "on_write"]
+        );
+    }
+    folder.output(&format!("record -e ./count_writes.c,sched:sched_process_exit {}", dd(1)));
+    assert_lines(
+        &folder.output("script"),
+        &[pair[0], pair[1], "^ +dd .*sched_process_exit: comm=dd"],
+    );
+}
+
 const WHOLE_MACHINE: &str = "
     mount -t bpf none /sys/fs/bpf
     sysctl -q kernel.bpf_stats_enabled=1
-    ./sysbeam trace -o /tmp/trace sh -c 'touch /tmp/ready; exec sleep 900' &
+    ./sysbeam trace -o /tmp/trace -e count_writes.c sh -c 'touch /tmp/ready; exec sleep 900' &
     until [ -e /tmp/ready ]; do sleep 0.1; done
     bpftool -j prog show > bpftool.json
     ./sysbeam record -a -o steady.data sleep 2
@@ -100,6 +129,8 @@ const WHOLE_MACHINE: &str = "
 fn the_whole_machines_programs_are_those_that_bpftool_lists() {
     let (guest, folder) = (Guest::new(), Folder::new());
     build_filter(guest.path());
+    let script = repository("crates/sysbeam/tests/scripts/count_writes.c");
+    guest.add(script);
     guest.run("6.1", WHOLE_MACHINE);
     let of = |file: &str, line: &str| format!("{line} -i {}", guest.path().join(file).display());
     let listed = |text: &str| serde_json::from_str::<Vec<Value>>(text).unwrap();
@@ -123,7 +154,8 @@ fn the_whole_machines_programs_are_those_that_bpftool_lists() {
     let facts = |all: &[Value]| {
         all.iter().map(|program| keys.map(|key| program[key].clone())).collect::<Vec<_>>()
     };
-    assert!(theirs.len() >= 2);
+    let script = ours.iter().find(|program| program["name"] == "on_write").unwrap();
+    assert_eq!(script["attachments"][0]["type"], "kprobe", "{script}");
     assert_eq!(facts(&ours), facts(&theirs));
     assert!(
         ours.iter()
@@ -134,6 +166,7 @@ fn the_whole_machines_programs_are_those_that_bpftool_lists() {
     let header = folder.perf(&of("steady.data", "report --header-only")).stdout;
     for program in &theirs {
         let (id, name) = (&program["id"], program["name"].as_str().unwrap());
+        // Perf names a program by its first function, which for a script is the wrapper.
         assert_lines(
             &header,
             &[&format!("^# bpf_prog_info {id}:"), &format!("bpf_prog_[0-9a-f]{{16}}_{name} addr")],

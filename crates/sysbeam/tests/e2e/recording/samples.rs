@@ -75,3 +75,22 @@ fn samples_that_find_no_room_are_counted_exactly() {
     // The count takes in the few records of exits and mappings that were lost too.
     assert!((20_000..20_020).contains(&total) && end["lost"] != 0, "{end}");
 }
+
+#[test]
+fn a_cgroup_is_sampled_with_those_below_it() {
+    let (folder, name) = (Folder::new(), format!("sysbeam-record-{}", std::process::id()));
+    let outer = sysbeam_capture::Cgroup::root().expect("cgroup v2 is mounted").join(&name);
+    fs::create_dir_all(outer.join("inner")).unwrap();
+    let script = format!(
+        "{}; echo $$ > {}/inner/cgroup.procs; exec {}",
+        dd(50_000),
+        outer.display(),
+        spin()
+    );
+    let ran = folder.sysbeam(&format!("record -G {name} sh -c")).arg(script).run();
+    wait_until("the cgroup to empty", || fs::remove_dir(outer.join("inner")).is_ok());
+    fs::remove_dir(outer).unwrap();
+    ran.with_status(0);
+    let comms = folder.output("report --sort comm");
+    assert!(has_line(&comms, "% +spin$") && !has_line(&comms, "% +dd$"), "{comms}");
+}
