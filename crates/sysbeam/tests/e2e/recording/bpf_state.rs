@@ -166,7 +166,6 @@ fn the_whole_machines_programs_are_those_that_bpftool_lists() {
     let header = folder.perf(&of("steady.data", "report --header-only")).stdout;
     for program in &theirs {
         let (id, name) = (&program["id"], program["name"].as_str().unwrap());
-        // Perf names a program by its first function, which for a script is the wrapper.
         assert_lines(
             &header,
             &[&format!("^# bpf_prog_info {id}:"), &format!("bpf_prog_[0-9a-f]{{16}}_{name} addr")],
