@@ -46,6 +46,9 @@ pub const FIRST_INNER_NUMBER: u32 = 896;
 /// How many of those numbers each multiplexer has.
 pub const INNER_CALLS: u32 = 32;
 
+/// The numbers that the table gives to the requests of io_uring, by opcode. No kernel has them.
+pub const REQUESTS: std::ops::Range<u32> = 768..FIRST_INNER_NUMBER;
+
 /// How a call such as `socketcall` picks the call inside it.
 #[derive(Clone, Copy, Debug)]
 pub struct Multiplexing {
@@ -88,4 +91,11 @@ pub struct Call {
     pub described: bool,
     pub multiplexes: Option<Multiplexing>,
     pub inner: Option<Inner>,
+}
+
+impl Call {
+    /// Whether the kernel knows it by its number, unlike a request or a call inside a multiplexer.
+    pub fn is_direct(&self) -> bool {
+        self.inner.is_none() && !REQUESTS.contains(&self.number)
+    }
 }

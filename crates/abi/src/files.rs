@@ -28,6 +28,18 @@ impl Call {
         match self.name {
             "sendfile" | "sendfile64" => [Some(Flow::Written), Some(Flow::Read)],
             "splice" | "tee" | "copy_file_range" => [Some(Flow::Read), Some(Flow::Written)],
+            "IORING_OP_READ"
+            | "IORING_OP_READ_FIXED"
+            | "IORING_OP_READV"
+            | "IORING_OP_RECV"
+            | "IORING_OP_RECVMSG" => [Some(Flow::Read), None],
+            "IORING_OP_WRITE"
+            | "IORING_OP_WRITE_FIXED"
+            | "IORING_OP_WRITEV"
+            | "IORING_OP_SEND"
+            | "IORING_OP_SENDMSG"
+            | "IORING_OP_SEND_ZC"
+            | "IORING_OP_SENDMSG_ZC" => [Some(Flow::Written), None],
             name if READERS.contains(&name) => [Some(Flow::Read), None],
             name if WRITERS.contains(&name) => [Some(Flow::Written), None],
             _ => [None, None],

@@ -12,7 +12,9 @@ mod set;
 mod table;
 mod types;
 
-pub use call::{Call, FIRST_INNER_NUMBER, Group, Groups, INNER_CALLS, Inner, Multiplexing};
+pub use call::{
+    Call, FIRST_INNER_NUMBER, Group, Groups, INNER_CALLS, Inner, Multiplexing, REQUESTS,
+};
 pub use expr::{Expr, Operator};
 pub use files::{FileSource, Flow};
 pub use set::{Member, Name, Set, Unknown};

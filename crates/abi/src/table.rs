@@ -37,6 +37,11 @@ impl Table {
 
     /// Every call that has a number in the kernel, by rising number.
     pub fn calls(&self) -> impl Iterator<Item = &'static Call> {
+        self.all_calls().filter(|call| call.is_direct())
+    }
+
+    /// The same, and then the requests of io_uring.
+    pub fn calls_and_requests(&self) -> impl Iterator<Item = &'static Call> {
         self.all_calls().filter(|call| call.inner.is_none())
     }
 

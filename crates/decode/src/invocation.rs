@@ -115,7 +115,7 @@ impl Invocation {
         self.abi = Abi::from_number(record.abi).unwrap_or_default();
         self.number = record.number;
         let table = self.abi.table();
-        let call = table.call(record.number.into()).filter(|call| call.inner.is_none());
+        let call = table.call(record.number.into()).filter(|call| call.is_direct());
         self.call = call.unwrap_or(table.unknown_call());
         (self.registers, self.ip, self.sp) = (record.args, record.ip, record.sp);
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
@@ -130,6 +130,12 @@ impl Invocation {
     /// Who made the call, if stacks were asked for.
     pub fn stack(&self) -> crate::Stack<'_> {
         crate::Stack(sysbeam_stream::Payloads(&self.frames))
+    }
+
+    /// Becomes the request of io_uring that its number stands for.
+    pub(crate) fn become_request(&mut self) {
+        self.call = self.abi.table().call(self.number.into()).unwrap_or(self.call);
+        self.ip = 0;
     }
 
     /// Becomes the call inside, if this is a multiplexer and that call's arguments were captured.

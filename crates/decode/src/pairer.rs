@@ -1,5 +1,7 @@
 //! Joins entries with their exits and hands events to the sink in order.
 
+mod requests;
+
 use std::io;
 
 use rustc_hash::FxHashMap;
@@ -21,6 +23,9 @@ pub struct Pairer {
     filter: Box<dyn Filter>,
     summary: Option<crate::Summary>,
     threads: FxHashMap<u32, Box<Thread>>,
+    /// The requests of io_uring that are in flight, by id.
+    requests: FxHashMap<u64, Box<Thread>>,
+    has_forgotten_requests: bool,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
     event_types: FxHashMap<u32, crate::EventType>,
@@ -45,6 +50,8 @@ impl Pairer {
             filter,
             summary: None,
             threads: FxHashMap::default(),
+            requests: FxHashMap::default(),
+            has_forgotten_requests: false,
             latest_entry: None,
             event_types: FxHashMap::default(),
             min_stack: 0,
@@ -184,6 +191,8 @@ impl Pairer {
                     Err(damage) => self.sink.notice(header.time, &damage.to_string()),
                 }
             }
+            Record::Request(entry, payloads) => self.request(entry, *payloads),
+            Record::Completion(completion) => self.completion(completion),
             Record::Unknown(_) => {}
         }
     }

@@ -241,7 +241,8 @@ fn check_call_name(
     abis: &[Abi],
 ) -> Result<(), Mistake> {
     let Comparison { field, operator, value, .. } = comparison;
-    let names = || abis.iter().flat_map(|abi| abi.table().calls()).map(|call| call.name);
+    let names =
+        || abis.iter().flat_map(|abi| abi.table().calls_and_requests()).map(|call| call.name);
     if field.text != "syscall"
         || *operator == Operator::Matches
         || names().any(|it| it == value.text)
@@ -259,7 +260,9 @@ impl Condition {
         selection: &Selection,
         abis: &[Abi],
     ) -> Result<Condition, Mistake> {
-        let all = abis.iter().flat_map(|&abi| abi.table().calls().map(move |call| (abi, call)));
+        let all = abis
+            .iter()
+            .flat_map(|&abi| abi.table().calls_and_requests().map(move |call| (abi, call)));
         let applies = |&(abi, call): &(Abi, &Call)| {
             [scope, selection].iter().all(|it| it.contains(abi, call.number.into()))
         };

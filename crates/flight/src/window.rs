@@ -36,7 +36,10 @@ pub(crate) fn time_of(record: &[u8]) -> u64 {
 
 /// A call counts where it ends.
 fn is_event(header: &Header) -> bool {
-    matches!(header.kind, RECORD_EXIT | RECORD_SIGNAL | RECORD_TASK_EXIT | RECORD_EVENT)
+    matches!(
+        header.kind,
+        RECORD_EXIT | RECORD_COMPLETION | RECORD_SIGNAL | RECORD_TASK_EXIT | RECORD_EVENT
+    )
 }
 
 impl Window {

@@ -1,13 +1,16 @@
 //! Which calls are traced: names, globs, groups, regular expressions and their negation.
 
-use sysbeam_abi::{Abi, Call, Group};
+use sysbeam_abi::{Abi, Call, Group, REQUESTS};
 
 use crate::call_index;
-use crate::layout::CALLS_PER_ABI;
+use crate::layout::{CALLS_PER_ABI, FIRST_REQUEST, REQUEST_KINDS};
 
 /// A set of calls in every ABI.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selection(Vec<bool>);
+pub struct Selection {
+    calls: Vec<bool>,
+    names_requests: bool,
+}
 
 /// A term that selects nothing.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -82,11 +85,11 @@ fn no_match(pattern: &str) -> SelectionError {
 impl Selection {
     /// Every call, the unknown ones too.
     pub fn all() -> Selection {
-        Selection(vec![true; Abi::ALL.len() * CALLS_PER_ABI])
+        Selection { calls: vec![true; Abi::ALL.len() * CALLS_PER_ABI], names_requests: false }
     }
 
     pub fn none() -> Selection {
-        Selection(vec![false; Abi::ALL.len() * CALLS_PER_ABI])
+        Selection { calls: vec![false; Abi::ALL.len() * CALLS_PER_ABI], names_requests: false }
     }
 
     /// Parses a list such as `openat,%network,*stat*`, for the ABIs of this machine.
@@ -122,6 +125,7 @@ impl Selection {
         let mut is_satisfied = pattern.starts_with('?');
         let pattern = pattern.trim_start_matches('?');
         let matches = matcher(pattern)?;
+        self.names_requests |= is_wanted && pattern.contains("IORING");
         for &abi in abis.iter().filter(|abi| word_size.is_none_or(|size| abi.word_size() == size)) {
             let numbers: Vec<i64> = match (pattern, pattern.parse::<u16>()) {
                 ("none", _) => Vec::new(),
@@ -144,12 +148,24 @@ impl Selection {
 
     /// Whether the call with this number is in the set.
     pub fn contains(&self, abi: Abi, number: i64) -> bool {
-        self.0[call_index(abi as usize, number)]
+        self.calls[call_index(abi as usize, number)]
+    }
+
+    /// Whether requests of io_uring were asked for by name, not just taken in with a group.
+    pub fn names_requests(&self) -> bool {
+        self.names_requests
+    }
+
+    /// Whether any request of io_uring is in the set.
+    pub fn has_requests(&self) -> bool {
+        const _: () = assert!(FIRST_REQUEST == REQUESTS.start as usize);
+        const _: () = assert!(FIRST_REQUEST + REQUEST_KINDS == REQUESTS.end as usize);
+        REQUESTS.into_iter().any(|number| self.contains(Abi::HOST[0], number.into()))
     }
 
     /// Puts a call into the set, or takes it out.
     pub fn set(&mut self, abi: Abi, number: i64, is_wanted: bool) {
-        self.0[call_index(abi as usize, number)] = is_wanted;
+        self.calls[call_index(abi as usize, number)] = is_wanted;
     }
 }
 

@@ -29,6 +29,8 @@ enum record_kind { /* u16 */
 	RECORD_EVENT = 33,
 	RECORD_STACK = 34,
 	RECORD_MAP = 48, /* a header, the name of a script's map as a MAP_WORD, then keys and values in turn */
+	RECORD_REQUEST = 56, /* of io_uring: an `enter_record` with its id in `ip`, and `request_flag`s in `sp` */
+	RECORD_COMPLETION = 57,
 };
 
 struct header { /* Begins every record. Ids are those of the tracer's PID namespace. */
@@ -90,6 +92,18 @@ struct exit_record { /* A call returns. Payloads follow. */
 	__u32 flags;
 	__s64 result;
 	__u64 off_cpu; /* nanoseconds of the call spent off the CPU, if that was asked for */
+};
+
+enum request_flag { /* u64 */
+	REQUEST_IN_CHAIN = 256, /* it waits for an earlier one; the lower bits are its IOSQE_ flags */
+	REQUEST_HAS_SLOT = 512, /* it names a place among the registered files */
+};
+
+struct completion_record { /* A request ends. The header has the ids of the thread that made it. */
+	struct header header;
+	__u64 id;
+	__s32 result;
+	__u32 flags; /* EXIT_NO_RESULT if it posted none, or the trace ended first */
 };
 
 struct fragment_record { /* Payloads that go before those of the thread's next entry, exit or exec. */

@@ -32,6 +32,8 @@ pub enum Record<'a> {
     Stack(StackRecord, Payloads<'a>),
     /// See [`MapDump::read`](crate::MapDump::read).
     Map(Header, Payloads<'a>),
+    Request(EnterRecord, Payloads<'a>),
+    Completion(CompletionRecord),
     /// A kind from a later version, which readers skip.
     Unknown(Header),
 }
@@ -71,6 +73,8 @@ impl<'a> Record<'a> {
             RECORD_EVENT => split(bytes).map(|(fixed, rest)| Record::Event(fixed, rest))?,
             RECORD_STACK => split(bytes).map(|(fixed, rest)| Record::Stack(fixed, rest))?,
             RECORD_MAP => Record::Map(header, body),
+            RECORD_REQUEST => split(bytes).map(|(fixed, rest)| Record::Request(fixed, rest))?,
+            RECORD_COMPLETION => Record::Completion(split(bytes)?.0),
             _ => Record::Unknown(header),
         })
     }

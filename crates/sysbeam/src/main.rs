@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod container;
 mod destination;
 mod failure;
 mod perfconfig;
@@ -37,6 +38,7 @@ fn dispatch(words: &[OsString]) -> Result<ExitCode, Failure> {
         "script" => commands::analyze::script(rest),
         "report" => commands::analyze::report(rest),
         "strace" => commands::strace::run(rest),
+        "top" => commands::top::run(rest),
         "list" => commands::list::run(rest),
         "doctor" => commands::doctor::run(rest),
         "help" | "--help" | "-h" if rest.is_empty() => commands::overview(),

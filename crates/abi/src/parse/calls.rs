@@ -4,11 +4,12 @@ use super::cursor::Cursor;
 use super::{Parser, Result, Scope, fields, keep};
 use crate::{
     Call, Expr, FIRST_INNER_NUMBER, Field, Format, Group, Groups, INNER_CALLS, Int, Multiplexing,
-    Storage, Struct, Type,
+    REQUESTS, Storage, Struct, Type,
 };
 
 /// The item that describes a call of which nothing is known.
 const UNKNOWN_CALL: &str = "unknown";
+const UNKNOWN_REQUEST: &str = "unknown_request";
 const ARGUMENT_REGISTERS: usize = 6;
 
 impl Parser {
@@ -64,6 +65,21 @@ impl Parser {
             }
         }
         Ok(call)
+    }
+
+    /// A call for each opcode of io_uring, in the ABIs that describe requests.
+    pub(super) fn requests(&mut self) -> Result<Vec<Call>> {
+        if !self.call_items.contains_key(UNKNOWN_REQUEST) {
+            return Ok(Vec::new());
+        }
+        let is_opcode = |name: &str| name.starts_with("IORING_OP_") && name != "IORING_OP_LAST";
+        let opcodes = self.constant_lists.iter().flatten().filter(|(name, _)| is_opcode(name));
+        let opcodes: std::collections::BTreeSet<_> = opcodes.copied().collect();
+        let request = |(name, opcode): (&'static str, u64)| {
+            let item = if self.call_items.contains_key(name) { name } else { UNKNOWN_REQUEST };
+            Ok(Call { name, ..self.call(item, REQUESTS.start + opcode as u32)? })
+        };
+        opcodes.into_iter().map(request).collect()
     }
 
     pub(super) fn assign_registers(&self, arguments: &mut Struct, at: &Cursor) -> Result<()> {

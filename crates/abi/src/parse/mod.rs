@@ -76,6 +76,11 @@ pub fn table(abi: Abi) -> Result<Table> {
             }
         }
     }
+    for request in parser.requests()? {
+        let index = request.number as usize;
+        by_number.resize(by_number.len().max(index + 1), None);
+        by_number[index] = Some(keep(request));
+    }
     let unknown = keep(parser.call("", u32::MAX)?);
     parser.parse_the_rest()?;
     Ok(Table {

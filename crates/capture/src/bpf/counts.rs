@@ -148,6 +148,7 @@ impl CountsReader {
             self.last_walk = time;
             // What a failed walk leaves in the kernel comes with the next.
             let _ = self.collect(spool);
+            self.end_counts(spool, Vec::new(), time);
         }
         self.empty_ring(spool);
     }
@@ -168,6 +169,11 @@ impl CountsReader {
             Ok(true) => write_notice(&mut last, "a thread kept its counts; the summary lacks them"),
             Err(error) => write_notice(&mut last, &format!("the summary is incomplete: {error}")),
         }
+        self.end_counts(spool, last, time);
+    }
+
+    /// Sends `last`, and the record that says that all counts up to `time` have come.
+    fn end_counts(&self, spool: &Arc<Spool>, mut last: Vec<u8>, time: u64) {
         let total = self.status.uncounted();
         RecordBuilder::new(
             &mut last,

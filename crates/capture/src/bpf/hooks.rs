@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Mutex;
@@ -18,16 +18,21 @@ use crate::Error;
 use crate::error::Failing;
 
 /// Each program, and its tracepoint if it needs that one's types. The largest come last.
-const HOOKS: [(&str, &str); 7] = [
+const HOOKS: [(&str, &str); 10] = [
+    ("sysbeam_done", ""),
+    ("sysbeam_refused", ""),
     ("sysbeam_deliver", ""),
     ("sysbeam_fork", "sched_process_fork"),
     ("sysbeam_gone", ""),
     ("sysbeam_send", "signal_generate"),
     ("sysbeam_exec", ""),
+    ("sysbeam_submit", ""),
     ("sysbeam_enter", ""),
     ("sysbeam_exit", ""),
 ];
-const LICENSE: &std::ffi::CStr = c"Dual MIT/GPL";
+/// A tracepoint, and what older kernels call it.
+const RENAMED: (&CStr, &CStr) = (c"io_uring_submit_req", c"io_uring_submit_sqe");
+const LICENSE: &CStr = c"Dual MIT/GPL";
 const LOG_SIZE: usize = 1 << 20;
 /// What `base.h` calls in place of `bpf_rdonly_cast`.
 const CAST_PLACEHOLDER: u32 = 0x5bea5ca5;
@@ -189,10 +194,18 @@ pub fn load(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Hoo
 impl Hook {
     /// Returns the link, with which the program is detached again.
     pub fn attach(&self) -> Result<OwnedFd, Error> {
-        let name = self.tracepoint.as_ref().map_or(std::ptr::null(), |name| name.as_ptr());
+        let name = self.tracepoint.as_deref();
+        let link = self.attach_to(name).or_else(|cause| match name == Some(RENAMED.0) {
+            true => self.attach_to(Some(RENAMED.1)),
+            false => Err(cause),
+        });
+        link.failing_to("attach a BPF program")
+    }
+
+    fn attach_to(&self, name: Option<&CStr>) -> io::Result<OwnedFd> {
+        let name = name.map_or(std::ptr::null(), CStr::as_ptr);
         // SAFETY: the name is null or a live string.
         owned(unsafe { bpf::bpf_raw_tracepoint_open(name, self.program.as_raw_fd()) })
-            .failing_to("attach a BPF program")
     }
 }
 

@@ -115,6 +115,10 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, running)).store(is_running.into(), Ordering::SeqCst);
     }
 
+    pub fn send_calls(&self, is_wanted: bool) {
+        self.0.word(offset_of!(Status, sends_calls)).store(is_wanted.into(), Ordering::SeqCst);
+    }
+
     pub fn switch_off(&self) {
         self.0.word(offset_of!(Status, switched_off)).store(1, Ordering::SeqCst);
     }

@@ -9,6 +9,7 @@ mod hooks;
 mod log;
 mod mapped;
 mod offsets;
+mod requests;
 mod rings;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]
@@ -78,6 +79,7 @@ fn prepare(
     kernel: &KernelLayout,
 ) -> Result<(), Error> {
     counts::prepare(object, &options.sieve)?;
+    requests::prepare(object, options.shows_requests && kernel.has_io_uring)?;
     let config = config::build(options, kernel)?;
     for mut map in object.maps_mut() {
         match map.name().to_str().unwrap_or_default() {
@@ -260,6 +262,7 @@ impl Tracer {
 
     /// Appends the records that close the stream.
     pub fn write_end(&self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
+        self.end_requests(records, time);
         let lost_ends = map_named(&self.object, "lost_ends")?;
         for key in lost_ends.keys() {
             let value = lost_ends.lookup(&key, MapFlags::ANY).ok().flatten().unwrap_or_default();

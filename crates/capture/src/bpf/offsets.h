@@ -124,4 +124,14 @@ struct offsets {
 	__u32 unix_address_length; /* unix_address.len ? */
 	__u32 unix_address_name; /* unix_address.name ? */
 	__u32 netlink_port; /* netlink_sock.portid ? */
+	__u32 io_request_ring; /* io_kiocb.ctx ? */
+	__u32 io_request_opcode; /* io_kiocb.opcode ? */
+	__u32 io_request_user_data; /* io_kiocb.cqe.user_data ? */
+	__u32 io_request_result; /* io_kiocb.cqe.res ? */
+	__u32 io_ring_flags; /* io_ring_ctx.flags ? */
+	__u32 io_ring_chain; /* io_ring_ctx.submit_state.link.head ? */
+	__u32 io_queue_size; /* io_ring_ctx.sq_entries ? */
+	__u32 io_queue_head; /* io_ring_ctx.cached_sq_head ? */
+	__u32 io_queue_order; /* io_ring_ctx.sq_array ? */
+	__u32 io_queue_entries; /* io_ring_ctx.sq_sqes ? */
 };

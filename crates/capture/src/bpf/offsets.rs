@@ -23,6 +23,8 @@ pub struct KernelLayout {
     pub cast: Option<(u32, u32)>,
     /// The id of each of the tracepoints' types that were asked for, or 0.
     pub tracepoints: Vec<u32>,
+    /// Whether it has io_uring, with every field that the hooks read.
+    pub has_io_uring: bool,
 }
 
 /// The comment of each field in the header.
@@ -67,6 +69,9 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         })
     };
     Ok(KernelLayout {
+        has_io_uring: wanted()
+            .filter(|comment| comment.starts_with("io_"))
+            .all(|comment| offset_of(comment).is_ok_and(|offset| offset != ABSENT)),
         offsets: wanted().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         tracepoints: tracepoints

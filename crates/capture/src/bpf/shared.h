@@ -43,6 +43,7 @@ struct status { /* Changes while tracing. */
 	__u64 keeper; /* the process that holds threads back for a lossless trace */
 	__u64 hold_at; /* bytes in a ring from which it does */
 	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */
+	__u64 sends_calls; /* for now, although only their counts were asked for */
 	__u64 switched_off; /* by an event, or until one comes */
 	__u64 spent_events; /* types of event that have been sent as often as was asked */
 };
@@ -64,6 +65,7 @@ enum task_flag { /* u32 */
 	TASK_EXCLUDED = 2,
 	TASK_BEFORE_EXEC = 4, /* still the tracer's own code, about to run the command */
 	TASK_GONE = 8,
+	TASK_LENT = 256, /* a request's, which ends in a task whose counts are not its own */
 };
 
 enum call_stage { /* u8 */
@@ -94,6 +96,9 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u16 next_test;
 	__u8 sifted;
 	__u8 was_counted;
+	__u64 requests; /* how many the thread has made of io_uring */
+	__u64 request_id; /* this and the next are for a request's own state */
+	__u64 submitter;
 	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
 };
 

@@ -111,6 +111,15 @@ __noinline int run_tests(struct task_state *state, __u64 task, __u64 result, __u
 	return 0;
 }
 
+static __always_inline bool sends_calls(void)
+{
+	if (!(sieve & SIEVE_QUIET))
+		return true;
+	struct status *now = get_status();
+
+	return now && now->sends_calls;
+}
+
 /* Takes a call of the target's, with its arguments saved. Returns whether to send its entry now. */
 static __always_inline bool sift_entry(struct task_state *state, __u64 task, __s32 number)
 {
@@ -130,7 +139,7 @@ static __always_inline bool sift_entry(struct task_state *state, __u64 task, __s
 		if (rule->files[1] < SOURCE_RESULT)
 			note_file(state, task, 1, state->args[AT_MOST(rule->files[1], 5)]);
 	}
-	bool is_sent = !(sieve & SIEVE_QUIET) && (state->next_test == SIEVE_ACCEPT || (rule && rule->flags & RULE_EAGER));
+	bool is_sent = sends_calls() && (state->next_test == SIEVE_ACCEPT || (rule && rule->flags & RULE_EAGER));
 
 	state->number = number;
 	state->sifted = SIFTED_WANTED | SIFTED_TIMED | (is_sent ? 0 : SIFTED_PUT_OFF);

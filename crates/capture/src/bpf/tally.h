@@ -230,7 +230,7 @@ __noinline int count_call(struct task_state *state, __u64 task, struct cell_key 
 	if (!(sieve & SIEVE_COUNTS) || !state || !key)
 		return 0;
 	__u64 cgroup = sieve & SIEVE_BY_CGROUP ? bpf_get_current_cgroup_id() : 0;
-	struct tally *tally = current_tally();
+	struct tally *tally = state->flags & TASK_LENT ? 0 : current_tally();
 
 	if (!tally || __sync_lock_test_and_set(&tally->busy, 1)) {
 		struct {

@@ -8,6 +8,7 @@
 #include "signals.h"
 #include "attach.h"
 #include "events.h"
+#include "requests.h"
 
 /* The helpers that read memory are only for programs under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -51,6 +51,16 @@ fn hold_back(
     Ok(keeper)
 }
 
+/// A kernel that refuses only the hooks for io_uring can still trace calls.
+fn load_without_requests(options: &mut LiveOptions, error: Error) -> Result<Tracer, Error> {
+    if !std::mem::take(&mut options.shows_requests) {
+        return Err(error);
+    }
+    let tracer = Tracer::load(options)?;
+    options.notices.push(format!("io_uring's requests will not show: {error}"));
+    Ok(tracer)
+}
+
 impl BpfSource {
     /// Loads and attaches everything. `plan` is called on another thread meanwhile.
     pub fn attach(
@@ -71,6 +81,7 @@ impl BpfSource {
                 plan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             )
         });
+        let tracer = tracer.or_else(|error| load_without_requests(options, error));
         let (tracer, target) = (tracer?, &options.target);
         let command = child.filter(|_| !target.command_is_timer).map(|child| child.pid);
         if let Some(child) = child.filter(|_| command.is_some() || target.is_open_ended()) {
@@ -127,6 +138,10 @@ impl BpfSource {
             self.tracer.status.add_uncertain(extension.write_end(records, time));
         }
         self.tracer.write_end(records, time)
+    }
+
+    pub fn send_calls(&self, is_wanted: bool) {
+        self.tracer.status.send_calls(is_wanted);
     }
 
     /// Detaches what the drain has not.

@@ -183,6 +183,11 @@ impl Live {
         Ok((Live { bpf, spool, stop, drain, drained: None, batch: Vec::new() }, prepared))
     }
 
+    /// Has a source that only counts calls send them too, or stop that again.
+    pub fn send_calls(&self, is_wanted: bool) {
+        self.bpf.iter().for_each(|bpf| bpf.send_calls(is_wanted));
+    }
+
     /// Waits for the drain. Returns when the trace ended, the first time that it is called.
     fn join(&mut self) -> Option<u64> {
         let drained =

@@ -29,6 +29,8 @@ pub struct LiveOptions {
     pub output: Option<Output>,
     /// Fill in how long each call was off the CPU.
     pub measures_cpu_time: bool,
+    /// Send the selected requests of io_uring, where the kernel has it and BPF is the backend.
+    pub shows_requests: bool,
     /// Tracepoints, page faults and stacks.
     pub events: EventOptions,
     /// With a descriptor's name, send what a pidfd, an eventfd and their like hold.
@@ -55,6 +57,7 @@ impl LiveOptions {
             spool: SpoolOptions::default(),
             output: None,
             measures_cpu_time: false,
+            shows_requests: false,
             events: EventOptions::default(),
             reads_file_states: false,
             on_signal: OnSignal::default(),

@@ -105,7 +105,10 @@ impl<'a> Walker<'a> {
     pub fn is_blank(&mut self, field: &Field) -> bool {
         use sysbeam_abi::Format::{Descriptor, Directory};
         let value = self.argument_value(field);
-        self.int(value) == Some(0) && !matches!(value.ty, Type::Int(_, Descriptor | Directory))
+        // In a request of io_uring, a registered file's index takes the descriptor's place.
+        self.int(value) == Some(0)
+            && !matches!(value.ty, Type::Int(_, Descriptor | Directory))
+            && field.name != "fixed_file"
     }
 
     /// The argument's register as the number that its type makes of it.

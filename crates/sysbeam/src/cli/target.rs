@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use sysbeam_capture::{Cgroup, Command, CpuList, Identity, Target};
 
 use super::values::{self, Ids};
+use crate::container;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
@@ -25,6 +26,10 @@ pub struct TargetArgs {
     /// Everything in these cgroups and below them
     #[arg(short = 'G', long, value_name = "NAMES", value_delimiter = ',')]
     cgroup: Vec<OsString>,
+
+    /// Everything in these Docker, Podman or containerd containers
+    #[arg(long, value_name = "NAME|ID", value_delimiter = ',')]
+    container: Vec<String>,
 
     /// Every call that begins on these CPUs, such as 0,2-3
     #[arg(short = 'C', long, value_name = "CPUS")]
@@ -76,17 +81,16 @@ impl TargetArgs {
     pub fn resolve(&self) -> Result<Target, Failure> {
         self.check_conflicts()?;
         let identity = self.run_as.as_deref().map(Identity::named).transpose()?;
+        let named = self.cgroup.iter().map(|name| Ok(Cgroup::named(name.as_ref())?));
+        let contained = self.container.iter().map(|name| container::cgroup_of(name));
+        let cgroups: Vec<Cgroup> = named.chain(contained).collect::<Result<_, Failure>>()?;
         let is_wide =
-            self.all_cpus || self.uid.is_some() || self.cpu.is_some() || !self.cgroup.is_empty();
+            self.all_cpus || self.uid.is_some() || self.cpu.is_some() || !cgroups.is_empty();
         let target = Target {
             processes: flatten(&self.pid),
             threads: flatten(&self.tid),
             user: self.uid.as_deref().map(Identity::named).transpose()?.map(|user| user.uid),
-            cgroups: self
-                .cgroup
-                .iter()
-                .map(|name| Cgroup::named(name.as_ref()))
-                .collect::<Result<_, _>>()?,
+            cgroups,
             cpus: self.cpu.as_deref().map(CpuList::online).transpose()?,
             excluded: flatten(&self.filter_pids),
             inherit: !self.no_inherit,

@@ -63,7 +63,7 @@ fn is_present(counter: &Counter) -> bool {
 }
 
 fn entries(tracepoints: Vec<(String, String)>) -> Vec<Entry> {
-    let mut calls: Vec<_> = Abi::HOST[0].table().calls().collect();
+    let mut calls: Vec<_> = Abi::HOST[0].table().calls_and_requests().collect();
     calls.sort_by_key(|call| call.name);
     let calls = calls.into_iter().map(|call| (call.name.into(), Kind::Call(call)));
     let groups = groups().map(|(name, group)| (name, Kind::Group(group)));
@@ -93,7 +93,8 @@ impl Entry {
     fn description(&self) -> String {
         match &self.kind {
             Kind::Call(call) => {
-                groups_of(call).fold("system call".into(), |text, group| text + " " + &group)
+                let kind = if call.is_direct() { "system call" } else { "io_uring request" };
+                groups_of(call).fold(kind.into(), |text, group| text + " " + &group)
             }
             Kind::Group(group) => {
                 let calls =

@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod list;
 pub mod record;
 pub mod strace;
+pub mod top;
 pub mod trace;
 pub mod trace_record;
 
@@ -29,6 +30,7 @@ Usage:
   sysbeam record [OPTIONS] [COMMAND]  write samples or tracepoints to perf.data
   sysbeam script [-i FILE]            one line for each recorded event
   sysbeam report [-i FILE]            a recording's profile, header and BPF programs
+  sysbeam top [OPTIONS] [COMMAND]     a live view of calls by process, call and file
   sysbeam list [GLOB]                 system calls, their groups, tracepoints
   sysbeam doctor                      what this kernel and user can do
 

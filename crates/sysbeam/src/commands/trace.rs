@@ -227,9 +227,13 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     args.buffers.apply(&mut options);
+    options.shows_requests = selection.has_requests();
     options.target.inherit &=
         !args.config.no_inherit || args.general.inherit || options.target.is_open_ended();
     options.check()?;
+    if selection.names_requests() {
+        options.require_bpf("showing io_uring's requests")?;
+    }
     let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
     let summary = args.sift(filter.as_ref(), &mut options)?;
     let stacks = args.events.stacks(&Default::default());

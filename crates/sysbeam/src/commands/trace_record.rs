@@ -104,6 +104,11 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     args.events.refuse_filters_of_calls(&args.event)?;
     let mut selection = args.events.selection(&args.event, Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
+    if selection.names_requests() {
+        return Err(Failure::usage(
+            "io_uring's requests cannot be recorded; `sysbeam trace --json -o FILE` keeps them",
+        ));
+    }
     events::set_events(&mut options, args.events.resolve(&args.event)?);
     if args.no_payloads {
         check_no_payloads(&options.events, &args.scripts)?;

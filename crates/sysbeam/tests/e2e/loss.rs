@@ -8,7 +8,7 @@ use nix::sys::stat::Mode;
 use crate::support::{Ran, Run, Running, Trace, has_line, program, sysbeam};
 
 /// Runs a script whose trace nothing reads until the script has ended.
-fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
+pub fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
     nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
@@ -24,7 +24,7 @@ fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
     (tracer.finish(), text)
 }
 
-const TINY: [&str; 4] = ["-m", "64K", "--spool-size", "0"];
+pub const TINY: [&str; 4] = ["-m", "64K", "--spool-size", "0"];
 
 #[test]
 fn a_stalled_output_neither_holds_the_program_nor_loses_events() {

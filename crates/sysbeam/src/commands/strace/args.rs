@@ -136,6 +136,10 @@ pub struct TargetArgs {
     #[arg(long, conflicts_with = "attach")]
     pub kill_on_exit: bool,
 
+    /// Also show the requests of io_uring, as calls
+    #[arg(long, conflicts_with = "input")]
+    pub io_uring: bool,
+
     /// End the trace after so many calls
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub syscall_limit: Option<u64>,

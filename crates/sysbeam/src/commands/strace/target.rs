@@ -145,7 +145,12 @@ impl StraceArgs {
         self.stacks.apply(&mut options)?;
         options.tampering = self.tampering();
         self.buffers.apply(&mut options);
+        options.shows_requests = self.target.io_uring
+            || self.filter.trace.as_ref().is_some_and(|it| it.names_requests());
         options.check()?;
+        if options.shows_requests {
+            options.require_bpf("showing io_uring's requests")?;
+        }
         Ok(options)
     }
 }

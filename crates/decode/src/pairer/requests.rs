@@ -1,0 +1,71 @@
+//! Joins io_uring's requests with their completions. A thread can have any number in flight.
+
+use sysbeam_stream::Payloads;
+use sysbeam_stream::layout::{CompletionRecord, EXIT_NO_RESULT, EnterRecord};
+
+use super::Pairer;
+use crate::thread::Thread;
+use crate::{Outcome, Verdict};
+
+/// Requests whose completions were lost are never claimed. The source has far fewer in flight.
+const MOST_KEPT: usize = 1 << 17;
+
+impl Pairer {
+    pub(super) fn request(&mut self, entry: &EnterRecord, payloads: Payloads) {
+        let mut request = Box::<Thread>::default();
+        request.invocation.begin(entry);
+        if let Some(submitter) = self.threads.get_mut(&entry.header.tid) {
+            let fragments = submitter.take_fragments(entry.sequence);
+            request.absorb(entry.sequence, Payloads(&fragments), false);
+        }
+        request.absorb(entry.sequence, payloads, false);
+        request.invocation.become_request();
+        request.verdict = match self.min_stack {
+            0 => self.filter.at_entry(&request.invocation),
+            _ => Verdict::Drop,
+        };
+        if self.requests.len() >= MOST_KEPT {
+            self.forget_older_requests();
+        }
+        self.requests.insert(entry.ip, request);
+    }
+
+    fn forget_older_requests(&mut self) {
+        self.has_forgotten_requests = true;
+        let mut times: Vec<u64> = self.requests.values().map(|it| it.invocation.entered).collect();
+        let middle = *times.select_nth_unstable(MOST_KEPT / 2).1;
+        self.requests.retain(|_, request| request.invocation.entered > middle);
+    }
+
+    pub(super) fn completion(&mut self, record: &CompletionRecord) {
+        let Some(mut request) = self.requests.remove(&record.id) else {
+            // Otherwise its request came before a flight recorder's window.
+            if self.has_forgotten_requests {
+                self.sink.notice(
+                    record.header.time,
+                    "the completion of a forgotten request is left out",
+                );
+            }
+            return;
+        };
+        let call = &mut request.invocation;
+        call.ended = record.header.time;
+        call.outcome = match record.flags & EXIT_NO_RESULT {
+            0 => call.outcome_of(record.result.into()),
+            _ => Outcome::NeverReturned,
+        };
+        let is_kept = match request.verdict {
+            Verdict::Wait => self.filter.keeps_call(call),
+            verdict => verdict == Verdict::Keep,
+        };
+        self.filter.call_ended(call);
+        if is_kept {
+            self.interleave();
+            self.sink.call(call);
+            self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
+            if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
+                summary.add_call(call);
+            }
+        }
+    }
+}
