@@ -17,6 +17,16 @@ use crate::{
 /// How long a signal is held back for the end of its thread's call, in nanoseconds.
 const SIGNAL_HOLD: u64 = 500_000_000;
 
+/// Nanoseconds for which an entry is held back in the hope that its missing arguments come.
+fn least_wait(call: &crate::Invocation) -> u64 {
+    match (call.is_incomplete(), call.call.executes) {
+        (false, _) => 0,
+        (true, false) => 150_000_000,
+        // An exec is slow more often than it is stuck.
+        (true, true) => 5_000_000_000,
+    }
+}
+
 /// Turns a stream of records into events.
 pub struct Pairer {
     sink: Box<dyn Sink>,
@@ -447,7 +457,8 @@ impl Pairer {
         let is_blocked = |thread: &Thread| {
             thread.in_call
                 && !thread.reported_blocked
-                && now.saturating_sub(thread.invocation.entered) >= patience
+                && now.saturating_sub(thread.invocation.entered)
+                    >= patience.max(least_wait(&thread.invocation))
         };
         for tid in self.threads_where(is_blocked) {
             self.report_blocked(tid);

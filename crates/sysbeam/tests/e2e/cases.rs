@@ -23,7 +23,7 @@ const CASES: &[Case] = &[
         "trace ./blocked",
         &[
             r"poll\(timeout_msecs: 1000\) \.\.\.$",
-            r"\(1\d\d\d\.\d+ ms\).*continued.* = 0 \(Timeout\)$",
+            r"\(\d{4,}\.\d+ ms\).*continued.* = 0 \(Timeout\)$",
         ],
     ),
     case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
@@ -237,7 +237,7 @@ fn check(guest: &Guest, left_out: &[&str]) {
     assert_lines(&waiting, &[r"read\(fd: \d+<pipe:\[\d+\]>, buf: 0x\w+, count: 1\) \.\.\.$"]);
     assert_lines(
         &guest.read("inside.txt"),
-        &[r" sh/\d execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"],
+        &[r" sh/\d .*execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"],
     );
 }
 

@@ -81,7 +81,6 @@ fn naming_a_request_is_refused_where_none_can_show() {
 }
 
 #[test]
-#[ignore = "has not yet run in a guest"]
 fn the_oldest_kernel_shows_requests_too() {
     let guest = Guest::new();
     guest.add(program("uring_work"));

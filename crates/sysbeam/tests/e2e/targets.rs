@@ -185,7 +185,12 @@ fn whole_system(kernel: &str) {
         let is_ours = |line: &&serde_json::Value| {
             line["comm"].as_str().is_some_and(|comm| comm.starts_with("sysbeam") || comm == "tee")
         };
-        assert_eq!(trace.lines.iter().find(is_ours), None, "{name}");
+        // The command has sysbeam's name until its exec ends.
+        assert_eq!(
+            trace.lines.iter().filter(|line| line["name"] != "execve").find(is_ours),
+            None,
+            "{name}"
+        );
     }
     assert!(guest.trace("piped.json").lines.iter().all(|line| line["comm"] != "cat"));
     assert!(paths(&guest.trace("default.json")).contains("main"));

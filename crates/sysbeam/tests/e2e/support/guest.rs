@@ -45,6 +45,9 @@ impl Guest {
     /// Runs `script` with `bash -e` on Linux 6.1 or 6.12, and returns its standard output.
     #[track_caller]
     pub fn run(&self, kernel: &str, script: &str) -> String {
+        // From memory it starts a third faster than from the shared folder.
+        let script =
+            &format!("cp sysbeam /dev/shm; mount --bind /dev/shm/sysbeam sysbeam\n{script}");
         let arguments =
             ["--kernel", kernel, "--", "env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", script];
         let mut guest = command(repository("tools/in-guest"), &arguments);
