@@ -210,7 +210,8 @@ mod tests {
             run("readv", [3, BASE, 2, 0, 0, 0], Some(8), &memory).kept[1..],
             [&b"ab"[..], b"cdef"]
         );
-        assert!(run("readv", [3, BASE, 2, 0, 0, 0], Some(-9), &memory).kept.is_empty());
+        // A failed call still shows its vector, with addresses for the buffers.
+        assert_eq!(run("readv", [3, BASE, 2, 0, 0, 0], Some(-9), &memory).kept, [&memory[..32]]);
     }
 
     #[test]

@@ -175,7 +175,9 @@ fn guests_run_the_manuals_examples_and_the_kernels_counts() {
         }
         assert!(!guest.read("major").contains(") = "));
         assert_lines(&guest.read("all"), &["minfault", r"openat\("]);
-        assert_eq!(guest.read("opens").lines().filter(|line| line.contains(") = ")).count(), 4);
+        // Signals and exits count too, and a slow call's first half does not.
+        let opens = guest.read("opens");
+        assert_eq!(opens.lines().filter(|line| !line.ends_with("...")).count(), 4, "{opens}");
         for name in ["first", "on_cpu"] {
             assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
         }

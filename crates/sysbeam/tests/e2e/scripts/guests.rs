@@ -88,9 +88,9 @@ fn kprobes_and_the_whole_machine_on_linux_6_12() {
     let more = "./sysbeam trace --json -o all -e augmented_raw_syscalls.c -e '*msg' &
         until grep -qs start all; do kill -0 $!; sleep 0.2; done
         ./scripted; kill $!; wait $! || test $? = 143
-        mkfifo go done; (read <go; ./scripted; echo >done) &
+        mkfifo /dev/shm/go /dev/shm/done; (read </dev/shm/go; ./scripted; echo >/dev/shm/done) &
         ./sysbeam trace --json -o global --no-syscalls -e global.o --map-dump .bss \
-            sh -c 'echo >go; read x <done; ./scripted'";
+            sh -c 'echo >/dev/shm/go; read x </dev/shm/done; ./scripted'";
     check_kprobes_and_augmenting(&guest, "6.12", more);
     let all = guest.trace("all");
     assert_eq!(names(&all, "syscall"), ["sendmsg", "recvmsg"]);
