@@ -50,7 +50,10 @@ fn check_kprobes_and_augmenting(guest: &Guest, kernel: &str, more: &str) -> Stri
     };
     assert_eq!(values("hrtimer_nanosleep", "rqtp"), [1234]);
     let ip = values("hrtimer_nanosleep", "__probe_ip")[0].to_string();
-    assert!(ip.contains("hrtimer_nanosleep") || ip.contains(&guest.read("symbol")[..16]), "{ip}");
+    // The probe sits behind the function's `endbr64`, where there is one.
+    let start = u64::from_str_radix(&guest.read("symbol")[..16], 16).unwrap();
+    let is_at = |offset: u64| ip.contains(&format!("{:x}", start + offset));
+    assert!(ip.contains("hrtimer_nanosleep") || is_at(0) || is_at(4), "{ip}");
     assert_eq!(fields(&trace, "script:__bpf_stdout__"), [&json!({"text": "sleeping"})]);
     assert_eq!(values("made", "retval"), [-2, -2]);
     assert_eq!(values("message", "__function"), ["__x64_sys_sendmsg", "__x64_sys_recvmsg"]);

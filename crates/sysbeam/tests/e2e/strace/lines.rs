@@ -216,7 +216,8 @@ fn a_call_that_never_returns_says_what_is_missing() {
         "-qa1 --follow-forks -e read,exit_group ./subject dies_in_call",
         &[
             r"^\[pid +\d+\] read\(3 <unfinished \.\.\.>$",
-            r"^\[pid +\d+\] exit_group\(3\) = \?$",
+            // Either thread may be the first to end.
+            r"^\[pid +\d+\] exit_group\(3(\) = \?| <unfinished \.\.\.>)$",
             r"<\.\.\. read resumed> <unfinished \.\.\.>\) = \?$",
         ],
     );
