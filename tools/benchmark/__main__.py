@@ -30,9 +30,10 @@ def measure(bench: Bench, arguments: argparse.Namespace) -> report.Results:
         if workload.weight:
             bench.warm_up(workload)
         for number in range(arguments.rounds * workload.weight or 1):
-            print(f"{workload.name}: round {number + 1}", file=sys.stderr)
             for tracer in tracers:
-                runs.setdefault((workload.name, tracer), []).append(bench.run(workload, tracer))
+                result = bench.run(workload, tracer)
+                print(f"{workload.name}, round {number + 1}, {tracer}: {result}", file=sys.stderr)
+                runs.setdefault((workload.name, tracer), []).append(result)
     return {key: median(results) for key, results in runs.items()}
 
 

@@ -15,7 +15,7 @@ TRACERS: dict[str, str] = {
     "sysbeam -s": "SYSBEAM trace -s -o OUT --",
     "perf trace -s": "perf trace -s -o OUT --",
     "sysbeam record": "SYSBEAM trace record -o OUT --",
-    "perf record": "perf trace record -o OUT --",
+    "perf record": "perf trace record --no-bpf-event -o OUT --",
     "sysbeam --lossless": "SYSBEAM trace --lossless -o OUT --",
     "sysbeam ptrace": "SYSBEAM strace --backend ptrace -f -o OUT",
     "sysbeam script": "SYSBEAM script -i RECORDING",
