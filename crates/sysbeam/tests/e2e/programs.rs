@@ -11,7 +11,9 @@ use crate::support::{Run, Trace, command, sysbeam};
 type Tally = BTreeMap<(String, String, String), u32>;
 
 /// How often these are made depends on how threads and signals fall.
-const TIMING_DEPENDENT: [&str; 9] = [
+const TIMING_DEPENDENT: [&str; 10] = [
+    // mkstemp draws again when it dislikes a number.
+    "getrandom",
     "futex",
     "rt_sigreturn",
     "wait4",
