@@ -15,7 +15,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("with_excess", with_excess),
     ("date", date),
     ("limited_array", limited_array),
-    // For a field named `_`: the structure has more than what shows.
     ("ellipsis", |walker, _| walker.out.ellipsis()),
 ];
 

@@ -13,7 +13,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("capability_set", capability_set),
     ("task_name", task_name),
     ("stored_result", stored_result),
-    ("seccomp_instruction", seccomp_instruction),
     ("cpu_set", cpu_set),
     ("io_priority", io_priority),
     ("futex_wake_op", futex_wake_op),
@@ -22,7 +21,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
 ];
 
 /// The set of an `enum(…)` or `flags(…)`.
-pub(super) fn set_of(value: Value) -> Option<&'static Set> {
+fn set_of(value: Value) -> Option<&'static Set> {
     match value.ty {
         Type::Int(_, Format::Enum(set) | Format::Flags(set)) => Some(set),
         _ => None,
@@ -30,7 +29,7 @@ pub(super) fn set_of(value: Value) -> Option<&'static Set> {
 }
 
 /// The name of `number` in the set that the descriptions call `set`.
-pub(super) fn name_in(walker: &Walker, set: &str, number: u64) -> Option<Name> {
+fn name_in(walker: &Walker, set: &str, number: u64) -> Option<Name> {
     walker.call.abi.table().set(set)?.name_of(number, u64::MAX)
 }
 
@@ -156,21 +155,6 @@ fn stored_result(walker: &mut Walker, value: Value) {
     let stored =
         Value { place: Place::Memory(pointer.unwrap_or(0)), moment: Moment::Exit, ..value };
     walker.show(if walker.int(stored).is_some() { stored } else { value });
-}
-
-/// `BPF_STMT(code, k)`, or `BPF_JUMP(code, k, jt, jf)`.
-fn seccomp_instruction(walker: &mut Walker, value: Value) {
-    if walker.out.dialect() != Dialect::Strace {
-        return walker.show(value);
-    }
-    let jumps = walker.field_int(value, "jt") | walker.field_int(value, "jf") != 0;
-    let (mut before, count) = if jumps { ("BPF_JUMP(", 4) } else { ("BPF_STMT(", 2) };
-    for name in &["code", "k", "jt", "jf"][..count] {
-        walker.out.syntax(std::mem::replace(&mut before, ", "));
-        let field = walker.field(value, name);
-        walker.show(field);
-    }
-    walker.out.syntax(")");
 }
 
 /// The numbers of the bits that are set: `[0 1 3]`.

@@ -18,7 +18,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("inet6_address", inet6_address),
     ("interface_list_length", interface_list_length),
     ("unix_path", unix_path),
-    ("netlink_groups", netlink_groups),
     ("hardware_address", hardware_address),
     ("terminated_text", terminated_text),
     ("counted_array", counted_array),
@@ -115,15 +114,6 @@ fn unix_path(walker: &mut Walker, value: Value) {
         path => until_nul(path),
     };
     walker.out.bytes(Quoted::whole(bytes));
-}
-
-/// A mask of multicast groups, eight characters wide in strace's style.
-fn netlink_groups(walker: &mut Walker, value: Value) {
-    match walker.int(value).filter(|_| walker.out.dialect() == Dialect::Strace) {
-        Some(0) => walker.out.word(format_args!("00000000")),
-        Some(groups) => walker.out.word(format_args!("{groups:#08x}")),
-        None => walker.show(value),
-    }
 }
 
 /// `02:00:c0:00:02:01`

@@ -11,7 +11,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("lone_or_list", lone_or_list),
     ("indexed_fields", indexed_fields),
     ("shifted_fields", shifted_fields),
-    ("more_fields", more_fields),
     ("extra_data", extra_data),
     ("decimal_enum", decimal_enum),
     ("classic_instruction", classic_instruction),
@@ -100,11 +99,6 @@ fn shifted_fields(walker: &mut Walker, value: Value) {
     }
 }
 
-/// Stands, as a field called `_`, for the fields that are not shown.
-fn more_fields(walker: &mut Walker, _: Value) {
-    walker.out.ellipsis();
-}
-
 /// As a field called `_`, the bytes after the known fields unless all are zero.
 fn extra_data(walker: &mut Walker, value: Value) {
     let Some((length, bytes)) = walker.bytes(value) else { return };
@@ -140,11 +134,12 @@ fn classic_instruction(walker: &mut Walker, value: Value) {
     if walker.out.dialect() != Dialect::Strace {
         return walker.show(value);
     }
-    let members = members(walker, value);
-    let mut before = if members.len() > 2 { "BPF_JUMP(" } else { "BPF_STMT(" };
-    for (_, member) in members {
+    let jumps = walker.field_int(value, "jt") | walker.field_int(value, "jf") != 0;
+    let (mut before, count) = if jumps { ("BPF_JUMP(", 4) } else { ("BPF_STMT(", 2) };
+    for name in &["code", "k", "jt", "jf"][..count] {
         walker.out.syntax(std::mem::replace(&mut before, ", "));
-        walker.show(member);
+        let field = walker.field(value, name);
+        walker.show(field);
     }
     walker.out.syntax(")");
 }
