@@ -7,6 +7,7 @@ use zerocopy::FromZeros;
 use crate::calls::{Claim, Claims};
 use crate::formats::{self, Described, ProbeFields};
 use crate::layout::*;
+use crate::machine::MACHINE;
 use crate::point::{End, Kernel, NO_KPROBES, Point, ProbePoint, Tracepoint};
 use crate::probe::Fetch;
 use crate::script::{CALLS_MAP, Program, Script, label};
@@ -144,7 +145,8 @@ impl Planner<'_> {
             probe.site,
             Site::Kprobe { on_return: true, .. } | Site::Uprobe { on_return: true, .. }
         );
-        let is_past = matches!(probe.site, Site::Kprobe { on_return: false, .. });
+        let is_past = MACHINE.stops_past_breakpoint
+            && matches!(probe.site, Site::Kprobe { on_return: false, .. });
         hook.flags |= HOOK_HAS_REGISTERS | if is_past { HOOK_PAST_BREAKPOINT } else { 0 };
         let fields = ProbeFields {
             name: &probe.name,

@@ -12,6 +12,7 @@ mod dump;
 mod elf;
 mod formats;
 mod load;
+mod machine;
 mod maps;
 mod point;
 mod probe;

@@ -11,6 +11,7 @@ use sysbeam_tracefmt::tracefs::Tracefs;
 use sysbeam_tracefmt::{Format, Layout};
 
 use crate::code::Code;
+use crate::machine::MACHINE;
 use crate::probe::{self, Fetch, Place, Scope};
 use crate::section::Probe;
 use crate::sys::perf_event::Site;
@@ -145,6 +146,11 @@ impl Kernel {
         if probe.executable.is_none() && !probe::kernel_has_kprobes() {
             return self.stand_ins(probe, code);
         }
+        ensure!(
+            MACHINE.has_probe_arguments || probe.arguments.is_empty(),
+            "a probe's arguments are fetched only on x86-64; read them from the context, with \
+             PT_REGS_PARM1 of <bpf/bpf_tracing.h>"
+        );
         let places = probe::places(probe)?;
         places.into_iter().map(|place| self.probe_point(probe, place).map(Point::Probe)).collect()
     }
@@ -175,7 +181,7 @@ impl Kernel {
 
     /// The names of the arguments of the call whose entry point is `function`.
     fn call_arguments(&self, function: &str) -> Option<Vec<String>> {
-        let event = format!("sys_enter_{}", function.strip_prefix(probe::ENTRY_POINT)?);
+        let event = format!("sys_enter_{}", function.strip_prefix(MACHINE.entry_point)?);
         let format = self.tracepoint("syscalls", &event).ok()?.format;
         let names = format.fields().iter().map(|field| field.name().to_owned());
         Some(names.filter(|name| !name.starts_with("__")).collect())

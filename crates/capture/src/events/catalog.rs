@@ -9,7 +9,8 @@ use super::layout::MAX_DYNAMIC_FIELDS;
 use crate::Error;
 use crate::requirements::kernel_is_at_least;
 
-/// The first kernel whose ring buffer notices that its own CPU holds the lock already.
+/// The first kernel whose ring buffer notices that its own CPU holds the lock already
+/// (commit a650d38915c1, "bpf: Convert ringbuf map to rqspinlock").
 const SAFE_NESTING_SINCE: (u32, u32) = (6, 15);
 
 /// Refuses a tracepoint, named `system:name`, from which this kernel cannot write into the ring.

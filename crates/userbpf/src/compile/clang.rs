@@ -12,10 +12,9 @@ use nix::sys::utsname::uname;
 
 use super::cache::push_field;
 use super::{Compiled, Compiler, headers};
+use crate::machine::MACHINE;
 use crate::text::printable;
 
-/// Where distributions keep `<asm/…>`, which clang does not search for the BPF target.
-const ARCH_HEADERS: &str = "/usr/include/x86_64-linux-gnu";
 /// The variables that change what clang does.
 const ENVIRONMENT: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"];
 
@@ -33,9 +32,10 @@ impl Invocation {
         let mut options: Vec<OsString> = vec![
             format!("-D__NR_CPUS__={}", libbpf_rs::num_possible_cpus()?).into(),
             format!("-DLINUX_VERSION_CODE={}", version_code(kernel.release())).into(),
+            format!("-D{}", MACHINE.target_macro).into(),
         ];
         let fixed = "-target bpf -O2 -g -std=gnu11 -fno-stack-protector -fno-color-diagnostics \
-                     -D__TARGET_ARCH_x86 -Wno-unused-value -Wno-pointer-sign";
+                     -Wno-unused-value -Wno-pointer-sign";
         options.extend(fixed.split_whitespace().map(OsString::from));
         options.extend(compiler.options.iter().cloned());
         // clang would take such a name for an option or a file of options.
@@ -104,7 +104,7 @@ impl Invocation {
         }
         command.args(&self.options);
         command.arg("-I").arg(scratch.join(headers::FIRST));
-        command.args(["-idirafter", ARCH_HEADERS]);
+        command.args(["-idirafter", MACHINE.headers]);
         command.arg("-idirafter").arg(scratch.join(headers::LAST));
         command.args(["-MD", "-MT", "script", "-MF"]).arg(scratch.join("script.d"));
         command.arg("-o").arg(scratch.join("script.o")).arg("-c");

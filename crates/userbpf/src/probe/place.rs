@@ -9,12 +9,11 @@ use glob::Pattern;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind};
 
+use crate::machine::MACHINE;
 use crate::section::Probe;
 
 /// Each probe takes a descriptor, and the kernel takes its time to remove one.
 const MAX_PLACES: usize = 256;
-/// What the name of a call's entry point begins with.
-pub const ENTRY_POINT: &str = "__x64_sys_";
 
 /// One function to probe.
 #[derive(Debug, PartialEq)]
@@ -31,7 +30,7 @@ pub fn kernel_has_kprobes() -> bool {
 
 /// The system call, by the kernel's name for it, whose entry point `function` names.
 pub fn call_entered_by(function: &str) -> Option<&str> {
-    ["sys_", "SyS_", ENTRY_POINT].iter().find_map(|prefix| function.strip_prefix(prefix))
+    ["sys_", "SyS_", MACHINE.entry_point].iter().find_map(|prefix| function.strip_prefix(prefix))
 }
 
 /// The functions that `probe` matches; at least one.
@@ -75,7 +74,7 @@ fn in_kernel(kallsyms: &str, function: &str, module: Option<&str>) -> Result<Vec
                 .then(|| (name, address, words.next()))
         })
     };
-    let entry_point = call_entered_by(function).map(|call| format!("{ENTRY_POINT}{call}"));
+    let entry_point = call_entered_by(function).map(|call| [MACHINE.entry_point, call].concat());
     for glob in entry_point.as_deref().into_iter().chain([function]) {
         let (pattern, mut by_name) = (pattern(glob)?, BTreeMap::<_, Vec<_>>::new());
         let fixed_start = glob.split(['*', '?', '[']).next().unwrap_or_default();
