@@ -19,7 +19,8 @@ The first run for a kernel release needs clang, and root on x86_64 to read trace
 and both folders are remembered in ~/.cache/sysbeam, so later runs are quick and need no options.
 To add a constant that the UAPI headers lack, extend EXTRAS in tools/abigen/extras.py.
 
-To get the inputs on Debian 13 or later, whose linux-libc-dev covers all architectures:
+The inputs must be at least as new as the first line of crates/abi/generated/calls.tsv says.
+Debian's linux-libc-dev covers all architectures, and its unstable or experimental has the newest:
   apt-get download linux-libc-dev linux-source-X.Y
   dpkg-deb -x linux-libc-dev_*.deb uapi
   dpkg-deb -x linux-source-*.deb package && tar xf package/usr/src/linux-source-*.tar.xz
