@@ -2,6 +2,7 @@
 //! on when something happens.
 
 mod causes;
+mod in_flight;
 mod request;
 mod threads;
 mod window;

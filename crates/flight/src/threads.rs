@@ -6,6 +6,7 @@ use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, Record, RecordBuilder};
 use zerocopy::IntoBytes;
 
+use crate::in_flight::InFlight;
 use crate::window::{header_of, time_of};
 
 #[derive(Default)]
@@ -74,6 +75,7 @@ pub(crate) struct Threads {
     owed: Vec<u8>,
     /// The latest loss among the dropped records. It has the total.
     loss: Option<LostRecord>,
+    requests: InFlight,
 }
 
 /// The sequence and payloads of a record that is part of a call.
@@ -114,6 +116,7 @@ impl Threads {
             }
             return;
         }
+        self.requests.drop_record(&record, bytes);
         let thread = self.threads.get_mut(&header.tid);
         match (record, thread) {
             (Record::Lost(lost), _) => self.loss = Some(lost),
@@ -171,8 +174,9 @@ impl Threads {
         self.loss.take().iter().for_each(|loss| _ = RecordBuilder::new(out, loss));
     }
 
-    /// Sends the entries of the calls that were open at the last dropped record, oldest first.
+    /// Sends the requests and calls that were open at the last dropped record, oldest first.
     pub fn send_open_calls(&mut self, out: &mut Vec<u8>) {
+        self.requests.send(out);
         let mut open: Vec<_> =
             self.threads.values_mut().filter(|thread| !thread.unsent.is_empty()).collect();
         open.sort_by_key(|thread| time_of(&thread.unsent));

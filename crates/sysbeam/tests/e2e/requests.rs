@@ -62,6 +62,12 @@ fn requests_are_counted_and_filtered() {
 }
 
 #[test]
+fn the_flight_recorder_shows_a_request_that_is_older_than_its_window() {
+    let dump = traced(&["trace", "--last", "1", "--trigger", "user_data == 1"], "plain");
+    assert_lines(&dump, &["IORING_OP_READ .* matched --trigger; 1 events kept", WORK[6]]);
+}
+
+#[test]
 fn a_lost_request_is_one_lost_event() {
     let folder = tempfile::tempdir().unwrap();
     let script = format!("cd {}; {} plain 50000", folder.path().display(), program("uring_work"));
