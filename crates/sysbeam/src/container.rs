@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use sysbeam_capture::Cgroup;
 
+use crate::cli::values;
 use crate::failure::Failure;
 
 const ID_LENGTH: usize = 64;
@@ -125,14 +126,19 @@ fn listing<'a>(containers: impl IntoIterator<Item = &'a Running>) -> String {
     containers.into_iter().map(line).collect()
 }
 
-/// The cgroup of the running container with this name or id, or else whose id begins so.
-pub fn cgroup_of(wanted: &str) -> Result<Cgroup, Failure> {
-    if wanted.is_empty() {
+/// The cgroups of the running containers in a list of names and ids.
+pub fn cgroups_of(list: &str) -> Result<Vec<Cgroup>, Failure> {
+    if values::entries(list).next().is_none() {
         return Err(Failure::usage("--container needs a container's name or id"));
     }
     let root = Cgroup::named(Path::new("/"))?.path;
     let known: Vec<Known> = docker().chain(podman()).chain(containerd()).collect();
     let all = running(&root, &known);
+    values::entries(list).map(|wanted| find(wanted, &all, &known, &root)).collect()
+}
+
+/// The cgroup of the running container with this name or id, or else whose id begins so.
+fn find(wanted: &str, all: &[Running], known: &[Known], root: &Path) -> Result<Cgroup, Failure> {
     let is_exact = |id: &str, names: &[String]| id == wanted || names.iter().any(|it| it == wanted);
     let mut matches: Vec<&Running> = all.iter().filter(|it| is_exact(&it.id, &it.names)).collect();
     if matches.is_empty() && known.iter().any(|it| is_exact(&it.id, &it.names)) {
@@ -148,7 +154,7 @@ pub fn cgroup_of(wanted: &str) -> Result<Cgroup, Failure> {
         [only] => Ok(Cgroup::named(&only.cgroup)?),
         [] => Err(Failure::other(format!(
             "no running container has the name or id '{wanted}'; names need read access to the runtime's files, and -G takes any cgroup{}",
-            listing(&all)
+            listing(all)
         ))),
         _ => Err(Failure::other(format!(
             "'{wanted}' stands for {} containers; give one's id, or its cgroup with -G:{}",

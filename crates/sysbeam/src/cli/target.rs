@@ -1,6 +1,6 @@
 //! perf's options for what is traced.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use sysbeam_capture::{Cgroup, Command, CpuList, Identity, Target};
 
@@ -28,7 +28,7 @@ pub struct TargetArgs {
     cgroup: Vec<OsString>,
 
     /// Everything in these Docker, Podman or containerd containers
-    #[arg(long, value_name = "NAME|ID", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME|ID")]
     container: Vec<String>,
 
     /// Every call that begins on these CPUs, such as 0,2-3
@@ -60,6 +60,17 @@ fn flatten(lists: &[Ids]) -> Vec<u32> {
     lists.iter().flat_map(|ids| ids.0.iter().copied()).collect()
 }
 
+/// White space may be part of one name, or separate several.
+fn cgroups_named(names: &OsStr) -> Result<Vec<Cgroup>, Failure> {
+    let words: Vec<&str> = values::entries(names.to_str().unwrap_or_default()).collect();
+    match Cgroup::named(names.as_ref()) {
+        Err(_) if !words.is_empty() => {
+            words.into_iter().map(|word| Ok(Cgroup::named(word.as_ref())?)).collect()
+        }
+        whole => Ok(vec![whole?]),
+    }
+}
+
 impl TargetArgs {
     fn attaches(&self) -> bool {
         !self.pid.is_empty() || !self.tid.is_empty()
@@ -81,9 +92,13 @@ impl TargetArgs {
     pub fn resolve(&self) -> Result<Target, Failure> {
         self.check_conflicts()?;
         let identity = self.run_as.as_deref().map(Identity::named).transpose()?;
-        let named = self.cgroup.iter().map(|name| Ok(Cgroup::named(name.as_ref())?));
-        let contained = self.container.iter().map(|name| container::cgroup_of(name));
-        let cgroups: Vec<Cgroup> = named.chain(contained).collect::<Result<_, Failure>>()?;
+        let mut cgroups = Vec::new();
+        for names in &self.cgroup {
+            cgroups.extend(cgroups_named(names)?);
+        }
+        for list in &self.container {
+            cgroups.extend(container::cgroups_of(list)?);
+        }
         let is_wide =
             self.all_cpus || self.uid.is_some() || self.cpu.is_some() || !cgroups.is_empty();
         let target = Target {

@@ -122,4 +122,8 @@ fn none_several_and_stopped_are_told_apart() {
     assert_lines(&refusal("nope"), &["no running container has the name or id 'nope'", "aa  web"]);
     assert_lines(&refusal(&host.stem), &["stands for 2 containers", "aa  web", "bb  "]);
     assert_lines(&refusal("old"), &["'old' is not running"]);
+    // As `docker ps -q` lists them.
+    host.trace(&format!("web\n{}", &host.id('b')[..12]), &["true"]).with_status(0);
+    assert_lines(&refusal("web old"), &["'old' is not running"]);
+    assert_lines(&refusal("web,old"), &["'old' is not running"]);
 }

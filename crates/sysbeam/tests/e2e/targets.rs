@@ -128,7 +128,10 @@ fn a_cgroup_is_traced_with_those_below_it() {
     fs::create_dir_all(&inner).unwrap();
     let enter = format!("echo $$ >{}/cgroup.procs; exec \"$0\"", inner.display());
     let (inside, outside) = (ticker(&["sh", "-c", &enter]), ticker(&[]));
-    let trace = trace_until("tick-main", &["-G", &name]);
+    let spaced = inner.with_file_name("a b");
+    fs::create_dir(&spaced).unwrap();
+    let trace = trace_until("tick-main", &["-G", &format!("{name}/a b,{name} {name}")]);
+    fs::remove_dir(spaced).unwrap();
     let traced = |process: &Running| trace.lines.iter().any(|line| line["pid"] == process.pid());
     let seen = (traced(&inside), traced(&outside));
     drop(inside);
