@@ -75,7 +75,7 @@ fn no_match(pattern: &str) -> SelectionError {
     if pattern.contains(['*', '?', '[', '/', '%']) {
         return SelectionError::NoMatch(pattern.into());
     }
-    let names = Abi::HOST[0].table().calls().map(|call| call.name);
+    let names = Abi::HOST[0].table().calls_and_requests().map(|call| call.name);
     SelectionError::UnknownCall {
         name: pattern.into(),
         nearest: nearest_name(pattern, names).map(String::from),

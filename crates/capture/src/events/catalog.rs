@@ -7,7 +7,7 @@ use sysbeam_tracefmt::{Format, Layout};
 use super::event::{Event, Kind};
 use super::layout::MAX_DYNAMIC_FIELDS;
 use crate::Error;
-use crate::requirements::kernel_is_at_least;
+use crate::requirements::{self, kernel_is_at_least};
 
 /// The first kernel whose ring buffer notices that its own CPU holds the lock already
 /// (commit a650d38915c1, "bpf: Convert ringbuf map to rqspinlock").
@@ -38,7 +38,12 @@ impl From<tracefs::Error> for Error {
 
 impl Catalog {
     fn tracefs(&mut self) -> Result<&Tracefs, Error> {
-        let tracefs = self.tracefs.take().map_or_else(Tracefs::open, Ok)?;
+        let opened = self.tracefs.take().map_or_else(Tracefs::open, Ok);
+        // To mount tracefs would not help a user who cannot have BPF.
+        let tracefs = opened.map_err(|cause| match requirements::check() {
+            Err(obstacle) => Error::Unsupported(format!("a tracepoint needs BPF, but {obstacle}")),
+            Ok(()) => cause.into(),
+        })?;
         Ok(self.tracefs.insert(tracefs))
     }
 

@@ -48,6 +48,14 @@ fn what_needs_bpf_says_so() {
 }
 
 #[test]
+fn an_ordinary_user_is_told_that_a_tracepoint_needs_bpf() {
+    let folder = Guest::open_to_all();
+    let arguments = ["./sysbeam", "-e", "sched:sched_switch", "true"];
+    let ran = command("env", &NOBODY).args(arguments).current_dir(folder.path()).run();
+    assert_lines(&ran.with_status(1).stderr, &["needs BPF, but .*sudo"]);
+}
+
+#[test]
 fn both_sources_give_the_same_calls() {
     let calls = |backend| {
         let folder = tempfile::tempdir().unwrap();
