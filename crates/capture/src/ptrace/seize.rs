@@ -1,13 +1,20 @@
 //! Becomes the tracer of a target's threads.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+use std::{fs, thread};
 
 use nix::errno::Errno;
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::Pid;
 
 use super::requests::Tid;
 use crate::Target;
 use crate::requirements::status_field;
+
+const MOST_TRIES: u32 = 8;
+const REAP_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The process that the thread belongs to.
 pub fn process_of(tid: Tid) -> Option<u32> {
@@ -37,6 +44,68 @@ fn refusal(tid: Tid, errno: Errno) -> String {
     format!("cannot use ptrace on {}: {}; {remedy}", tid.0, errno.desc())
 }
 
+fn has_ended(tid: Tid) -> bool {
+    status_field(&tid.0.to_string(), "State").is_none_or(|state| state.starts_with(['Z', 'X']))
+}
+
+fn is_ours(tid: Tid) -> bool {
+    tracer_of(tid) == Some(std::process::id())
+}
+
+/// Returns false if there is no need: the thread has ended, or its parent is seized and will report it.
+fn seize(tid: Tid, options: i32) -> Result<bool, String> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match tid.seize(options) {
+            Ok(()) => return Ok(true),
+            Err(_) if is_ours(tid) || has_ended(tid) => return Ok(false),
+            // The refusal may have been for a dead leader, whose id another thread's exec has taken since.
+            Err(_) if tries < MOST_TRIES => {}
+            Err(errno) => return Err(refusal(tid, errno)),
+        }
+    }
+}
+
+fn seize_all(target: &Target, command: Option<u32>, options: i32) -> Result<Vec<Tid>, String> {
+    let (mut tried, mut seized) = (BTreeSet::new(), BTreeSet::new());
+    // A thread that is not seized yet may make another meanwhile, so the lists are read until they stand still.
+    loop {
+        let threads = target.processes.iter().flat_map(|&process| threads_of(process));
+        let listed = command.into_iter().chain(target.threads.iter().copied()).chain(threads);
+        // It may also exec, and so become a leader that has been tried.
+        let is_new_leader =
+            |tid| target.processes.contains(&tid) && !is_ours(Tid(tid)) && !has_ended(Tid(tid));
+        let fresh: Vec<u32> =
+            listed.filter(|&tid| tried.insert(tid) || is_new_leader(tid)).collect();
+        if fresh.is_empty() {
+            break;
+        }
+        for tid in fresh {
+            seized.extend(seize(Tid(tid), options)?.then_some(tid));
+        }
+    }
+    // An exec may have ended some, and given one its leader's id.
+    seized.extend(&target.processes);
+    seized.retain(|&tid| Some(tid) == command || is_ours(Tid(tid)));
+    Ok(seized.into_iter().map(Tid).collect())
+}
+
+/// An exec waits until the tracer has reaped the other threads, and a seize waits for the exec.
+/// So while one thread seizes, another must reap, or the target would hang for ever.
+fn reap_until(is_done: &Receiver<()>, target: &Target) {
+    let of_threads = target.threads.iter().filter_map(|&tid| process_of(Tid(tid)));
+    let processes: BTreeSet<u32> = of_threads.chain(target.processes.iter().copied()).collect();
+    while is_done.recv_timeout(REAP_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        for &process in &processes {
+            for tid in threads_of(process).filter(|&tid| tid != process && has_ended(Tid(tid))) {
+                let flags = WaitPidFlag::WNOHANG | WaitPidFlag::__WALL;
+                let _ = waitpid(Pid::from_raw(tid as i32), Some(flags));
+            }
+        }
+    }
+}
+
 /// Seizes the command and the listed tasks, and returns them.
 pub fn seize_target(
     target: &Target,
@@ -45,28 +114,15 @@ pub fn seize_target(
 ) -> Result<Vec<Tid>, String> {
     let follows = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK | libc::PTRACE_O_TRACECLONE;
     let options = options | libc::PTRACE_O_TRACEEXEC | if target.inherit { follows } else { 0 };
-    let (mut tried, mut seized) = (BTreeSet::new(), Vec::new());
-    // A thread that is not seized yet may make another meanwhile, so the lists are read until they stand still.
-    loop {
-        let threads = target.processes.iter().flat_map(|&process| threads_of(process));
-        let listed = command.into_iter().chain(target.threads.iter().copied()).chain(threads);
-        let fresh: Vec<Tid> = listed.filter(|&tid| tried.insert(tid)).map(Tid).collect();
-        if fresh.is_empty() {
-            break;
+    let seized = thread::scope(|scope| {
+        let (_seizing, is_done) = channel();
+        if target.attaches() {
+            let reaper =
+                thread::Builder::new().spawn_scoped(scope, move || reap_until(&is_done, target));
+            reaper.map_err(|cause| format!("cannot start a thread: {cause}"))?;
         }
-        for tid in fresh {
-            let has_ended = || {
-                status_field(&tid.0.to_string(), "State")
-                    .is_none_or(|state| state.starts_with(['Z', 'X']))
-            };
-            match tid.seize(options) {
-                Ok(()) => seized.push(tid),
-                // It is the new thread of one that is seized, whose fork is still to be reported.
-                Err(_) if tracer_of(tid) == Some(std::process::id()) || has_ended() => {}
-                Err(errno) => return Err(refusal(tid, errno)),
-            }
-        }
-    }
+        seize_all(target, command, options)
+    })?;
     if seized.is_empty() {
         Err("the target has exited; give a running program's id".into())
     } else {
