@@ -44,6 +44,6 @@ struct counts_record { /* What a thread has done since its last such record. Cel
 };
 
 struct counted_name_record { /* Names a file, socket or cgroup for later counts. One payload follows. */
-	struct header header;
+	struct header header; /* with the id of the thread that has the descriptor in a slot, or 0 */
 	__u64 key;
 };

@@ -82,7 +82,7 @@ impl Sink for LatestSink {
             Some(Key::Process(pid)) => call.task.pid == *pid,
             Some(Key::Call(name)) => call.call.name == name,
             Some(Key::File(name)) => uses_file(call, name),
-            None => false,
+            Some(Key::Others) | None => false,
         };
         if is_wanted {
             self.text.call(call);

@@ -3,6 +3,7 @@
 mod draw;
 mod keys;
 mod latest;
+mod names;
 mod table;
 mod terminal;
 mod view;

@@ -113,7 +113,7 @@ impl Top {
                     self.tables.add(&counts);
                     // This one ends each interval's counts.
                     if let Counts::Uncounted(record) = counts {
-                        self.tables.refresh(record.header.time);
+                        self.tables.refresh(record.header.time, self.view.open.as_ref());
                         self.pairer.flush()?;
                         self.latest.borrow_mut().seen = 0;
                         self.catch_up();

@@ -108,12 +108,12 @@ static __always_inline struct tally *current_tally(void)
 	return bpf_task_storage_get(&tallies, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-/* Sends the one payload in the scratch as the name of `key`. */
-static __always_inline bool send_name(struct scratch *scratch, __u64 key)
+/* Sends the one payload in the scratch as the name of `key`, which the thread `tid` will not repeat. */
+static __always_inline bool send_name(struct scratch *scratch, __u64 key, __u32 tid)
 {
 	struct counted_name_record *record = FIXED_PART(scratch, struct counted_name_record);
 
-	*record = (struct counted_name_record){ { .kind = RECORD_COUNTED_NAME }, key };
+	*record = (struct counted_name_record){ { .kind = RECORD_COUNTED_NAME, .tid = tid }, key };
 	return send_counts(&record->header, sizeof(*record) + AT_MOST(scratch->used, PAYLOAD_ROOM));
 }
 
@@ -131,7 +131,7 @@ __noinline int note_file(struct task_state *state, __u64 task, __u32 side, __s32
 
 		name_descriptor(scratch, &tally->naming, fd);
 		key = scratch->used ? *known : 0;
-		if (key && ((struct payload *)scratch->payloads)->kind != PAYLOAD_SAME_NAME && !send_name(scratch, key))
+		if (key && ((struct payload *)scratch->payloads)->kind != PAYLOAD_SAME_NAME && !send_name(scratch, key, state->tid))
 			*known = 0;
 		release_scratch(scratch);
 	}
@@ -168,7 +168,7 @@ __noinline int name_cgroup(__u64 task, __u64 id)
 	bpf_loop(MAX_CGROUP_DEPTH, climb_cgroups, &context, 0);
 	*(struct file_name *)(next_payload(scratch) + 1) = (struct file_name){ id, .flags = scratch->walk.reached_root ? 0 : FILE_CUT };
 	commit_payload(scratch, PAYLOAD_FILE, 0, 0, sizeof(struct file_name) + scratch->walk.length);
-	send_name(scratch, id);
+	send_name(scratch, id, 0);
 	release_scratch(scratch);
 	return 0;
 }

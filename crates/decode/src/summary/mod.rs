@@ -182,6 +182,18 @@ impl Summary {
         self.by_thread.remove(&(tid, 0));
     }
 
+    /// Removes the tables, so that the next ones have only what is new.
+    pub fn take_groups(&mut self) -> Vec<Group> {
+        self.by_thread.clear();
+        self.by_name.clear();
+        std::mem::take(&mut self.groups)
+    }
+
+    /// Forgets the name that the source gave a key.
+    pub fn forget_name(&mut self, key: u64) {
+        self.names.remove(&key);
+    }
+
     /// The tables: files with the most time first, all others with the most calls last.
     pub fn groups(&self) -> Vec<&Group> {
         let mut groups: Vec<&Group> = self.groups.iter().collect();
