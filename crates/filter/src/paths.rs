@@ -7,6 +7,9 @@ use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task};
 use crate::Pattern;
 use crate::texts::Texts;
 
+/// At least so many of the newest files that symbolic links have led to are remembered.
+const KEPT_TARGETS: usize = 16_384;
+
 fn is_descriptor(ty: &Type) -> bool {
     matches!(ty, Type::Int(_, Format::Descriptor | Format::Directory))
 }
@@ -121,7 +124,9 @@ pub struct OpenFiles {
     /// By process and descriptor, the inode. This outlasts a rename.
     descriptors: FxHashMap<u32, FxHashMap<i32, u64>>,
     /// By inode, the names that symbolic links have led to. This outlasts a dup and a fork.
-    targets: FxHashMap<u64, FxHashSet<Vec<u8>>>,
+    /// The newer ones come first.
+    targets: [FxHashMap<u64, FxHashSet<Vec<u8>>>; 2],
+    newer_targets: usize,
 }
 
 impl OpenFiles {
@@ -129,8 +134,19 @@ impl OpenFiles {
         let open = self.descriptors.get(&call.task.pid);
         descriptors(call).any(|(number, file)| {
             open.and_then(|open| open.get(&number)) == Some(&file.inode)
-                || self.targets.get(&file.inode).is_some_and(|names| names.contains(&file.name))
+                || (self.targets.iter().filter_map(|targets| targets.get(&file.inode)))
+                    .any(|names| names.contains(&file.name))
         })
+    }
+
+    fn note_target(&mut self, inode: u64, name: &[u8]) {
+        // Names are counted, not inodes: a file system gives one number to file after file.
+        if self.newer_targets == KEPT_TARGETS {
+            self.targets = [FxHashMap::default(), std::mem::take(&mut self.targets[0])];
+            self.newer_targets = 0;
+        }
+        let is_new = self.targets[0].entry(inode).or_default().insert(name.into());
+        self.newer_targets += usize::from(is_new);
     }
 
     /// Takes note of what a call has opened or closed.
@@ -142,7 +158,7 @@ impl OpenFiles {
             Some(file) if is_named(file, patterns) || spells(call, session, patterns) => {
                 self.descriptors.entry(pid).or_default().insert(result as i32, file.inode);
                 if !is_named(file, patterns) {
-                    self.targets.entry(file.inode).or_default().insert(file.name.clone());
+                    self.note_target(file.inode, &file.name);
                 }
                 return;
             }
@@ -170,5 +186,13 @@ mod tests {
             assert_eq!(super::absolute(base.as_bytes(), path.as_bytes()), b"/etc/x");
         }
         assert_eq!(super::absolute(b"/etc", b".."), b"/");
+    }
+
+    #[test]
+    fn only_the_newest_targets_of_links_are_remembered() {
+        let (mut files, most) = (super::OpenFiles::default(), super::KEPT_TARGETS);
+        (0..3 * most + 1).for_each(|number| files.note_target(7, &number.to_le_bytes()));
+        assert_eq!(files.targets.each_ref().map(|targets| targets[&7].len()), [1, most]);
+        assert!(files.targets[1][&7].contains(&(2 * most).to_le_bytes()[..]));
     }
 }

@@ -88,7 +88,7 @@ static __always_inline bool emit_exec(struct scratch *scratch, struct task_state
 	return EMIT_WITH_PAYLOADS(scratch, record);
 }
 
-static __always_inline void let_go(struct task_state *state, __u64 task)
+static __always_inline void emit_detach(struct task_state *state, __u64 task)
 {
 	struct task_exit_record record = {
 		.flags = TASK_DETACHED | (state->stage == STAGE_SENT ? TASK_IN_CALL : 0),
@@ -97,8 +97,13 @@ static __always_inline void let_go(struct task_state *state, __u64 task)
 
 	fill_header(&record.header, RECORD_TASK_EXIT, state);
 	copy_comm(record.comm, task);
+	emit(&record.header, sizeof(record));
+}
+
+static __always_inline void let_go(struct task_state *state, __u64 task)
+{
 	if (is_target(state, task))
-		emit(&record.header, sizeof(record));
+		emit_detach(state, task);
 	state->stage = STAGE_SILENT;
 	state->flags |= TASK_GONE;
 	count_gone(state);
@@ -169,11 +174,15 @@ int sysbeam_gone(__u64 *context)
 	if (!state || !now)
 		return 0;
 	bool is_shown = state->stage == STAGE_SENT ? now->running : is_target(state, task);
+	/* It has made calls, and has since left the target's user, cgroup or CPUs. */
+	bool is_remembered = state->sequence && now->running && !(state->flags & TASK_GONE);
 
 	/* First, or the tracepoints of waking the reader would be the task's. */
 	state->flags |= TASK_GONE;
 	if (is_shown)
 		emit_task_exit(state, task, now->live_tasks == 1);
+	else if (is_remembered)
+		emit_detach(state, task);
 	send_last_counts(state, task);
 	/* Only now, since the reader stops once no task is left. */
 	count_gone(state);
