@@ -17,6 +17,8 @@ pub struct Destination {
     pub name: String,
     /// For a file that holds only the trace: the bytes written, and those of them in whole lines.
     written: Option<(u64, u64)>,
+    /// It has no lines: it is whole after each piece that is handed to it.
+    pub is_binary: bool,
 }
 
 impl Destination {
@@ -37,6 +39,7 @@ impl Destination {
                 file,
                 name,
                 written: path.filter(|path| *path != "-").map(|_| (0, 0)),
+                is_binary: false,
             }),
             Err(cause) => Err(Failure::other(format!(
                 "cannot write the trace to {name}: {cause}; choose another file with -o"
@@ -46,7 +49,7 @@ impl Destination {
 
     /// A file or pipe that is open already.
     pub fn of(file: File, name: String) -> Destination {
-        Destination { file, name, written: None }
+        Destination { file, name, written: None, is_binary: false }
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -78,8 +81,13 @@ impl Write for Destination {
                 }
                 Ok(length) => {
                     if let Some((all, whole)) = &mut self.written {
-                        let line_end = bytes[..length].iter().rposition(|&byte| byte == b'\n');
-                        *whole = line_end.map_or(*whole, |at| *all + at as u64 + 1);
+                        let end = match self.is_binary {
+                            true => (length == bytes.len()).then_some(length),
+                            false => {
+                                bytes[..length].iter().rposition(|&it| it == b'\n').map(|at| at + 1)
+                            }
+                        };
+                        *whole = end.map_or(*whole, |end| *all + end as u64);
                         *all += length as u64;
                     }
                     return Ok(length);

@@ -71,7 +71,8 @@ impl OutputArgs {
     }
 
     /// The buffer for the sink. The binary formats are made from JSON on its way out.
-    pub fn buffer(&self, destination: Destination) -> Buffer {
+    pub fn buffer(&self, mut destination: Destination) -> Buffer {
+        destination.is_binary = !matches!(self.format(), Format::Text | Format::Json);
         let out = Box::new(destination);
         Buffer::new(match self.format() {
             Format::Text | Format::Json => out,
