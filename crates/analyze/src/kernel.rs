@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
@@ -39,13 +39,22 @@ fn containing<T>(ranges: &BTreeMap<u64, (u64, T)>, address: u64) -> Option<(&T, 
     (address < *end).then(|| (value, address - start))
 }
 
+fn read_kallsyms(path: &Path) -> Result<String> {
+    const LARGEST: u64 = 128 << 20;
+    let text = io::read_to_string(io::Read::take(fs::File::open(path)?, LARGEST + 1))?;
+    anyhow::ensure!(
+        text.len() as u64 <= LARGEST,
+        "it has over 128 MiB, so it is no copy of /proc/kallsyms"
+    );
+    Ok(text)
+}
+
 impl Kernel {
     pub fn new(kallsyms: Option<&Path>) -> Result<Kernel> {
         let mut kernel = Kernel::default();
         if let Some(path) = kallsyms {
-            let text = fs::read_to_string(path).map_err(|error| anyhow::anyhow!("{error}"));
             let symbols = KernelSymbols::parse(
-                text.with_context(|| format!("cannot read {}", path.display()))?,
+                read_kallsyms(path).with_context(|| format!("cannot read {}", path.display()))?,
             );
             anyhow::ensure!(
                 !symbols.is_empty(),

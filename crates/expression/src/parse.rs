@@ -4,6 +4,8 @@ use crate::{Comparison, Logic, Mistake, Operator, Word};
 
 /// Bounds the recursion of everything that walks a tree.
 const DEEPEST: usize = 64;
+/// In bytes. Each test is bound to every call of every ABI.
+const LONGEST: usize = 16 << 10;
 
 /// Each comes before those that it begins with.
 const OPERATORS: [(&str, Operator); 8] = [
@@ -26,6 +28,14 @@ struct Parser<'a> {
 }
 
 pub fn expression(text: &str) -> Parsed {
+    if text.len() > LONGEST {
+        let start: String = text.chars().take(40).chain("...".chars()).collect();
+        let message = format!(
+            "an expression can have {LONGEST} bytes, and this has {}; test ranges or globs in place of lists",
+            text.len()
+        );
+        return Err(Mistake::new(message, &start, 0..start.len()));
+    }
     let mut parser = Parser { text, at: 0, depth: 0 };
     let logic = parser.any()?;
     match parser.rest().chars().next() {
@@ -78,7 +88,7 @@ impl<'a> Parser<'a> {
     fn operand(&mut self) -> Parsed {
         self.depth += 1;
         if self.depth > DEEPEST {
-            return Err(self.mistake("this is nested too deeply"));
+            return Err(self.mistake(&format!("this is nested too deeply; the most is {DEEPEST}")));
         }
         let logic = if self.eat("!") {
             self.operand()?.negated_if(true)
@@ -216,7 +226,7 @@ mod tests {
             let message = expression(text).unwrap_err().to_string();
             assert!(message.ends_with(&format!("\n    {carets}")), "{message}");
         }
-        assert!(expression(&"(!".repeat(100_000)).is_err());
+        assert!(expression(&"(!".repeat(8000)).is_err());
     }
 
     #[test]

@@ -35,6 +35,11 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn oversized(offset: u64, size: u64) -> Error {
+        let most = crate::extension::MAX_ITEM >> 20;
+        Error::damaged(offset, format!("a section claims {size} bytes, and the most is {most} MiB"))
+    }
+
     /// An [`Error::Damaged`].
     #[cold]
     pub fn damaged(offset: u64, cause: impl Into<String>) -> Error {

@@ -12,7 +12,7 @@ pub(crate) const VERSION: u16 = 1;
 /// The magic, the version, what is carried, whether it goes on, and the size of this piece.
 pub(crate) const ENVELOPE_SIZE: usize = 16;
 pub(crate) const MAX_PIECE: usize = MAX_SIZE - HEADER_SIZE - ENVELOPE_SIZE;
-/// Bounds what the pieces of one item may add up to.
+/// Bounds a section of the header, and what the pieces of one item may add up to.
 pub(crate) const MAX_ITEM: usize = 256 << 20;
 
 /// The bytes given to [`Writer::carry`](crate::Writer::carry).

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+const LONGEST_TYPO: usize = 128;
+
 /// What is wrong, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
@@ -33,6 +35,8 @@ impl Mistake {
             (if is_part { edits.min(2) } else { edits }, edits)
         };
         let nearest = (names.into_iter())
+            // No name is near so long a word, and measuring it against each would take minutes.
+            .filter(|_| typed.len() <= LONGEST_TYPO)
             .map(|name| (distance(name.as_ref()), name))
             .filter(|((edits, _), _)| *edits <= typed.len().div_ceil(3).clamp(1, 5))
             .min_by_key(|(distance, _)| *distance);

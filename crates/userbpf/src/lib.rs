@@ -33,3 +33,4 @@ mod layout {
 
 pub use compile::Compiler;
 pub use scripts::{ScriptOptions, Scripts};
+pub use section::Section;

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 
-use crate::extension::{MAGIC, VERSION};
+use crate::extension::{MAGIC, MAX_ITEM, VERSION};
 use crate::wire::Cursor;
 use crate::{Attr, Error, Metadata, Sections, features};
 
@@ -53,6 +53,9 @@ impl<R: Read + Seek> File<'_, R> {
     fn section(&mut self, (offset, size): (u64, u64)) -> Result<Option<Vec<u8>>, Error> {
         if size > self.unclaimed || offset.checked_add(size).is_none_or(|end| end > self.size) {
             return Ok(None);
+        }
+        if size > MAX_ITEM as u64 {
+            return Err(Error::oversized(offset, size));
         }
         self.unclaimed -= size;
         let mut bytes = vec![0; size as usize];

@@ -84,6 +84,9 @@ impl Inband {
             }
             Kind::TRACING_DATA => {
                 let size = body.u32().ok_or_else(short)?;
+                if size as usize > MAX_ITEM {
+                    return Err(Error::oversized(place.offset, size.into()));
+                }
                 record.clone_into(&mut self.displaced);
                 let mut data = Vec::new();
                 if source.trailing(place, size.into(), |piece| data.extend(piece))? {

@@ -74,8 +74,14 @@ impl PerfConfig {
 
     fn add_file(&mut self, path: &Path, is_named: bool) -> Result<(), Failure> {
         let mut bytes = Vec::new();
-        match fs::File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes))
-        {
+        let read = |file: fs::File| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+        match fs::File::open(path).and_then(read) {
+            Ok(size) if size as u64 > LARGEST_FILE => {
+                return Err(Failure::usage(format!(
+                    "{} has more than the 1 MiB that settings can have; shorten it, or set PERF_CONFIG to another file",
+                    path.display()
+                )));
+            }
             Ok(_) => self.files.push(path.into()),
             Err(cause) if cause.kind() == ErrorKind::NotFound && !is_named => {}
             Err(cause) => tell(format!(

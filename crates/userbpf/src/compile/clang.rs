@@ -3,20 +3,25 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::utsname::uname;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use super::cache::push_field;
+use super::scratch::Scratch;
 use super::{Compiled, Compiler, headers};
 use crate::machine::MACHINE;
 use crate::text::printable;
 
 /// The variables that change what clang does.
 const ENVIRONMENT: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"];
+/// A runaway macro or `#include` must not take the machine's memory. CPU time is in seconds.
+const LIMITS: [(Resource, u64); 2] = [(Resource::Data, 1 << 30), (Resource::Cpu, 60)];
 
 /// One script with all that decides how it compiles.
 pub struct Invocation {
@@ -70,12 +75,8 @@ impl Invocation {
 
     /// Compiles. Also gives the user's and the system's files that were read, if clang listed them.
     pub fn run(&self) -> Result<(Compiled, Option<Vec<PathBuf>>)> {
-        let scratch = tempfile::Builder::new()
-            .prefix("sysbeam-")
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()
-            .context("cannot make a folder to compile in; set TMPDIR to a writable one")?;
-        let scratch = &std::path::absolute(scratch.path())?;
+        let scratch = Scratch::new()?;
+        let scratch = scratch.path();
         headers::write_all(scratch)?;
         // vmlinux.h takes longer to make than most scripts take to compile.
         let mut kernel_types = contains(&self.source, b"vmlinux.h");
@@ -86,6 +87,12 @@ impl Invocation {
         }
         let said = printable(&String::from_utf8_lossy(&output.stderr));
         let said = said.trim_end().replace(&format!("{}/", scratch.display()), "<built in>/");
+        ensure!(
+            output.status.signal().is_none() && !said.contains("out of memory"),
+            "clang gave up ({}); it may use 1 GiB and a minute of CPU time, so look for a macro or \
+             an #include without end, or compile it by hand:\n{said}",
+            output.status
+        );
         ensure!(output.status.success(), "clang cannot compile it ({}):\n{said}", output.status);
         let object = fs::read(scratch.join("script.o"))
             .with_context(|| format!("{} wrote no object file", self.clang.display()))?;
@@ -102,7 +109,8 @@ impl Invocation {
             // Linux 7 embeds tagged structures without a name; plain C would drop those members.
             command.args(["-fms-extensions", "-Wno-microsoft-anon-tag"]);
         }
-        command.args(&self.options);
+        // After a crash it would run again, to leave a copy of the script in TMPDIR.
+        command.arg("-fno-crash-diagnostics").args(&self.options);
         command.arg("-I").arg(scratch.join(headers::FIRST));
         command.args(["-idirafter", MACHINE.headers]);
         command.arg("-idirafter").arg(scratch.join(headers::LAST));
@@ -116,14 +124,28 @@ impl Invocation {
         } else {
             command.arg(&self.script);
         }
-        let output = command.stdin(Stdio::null()).output();
-        output.with_context(|| format!("cannot run {}", self.clang.display()))
+        run_limited(command).with_context(|| format!("cannot run {}", self.clang.display()))
     }
 
     fn folder(&self) -> &Path {
         let folder = self.script.parent().filter(|folder| !folder.as_os_str().is_empty());
         folder.unwrap_or(Path::new("."))
     }
+}
+
+fn run_limited(mut command: Command) -> std::io::Result<Output> {
+    let clang =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    for (resource, most) in LIMITS {
+        let most = Some(getrlimit(resource).current.map_or(most, |own| own.min(most)));
+        // This fails only if it has ended already.
+        let _ = prlimit(
+            Some(Pid::from_child(&clang)),
+            resource,
+            Rlimit { current: most, maximum: most },
+        );
+    }
+    clang.wait_with_output()
 }
 
 fn find_clang(chosen: Option<&Path>) -> Result<PathBuf> {

@@ -3,6 +3,7 @@
 mod cache;
 mod clang;
 mod headers;
+mod scratch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use anyhow::{Context, Result, ensure};
 
 use cache::Cache;
 use clang::Invocation;
+
+const LARGEST_FILE: u64 = 64 << 20;
 
 /// How C scripts are compiled.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +66,8 @@ struct Compiled {
 
 /// Reads a regular file; a pipe or a device might never end.
 fn read_file(path: &Path) -> Result<Vec<u8>> {
-    ensure!(std::fs::metadata(path)?.is_file(), "it is not a regular file");
+    let file = std::fs::metadata(path)?;
+    ensure!(file.is_file(), "it is not a regular file");
+    ensure!(file.len() <= LARGEST_FILE, "it has more than the 64 MiB that a script can have");
     Ok(std::fs::read(path)?)
 }
