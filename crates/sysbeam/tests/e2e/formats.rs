@@ -24,7 +24,7 @@ fn query(folder: &Path, sql: &str) -> Value {
     python(folder, &["-c", script, sql])
 }
 
-fn timeline(folder: &Path, file: &str) -> Vec<Value> {
+pub fn timeline(folder: &Path, file: &str) -> Vec<Value> {
     let reader = repository("crates/sysbeam/tests/formats/timeline.py");
     serde_json::from_value(python(folder, &[reader.to_str().unwrap(), file])).unwrap()
 }

@@ -1,0 +1,118 @@
+//! The output cannot be written, or not fast enough.
+
+use super::*;
+
+/// Each kind of tracer, with enough writes to fill a small disk or a pipe.
+const TRACERS: [(&str, u32); 8] = [
+    ("trace", 5000),
+    ("trace --json", 5000),
+    ("trace --format perfetto", 5000),
+    ("trace --format parquet", 20_000),
+    ("trace --backend ptrace", 5000),
+    ("trace --lossless", 5000),
+    ("trace record", 5000),
+    ("strace -f", 10_000),
+];
+
+/// Runs each kind of tracer on `work`, with `script` for its `$tracer` and `$writes`. Each must
+/// name the cause, leave the command running, and fail.
+#[track_caller]
+fn assert_each_fails(setting: &str, script: &str, cause: &str) -> Scene {
+    let round = |(number, (tracer, writes)): (usize, &(&str, u32))| {
+        format!("number={number} tracer='{tracer}' writes={writes}; {script}")
+    };
+    let rounds: Vec<String> = TRACERS.iter().enumerate().map(round).collect();
+    let scene = Scene::play(&format!("{setting}\n{}", rounds.join("\n")));
+    assert_eq!(scene.stdout, "ran on\nstatus 1\n".repeat(rounds.len()), "{}", scene.stderr);
+    assert_eq!(scene.stderr.matches(cause).count(), rounds.len(), "{}", scene.stderr);
+    scene
+}
+
+#[test]
+fn a_closed_pipe_ends_the_trace_but_not_the_command() {
+    let script = r#"$S $tracer -o >(head -c 4 >/dev/null) bash -c "work $writes"; echo status $?"#;
+    assert_each_fails("", script, "Broken pipe");
+}
+
+#[test]
+fn a_full_disk_ends_the_trace_where_it_can_be_read() {
+    let script =
+        r#"$S $tracer -o d/trace bash -c "work $writes"; echo status $?; mv d/trace $number"#;
+    let scene = assert_each_fails("small_disk 160k", script, "No space left on device");
+    for text in ["0", "4", "5"].map(|name| scene.read(name)) {
+        assert!(text.contains(" execve(") && text.ends_with('\n'), "{text}");
+    }
+    assert!(scene.json_lines("1").len() > 100);
+    assert!(crate::formats::timeline(scene.folder.path(), "2").len() > 100);
+    let replay = sysbeam(&["trace", "-i", "6"]).current_dir(&scene.folder).succeed();
+    assert_lines(&replay.stderr, &[" execve\\(", "cut short"]);
+    assert!(scene.read("7").contains(" execve("));
+}
+
+#[test]
+fn a_size_limit_ends_the_trace_after_a_whole_line() {
+    let scene = Scene::play("ulimit -f 64; $S --json -o trace bash -c 'work 9000'; echo status $?");
+    assert_eq!(scene.stdout, "ran on\nstatus 1\n");
+    assert_lines(&scene.stderr, &["cannot write the trace to trace: File too large"]);
+    assert!(scene.json_lines("trace").len() > 100);
+}
+
+#[test]
+fn an_unwritable_path_is_refused_before_the_command_starts() {
+    let paths = [
+        ("d/trace", "Read-only file system"),
+        ("d", "Is a directory"),
+        ("no/trace", "No such file"),
+    ];
+    for (tracer, _) in TRACERS {
+        let scene = Scene::play(&format!(
+            "small_disk 64k; mount -o remount,ro d
+            for path in d/trace d no/trace; do $S {tracer} -o $path echo has run; echo status $?; done"
+        ));
+        assert_eq!(scene.stdout, "status 1\n".repeat(3), "{tracer}");
+        let messages = paths.map(|(path, cause)| format!("{path}.*{cause}"));
+        assert_lines(&scene.stderr, &messages.each_ref().map(String::as_str));
+    }
+}
+
+#[test]
+fn a_stalled_pipe_holds_nothing_up_and_gets_everything_later() {
+    let scene = Scene::play(
+        "for tracer in trace 'trace record'; do
+            rm -f worked
+            $S $tracer -o >(await test -e worked; cat >\"$tracer\") bash -c 'work 5000' || exit
+            wait $!
+        done
+        $S trace -i 'trace record' -o replay; grep -c 'buf: \"x\",' trace replay",
+    );
+    assert_eq!(scene.stdout, "ran on\nran on\ntrace:5000\nreplay:5000\n");
+}
+
+#[test]
+fn a_full_spool_disk_is_named_and_the_loss_is_counted() {
+    let scene = Scene::play(
+        r#"small_disk 1m; mkfifo pipe; (await test -e worked; holds; cat >trace) <pipe &
+        $S -e write -m 2M --spool-dir d -o pipe sh -c '$WRITERS 1 200000; touch worked' || exit
+        wait $!; ls -A d; df --output=used d | tail -n 1 | tr -d ' '
+        awk '/^LOST/ { n += $2 } / write\(.* = 1$|\+\+\+|---/ { n++ } END { print n }' trace"#,
+    );
+    assert!(scene.stderr.contains("cannot spool to d: No space left on device"), "{scene:?}");
+    // The disk is empty again. The writes, four exits and two signals.
+    assert_eq!(scene.stdout, "0\n200006\n");
+}
+
+#[test]
+fn a_ring_that_overflows_as_it_is_read_is_counted_exactly_in_every_run() {
+    let scene = Scene::play(
+        r#"set -o pipefail
+        for threads in $(seq 4 4 64); do
+            $S --json -m 64K --spool-size 0 --rings $((threads / 4 % 2 + 1)) -e write -o - $WRITERS $threads 2000 2>/dev/null |
+                { read -r start; holds; echo "$start"; cat; } >$threads || exit
+        done"#,
+    );
+    for threads in (4..=64).step_by(4) {
+        let [events, lost] = events_and_lost(&scene.trace(&threads.to_string()));
+        // The writes, and the exits of the threads and of the process.
+        assert!(lost > 0 && events + lost == threads * 2001 + 1, "{threads}: {events} + {lost}");
+    }
+}
