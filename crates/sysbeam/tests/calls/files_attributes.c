@@ -76,6 +76,7 @@ int main(void)
 	CHECK(chmod, ("file", 04755), "chmod(\"file\", 04755)");
 	CHECK(fchmod, (fd, 0600), "fchmod(%d, 0600)", fd);
 	CHECK(fchmodat, (AT_FDCWD, NULL, 0), "fchmodat(AT_FDCWD, NULL, 000)");
+	CHECK(fchmodat2, (AT_FDCWD, "file", 0600, 0), "fchmodat2(AT_FDCWD, \"file\", 0600, 0)");
 	CHECK(fchmodat2, (fd, "", 0644, AT_EMPTY_PATH | 1), "fchmodat2(%d, \"\", 0644, AT_EMPTY_PATH|0x1)", fd);
 	CHECK(chown, ("file", -1, -1), "chown(\"file\", -1, -1)");
 	CHECK(lchown, (UNMAPPED, -2, 65535), "lchown(0x1000, 4294967294, 65535)");
