@@ -77,6 +77,11 @@ impl LiveOptions {
                 "--lossless needs a command, -p or -t as the target: it holds threads back with ptrace, which cannot take in a whole user, cgroup or system".into(),
             ));
         }
+        if self.lossless && self.events.without_calls {
+            return Err(Error::Usage(
+                "--lossless holds threads back between their calls, and no calls are traced; add --syscalls, or leave it out".into(),
+            ));
+        }
         let tampers = !self.tampering.injections.is_empty();
         self.backend = Some(match self.backend {
             Some(Backend::Bpf) if tampers => {

@@ -114,6 +114,8 @@ fn lossless_is_refused_where_it_cannot_be_offered() {
         ran.stderr.contains("--lossless needs a command, -p or -t") && ran.stdout.is_empty(),
         "{ran:?}"
     );
+    let ran = sysbeam(&["--lossless", "-e", "sched:sched_switch", "true"]).run().with_status(2);
+    assert!(ran.stderr.contains("no calls are traced"), "{ran:?}");
 }
 
 #[test]
