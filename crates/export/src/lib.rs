@@ -55,7 +55,9 @@ impl<F: Format> Write for Converter<F> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.format.as_mut().map_or(Ok(()), F::flush)
+        let flushed = self.format.as_mut().map_or(Ok(()), F::flush);
+        self.format.take_if(|_| flushed.is_err());
+        flushed
     }
 }
 

@@ -39,14 +39,13 @@ fn a_full_disk_ends_the_trace_where_it_can_be_read() {
     let script =
         r#"$S $tracer -o d/trace bash -c "work $writes"; echo status $?; mv d/trace $number"#;
     let scene = assert_each_fails("small_disk 160k", script, "No space left on device");
-    for text in ["0", "4", "5"].map(|name| scene.read(name)) {
+    for text in ["0", "4", "5", "7"].map(|name| scene.read(name)) {
         assert!(text.contains(" execve(") && text.ends_with('\n'), "{text}");
     }
     assert!(scene.json_lines("1").len() > 100);
     assert!(crate::formats::timeline(scene.folder.path(), "2").len() > 100);
     let replay = sysbeam(&["trace", "-i", "6"]).current_dir(&scene.folder).succeed();
     assert_lines(&replay.stderr, &[" execve\\(", "cut short"]);
-    assert!(scene.read("7").contains(" execve("));
 }
 
 #[test]
