@@ -1,17 +1,19 @@
 //! The command to trace: finding it, and holding it until the hooks are live.
 
 mod child;
+mod identity;
 mod inherited;
 mod privileges;
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use nix::unistd::{AccessFlags, Gid, Uid, User, eaccess, getgrouplist};
+use nix::unistd::{AccessFlags, eaccess};
 
 pub use self::child::Child;
+pub use self::identity::Identity;
 pub(crate) use self::inherited::was_ignored;
 use crate::Error;
 
@@ -87,40 +89,5 @@ impl Command {
             identity: None,
             daemon: None,
         }))
-    }
-}
-
-/// A user with their groups.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
-    pub uid: u32,
-    pub gid: u32,
-    pub groups: Vec<u32>,
-}
-
-impl Identity {
-    /// A user's name, a number, or `UID:GID`.
-    pub fn named(text: &str) -> Result<Identity, Error> {
-        let number = |digits: &str| digits.parse::<u32>().ok().filter(|&id| id != u32::MAX);
-        if let Some((Some(uid), Some(gid))) =
-            text.split_once(':').map(|(user, group)| (number(user), number(group)))
-        {
-            return Ok(Identity { uid, gid, groups: Vec::new() });
-        }
-        let by_number = || User::from_uid(Uid::from_raw(number(text)?)).ok().flatten();
-        match (User::from_name(text).ok().flatten().or_else(by_number), number(text)) {
-            (Some(user), _) => {
-                let groups = CString::new(user.name)
-                    .ok()
-                    .and_then(|name| getgrouplist(&name, user.gid).ok());
-                let groups =
-                    groups.unwrap_or(vec![user.gid]).into_iter().map(Gid::as_raw).collect();
-                Ok(Identity { uid: user.uid.as_raw(), gid: user.gid.as_raw(), groups })
-            }
-            (None, Some(id)) => Ok(Identity { uid: id, gid: id, groups: vec![id] }),
-            (None, None) => Err(Error::NoSuchTarget(format!(
-                "there is no user '{text}'; give a name that `getent passwd` lists, or a numeric id"
-            ))),
-        }
     }
 }

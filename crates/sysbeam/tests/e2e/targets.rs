@@ -148,6 +148,21 @@ fn run_as_starts_the_command_unprivileged() {
 }
 
 #[test]
+fn a_user_comes_from_getent_or_without_it_from_the_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let getent = r#"printf '%s\n' '#!/bin/sh' 'case "$*" in' \
+        '"passwd REMOTE") echo "remote:*:70001:70002::/:/bin/sh";;' \
+        '"initgroups remote") echo "remote     70003 70004";;' esac >getent; chmod +x getent"#;
+    let groups_of = |user| {
+        let script = r#"trap '' CHLD; PATH=$1; exec "$0" -o /dev/null --run-as $2 /usr/bin/id -G"#;
+        command("bash", &["-c", script, SYSBEAM]).arg(folder.path()).arg(user).succeed().stdout
+    };
+    assert_eq!(groups_of("nobody"), command("id", &["-G", "nobody"]).succeed().stdout);
+    command("sh", &["-c", getent]).current_dir(&folder).succeed();
+    assert_eq!(groups_of("REMOTE"), "70002 70003 70004\n");
+}
+
+#[test]
 fn a_process_that_reads_the_trace_is_refused() {
     let reader = format!("output=$({SYSBEAM} -o - -p $$)");
     let ran = command("sh", &["-c", &reader]).run().with_status(2);
