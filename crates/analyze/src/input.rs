@@ -9,6 +9,7 @@ use sysbeam_perfdata::{Body, Error, Metadata, Order, Reader, Record};
 
 /// Which recording to read, and where its names are.
 #[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Input")]
 pub(crate) struct InputOptions {
     /// The recording; `-` is standard input [default: perf.data, or a pipe on standard input]
     #[arg(short, long, value_name = "FILE")]

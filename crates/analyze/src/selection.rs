@@ -10,6 +10,7 @@ use crate::text::{Escaped, NANOS};
 
 /// The filters that `script` and `report` share.
 #[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Filters")]
 pub(crate) struct Selection {
     /// Only these processes
     #[arg(long, value_name = "PID,...", value_delimiter = ',')]

@@ -22,28 +22,28 @@ pub struct ReportOptions {
     #[command(flatten)]
     input: InputOptions,
     /// Show only the recording's header
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", help_heading = "In place of the profile")]
     header_only: bool,
     /// Count the records of each type
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", help_heading = "In place of the profile")]
     stats: bool,
     /// List the BPF programs that were saved, with their maps and attachments
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", help_heading = "In place of the profile")]
     bpf: bool,
     /// List the instructions of a BPF program, with its source lines
-    #[arg(long, group = "view", value_name = "ID")]
+    #[arg(long, group = "view", value_name = "ID", help_heading = "In place of the profile")]
     bpf_dump: Option<u32>,
     /// With --bpf: a JSON array, as bpftool's
-    #[arg(long, requires = "bpf", conflicts_with_all = ["header", "show_info", "header_only", "stats", "bpf_dump"])]
+    #[arg(long, requires = "bpf", conflicts_with_all = ["header", "show_info", "header_only", "stats", "bpf_dump"], help_heading = "Output")]
     json: bool,
     /// Begin with the recording's header
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     header: bool,
     /// Show the topology and build ids in the header too
-    #[arg(short = 'I', long)]
+    #[arg(short = 'I', long, help_heading = "Output")]
     show_info: bool,
     /// Plain text, which is the only interface
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     stdio: bool,
     #[command(flatten)]
     profile: profile::ProfileOptions,

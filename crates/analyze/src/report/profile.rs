@@ -36,6 +36,7 @@ pub(super) enum CallGraph {
 
 /// How to add up and show the profile.
 #[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Profile")]
 pub(super) struct ProfileOptions {
     /// What a row stands for
     #[arg(

@@ -23,29 +23,29 @@ const FLUSH_AT: usize = 64 << 10;
 pub struct ScriptOptions {
     #[command(flatten)]
     input: InputOptions,
-    /// What to print, of comm,pid,tid,cpu,time,period,event,trace,addr,ip,sym,symoff,dso; +FIELD
+    /// What to print, of comm, pid, tid, cpu, time, period, event, trace, addr, ip, sym, symoff, dso; +FIELD
     /// and -FIELD change the default; a prefix trace:, sw:, hw: or raw: limits it to such events
-    #[arg(short = 'F', long, value_name = "LIST", allow_hyphen_values = true, value_parser = fields::Choice::parse)]
+    #[arg(short = 'F', long, value_name = "LIST", allow_hyphen_values = true, value_parser = fields::Choice::parse, help_heading = "Output")]
     fields: Vec<fields::Choice>,
     #[command(flatten)]
     selection: Selection,
     /// Times to the nanosecond
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     ns: bool,
     /// Leave out call chains
-    #[arg(short = 'G', long)]
+    #[arg(short = 'G', long, help_heading = "Output")]
     hide_call_graph: bool,
     /// Begin with the recording's header
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     header: bool,
     /// Show only the recording's header
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     header_only: bool,
     /// Show the topology in the header too
-    #[arg(short = 'I', long)]
+    #[arg(short = 'I', long, help_heading = "Output")]
     show_info: bool,
     /// One JSON object a line
-    #[arg(long, conflicts_with_all = ["fields", "ns", "header", "header_only", "show_info"])]
+    #[arg(long, conflicts_with_all = ["fields", "ns", "header", "header_only", "show_info"], help_heading = "Output")]
     json: bool,
 }
 

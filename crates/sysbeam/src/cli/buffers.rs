@@ -26,10 +26,8 @@ fn directory(text: &str) -> Result<PathBuf, String> {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum BackendChoice {
-    /// BPF where this kernel and user can have it, and otherwise ptrace; the default
     Auto,
     Bpf,
-    /// Slower, but needs no privilege and loses nothing
     Ptrace,
 }
 
@@ -56,7 +54,7 @@ pub struct BufferArgs {
     #[arg(long)]
     lossless: bool,
 
-    /// How calls are captured
+    /// How calls are captured; ptrace is slower, but needs no privilege and loses nothing [default: auto, BPF where it can be had]
     #[arg(long, value_name = "KIND")]
     backend: Option<BackendChoice>,
 }

@@ -1,4 +1,4 @@
-//! The options for tracepoints, page faults and stacks.
+//! The options for calls, tracepoints, page faults and stacks.
 
 use sysbeam_abi::Abi;
 use sysbeam_capture::events::{Catalog, Event, EventOptions, Stacks};
@@ -7,7 +7,7 @@ use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
 use sysbeam_plan::Selection;
 
-use super::selectors::FilterArgs;
+use super::selectors::{EVENT, FilterArgs};
 use crate::failure::Failure;
 
 /// The ring's size when stacks are copied through it, unless the user gives one.
@@ -23,8 +23,13 @@ enum Faults {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Events")]
 pub struct EventArgs {
+    // Before `lists`: clap forgets an option's places once it has taken its values.
     #[command(flatten)]
     pub filters: FilterArgs,
+
+    /// Calls: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
+    #[arg(id = EVENT, short = 'e', long = "event", alias = "expr", value_name = "LIST", display_order = 0)]
+    pub lists: Vec<String>,
 
     /// Trace page faults: all, maj or min [default: maj]
     #[arg(short = 'F', long = "pf", value_name = "KIND", num_args = 0..=1, default_missing_value = "maj", hide_possible_values = true)]
@@ -51,7 +56,7 @@ pub struct EventArgs {
     show_on_off_events: bool,
 
     /// Print tracepoints as the kernel's own format says
-    #[arg(long = "libtraceevent_print", alias = "libtraceevent-print", help_heading = "Output")]
+    #[arg(long = "libtraceevent_print", alias = "libtraceevent-print")]
     pub uses_print_format: bool,
 
     /// Show who called: fp, dwarf, or dwarf,BYTES to copy more than 8192 bytes of stack
@@ -96,9 +101,9 @@ pub fn set_events(options: &mut LiveOptions, events: EventOptions) {
 }
 
 impl EventArgs {
-    /// Whether system calls are traced, given the lists of `-e`.
-    pub fn traces_calls(&self, lists: &[String]) -> bool {
-        let mut items = lists.iter().flat_map(|list| selector::split(list)).peekable();
+    /// Whether system calls are traced.
+    pub fn traces_calls(&self) -> bool {
+        let mut items = self.lists.iter().flat_map(|list| selector::split(list)).peekable();
         let only_events = items.peek().is_some() && items.all(|item| is_event(&item));
         !self.no_syscalls && (self.syscalls || !only_events)
     }
@@ -122,17 +127,17 @@ impl EventArgs {
         self.stacks(&Terms::default()).map(|stacks| Stacks { kernel, ..stacks }).or(of_kernel)
     }
 
-    fn check(&self, lists: &[String]) -> Result<(), Failure> {
+    fn check(&self) -> Result<(), Failure> {
         let has_switch = self.switch_on.is_some() || self.switch_off.is_some();
-        let problem = if self.no_syscalls && !calls_among(lists).is_empty() {
+        let problem = if self.no_syscalls && !calls_among(&self.lists).is_empty() {
             "-e names system calls, and --no-syscalls leaves them out; drop one of the two"
         } else if self.no_syscalls
-            && lists.is_empty()
+            && self.lists.is_empty()
             && self.faults.is_empty()
             && !self.has_scripts
         {
             "--no-syscalls leaves nothing to trace; add events with -e or -F"
-        } else if self.kernel_syscall_graph && !self.traces_calls(lists) {
+        } else if self.kernel_syscall_graph && !self.traces_calls() {
             "--kernel-syscall-graph is for system calls, and none are traced; use --call-graph"
         } else if self.show_on_off_events && !has_switch {
             "--show-on-off-events needs --switch-on or --switch-off"
@@ -147,9 +152,9 @@ impl EventArgs {
     }
 
     /// For a recording, which holds every selected call.
-    pub fn refuse_filters_of_calls(&self, lists: &[String]) -> Result<(), Failure> {
-        let has_calls = |&number: &usize| !calls_among(&lists[number..=number]).is_empty();
-        for list in (0..lists.len()).filter(has_calls).map(Some).chain([None]) {
+    pub fn refuse_filters_of_calls(&self) -> Result<(), Failure> {
+        let has_calls = |&number: &usize| !calls_among(&self.lists[number..=number]).is_empty();
+        for list in (0..self.lists.len()).filter(has_calls).map(Some).chain([None]) {
             if self.filters.after(list)?.is_some() {
                 return Err(Failure::usage(
                     "here --filter must follow an -e that names only tracepoints; filter the calls when they are replayed, with `sysbeam trace -i`",
@@ -160,12 +165,12 @@ impl EventArgs {
     }
 
     /// The calls that the lists of `-e` select.
-    pub fn selection(&self, lists: &[String], abis: &[Abi]) -> Result<Selection, Failure> {
-        let calls = calls_among(lists);
-        if !self.traces_calls(lists) {
+    pub fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
+        let calls = calls_among(&self.lists);
+        if !self.traces_calls() {
             Ok(Selection::none())
         } else if calls.is_empty()
-            && lists.iter().all(|list| !list.trim_matches([',', ' ']).is_empty())
+            && self.lists.iter().all(|list| !list.trim_matches([',', ' ']).is_empty())
         {
             Ok(Selection::all())
         } else {
@@ -174,15 +179,15 @@ impl EventArgs {
     }
 
     /// The events that a replay shows, or `None` for all. Refuses what only a live trace can do.
-    pub fn for_replay(&self, lists: &[String]) -> Result<Option<Vec<Selector>>, Failure> {
-        let items = lists.iter().flat_map(|list| selector::split(list)).filter(is_event);
+    pub fn for_replay(&self) -> Result<Option<Vec<Selector>>, Failure> {
+        let items = self.lists.iter().flat_map(|list| selector::split(list)).filter(is_event);
         let selectors: Vec<_> =
             items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Failure::usage)?;
         let is_modified =
             |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
         let mut has_filter = false;
-        for number in
-            (0..lists.len()).filter(|&number| selector::split(&lists[number]).iter().any(is_event))
+        for number in (0..self.lists.len())
+            .filter(|&number| selector::split(&self.lists[number]).iter().any(is_event))
         {
             has_filter |= self.filters.after(Some(number))?.is_some();
         }
@@ -198,7 +203,7 @@ impl EventArgs {
             ("--kernel-syscall-graph", self.kernel_syscall_graph),
         ];
         match options.into_iter().find(|(_, is_given)| *is_given) {
-            None => Ok((!lists.is_empty()).then_some(selectors)),
+            None => Ok((!self.lists.is_empty()).then_some(selectors)),
             Some((option, _)) => Err(Failure::usage(format!(
                 "{option} chooses what is captured, so give it to `sysbeam trace record`; a replay shows what was recorded"
             ))),
@@ -211,11 +216,11 @@ impl EventArgs {
         Ok(events)
     }
 
-    /// What is to be traced beside the calls, given the lists of `-e`.
-    pub fn resolve(&self, lists: &[String]) -> Result<EventOptions, Failure> {
-        self.check(lists)?;
+    /// What is to be traced beside the calls.
+    pub fn resolve(&self) -> Result<EventOptions, Failure> {
+        self.check()?;
         let mut options = EventOptions::default();
-        options.without_calls = !self.traces_calls(lists);
+        options.without_calls = !self.traces_calls();
         options.call_stacks = self.call_stacks().filter(|_| !options.without_calls);
         for (kind, counter) in
             [(Faults::Maj, Counter::MAJOR_FAULTS), (Faults::Min, Counter::MINOR_FAULTS)]
@@ -227,7 +232,7 @@ impl EventArgs {
             }
         }
         let mut catalog = Catalog::default();
-        for (number, list) in lists.iter().enumerate() {
+        for (number, list) in self.lists.iter().enumerate() {
             let filter = self.filters.after(Some(number))?;
             for item in selector::split(list).iter().filter(|item| is_event(item)) {
                 for mut event in self.find(&mut catalog, item)? {

@@ -110,14 +110,13 @@ impl CriteriaArgs {
     pub fn filter(
         &self,
         events: &EventArgs,
-        lists: &[String],
         abis: &[Abi],
         is_live: bool,
     ) -> Result<Option<CallFilter>, Failure> {
         let mut expressions =
             Vec::from_iter(events.filters.after(None)?.map(|it| (Selection::all(), it)));
-        for number in 0..lists.len() {
-            let calls = calls_among(&lists[number..=number]);
+        for number in 0..events.lists.len() {
+            let calls = calls_among(&events.lists[number..=number]);
             if let Some(expression) =
                 events.filters.after(Some(number))?.filter(|_| !calls.is_empty())
             {
@@ -131,7 +130,7 @@ impl CriteriaArgs {
             ("--path", !self.path.is_empty()),
             ("a --filter before the first -e", !expressions.is_empty()),
         ];
-        if let Some((option, _)) = of_calls.iter().find(|it| it.1 && !events.traces_calls(lists)) {
+        if let Some((option, _)) = of_calls.iter().find(|it| it.1 && !events.traces_calls()) {
             return Err(Failure::usage(format!(
                 "{option} chooses among system calls, and none are traced; a tracepoint takes --filter after its -e"
             )));
@@ -148,8 +147,8 @@ impl CriteriaArgs {
             return Ok(None);
         }
         // A script may take over calls although none are selected.
-        let is_open = events.has_scripts && !events.traces_calls(lists);
-        let selection = if is_open { Selection::all() } else { events.selection(lists, abis)? };
+        let is_open = events.has_scripts && !events.traces_calls();
+        let selection = if is_open { Selection::all() } else { events.selection(abis)? };
         CallFilter::new(criteria, selection, abis).map(Some).map_err(Failure::usage)
     }
 }

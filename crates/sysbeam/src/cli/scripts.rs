@@ -35,18 +35,14 @@ fn is_script(name: &str) -> bool {
 
 impl ScriptArgs {
     /// Takes the scripts out of the lists of `-e`.
-    pub fn take_from(
-        &mut self,
-        lists: &mut Vec<String>,
-        events: &mut EventArgs,
-    ) -> Result<(), Failure> {
+    pub fn take_from(&mut self, events: &mut EventArgs) -> Result<(), Failure> {
         let mut number = 0;
-        while number < lists.len() {
-            if self.take_from_list(&mut lists[number]) {
+        while number < events.lists.len() {
+            if self.take_from_list(&mut events.lists[number]) {
                 number += 1;
                 continue;
             }
-            lists.remove(number);
+            events.lists.remove(number);
             if !events.filters.remove_list(number) {
                 return Err(Failure::usage(
                     "--filter follows a script, which filters by its return value; put it after \

@@ -7,7 +7,7 @@ use crate::failure::Failure;
 
 const FILTER: &str = "filter";
 /// The id of `-e`.
-const EVENT: &str = "event";
+pub const EVENT: &str = "event";
 
 /// The expressions of `--filter`.
 #[derive(Debug)]

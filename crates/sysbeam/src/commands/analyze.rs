@@ -27,14 +27,14 @@ Examples:
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam script", version, about = SCRIPT, long_about = None, infer_long_args = true, args_override_self = true)]
-struct ScriptArgs {
+pub struct ScriptArgs {
     #[command(flatten)]
     options: ScriptOptions,
 }
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam report", version, about = REPORT, long_about = None, infer_long_args = true, args_override_self = true)]
-struct ReportArgs {
+pub struct ReportArgs {
     #[command(flatten)]
     options: ReportOptions,
 }

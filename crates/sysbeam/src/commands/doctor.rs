@@ -10,12 +10,18 @@ use sysbeam_capture::{Cgroup, SpoolOptions};
 use crate::cli;
 use crate::failure::Failure;
 
-/// Shows what this kernel and user can do, and the remedy for the rest.
-///
-/// The exit status is 0 if tracing with BPF works.
+const ABOUT: &str = "\
+Shows what this kernel and user can do, and the remedy for the rest.
+
+Examples:
+  sysbeam doctor                          can this user trace with BPF?
+  sysbeam doctor >/dev/null && echo yes   the same, in a script
+
+The exit status is 0 if tracing with BPF works.";
+
 #[derive(clap::Parser)]
-#[command(bin_name = "sysbeam doctor")]
-struct DoctorArgs {}
+#[command(bin_name = "sysbeam doctor", about = ABOUT)]
+pub struct DoctorArgs {}
 
 fn programs() -> Finding {
     requirements::check().map_err(|_| "not tried; mend what is missing above".to_owned())?;

@@ -24,7 +24,7 @@ Examples:
 
 #[derive(Debug, clap::Parser)]
 #[command(bin_name = "sysbeam list", about = ABOUT, infer_long_args = true)]
-struct ListArgs {
+pub struct ListArgs {
     /// Show each call's arguments and each tracepoint's fields
     #[arg(short, long)]
     verbose: bool,

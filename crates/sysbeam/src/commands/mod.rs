@@ -1,44 +1,69 @@
-//! One module for each command.
+//! One module for each command, and the choice among them.
 
-pub mod analyze;
-pub mod doctor;
-pub mod list;
-pub mod record;
-pub mod strace;
-pub mod top;
-pub mod trace;
-pub mod trace_record;
+mod analyze;
+mod doctor;
+mod help;
+mod list;
+mod record;
+mod strace;
+mod top;
+mod trace;
+mod trace_record;
 
-use std::io::Write;
+use std::ffi::OsString;
 use std::process::ExitCode;
+
+use clap::CommandFactory;
 
 use crate::failure::Failure;
 
-const OVERVIEW: &str = "\
-sysbeam traces Linux system calls, with their arguments, at little cost.
+type Runner = fn(&[OsString]) -> Result<ExitCode, Failure>;
 
-Examples:
-  sysbeam cat /etc/hosts              every call of a command and its children
-  sysbeam -p 1234 -e %file            a running process's calls on files
-  sysbeam --json -o trace.json make   JSON Lines, to a file
+struct Subcommand {
+    words: &'static [&'static str],
+    command_line: fn() -> clap::Command,
+    run: Runner,
+}
 
-Usage:
-  sysbeam [OPTIONS] [--] COMMAND...   short for `sysbeam trace`
-  sysbeam trace [OPTIONS] [COMMAND]   trace, with perf trace's options and lines
-  sysbeam strace [OPTIONS] COMMAND    trace, with strace's options and lines
-  sysbeam trace record [COMMAND]      write the calls to perf.data, for `sysbeam trace -i`
-  sysbeam record [OPTIONS] [COMMAND]  write samples or tracepoints to perf.data
-  sysbeam script [-i FILE]            one line for each recorded event
-  sysbeam report [-i FILE]            a recording's profile, header and BPF programs
-  sysbeam top [OPTIONS] [COMMAND]     a live view of calls by process, call and file
-  sysbeam list [GLOB]                 system calls, their groups, tracepoints
-  sysbeam doctor                      what this kernel and user can do
+impl Subcommand {
+    const fn new<T: CommandFactory>(words: &'static [&'static str], run: Runner) -> Subcommand {
+        Subcommand { words, command_line: T::command, run }
+    }
 
-`sysbeam trace --help` lists the options.
-";
+    /// The arguments after its words, if they begin with those.
+    fn strip<'a>(&self, arguments: &'a [OsString]) -> Option<&'a [OsString]> {
+        let (words, rest) = arguments.split_at_checked(self.words.len())?;
+        words.iter().eq(self.words).then_some(rest)
+    }
+}
 
-/// Prints what `sysbeam` alone does.
-pub fn overview() -> Result<ExitCode, Failure> {
-    let _ = std::io::stdout().write_all(OVERVIEW.as_bytes());
-    Ok(ExitCode::SUCCESS)
+/// The first that matches is taken.
+const SUBCOMMANDS: [Subcommand; 9] = [
+    Subcommand::new::<trace_record::TraceRecordArgs>(&["trace", "record"], trace_record::run),
+    Subcommand::new::<trace::TraceArgs>(&["trace"], trace::run),
+    Subcommand::new::<strace::StraceArgs>(&["strace"], strace::run),
+    Subcommand::new::<top::TopArgs>(&["top"], top::run),
+    Subcommand::new::<record::RecordArgs>(&["record"], record::run),
+    Subcommand::new::<analyze::ScriptArgs>(&["script"], analyze::script),
+    Subcommand::new::<analyze::ReportArgs>(&["report"], analyze::report),
+    Subcommand::new::<list::ListArgs>(&["list"], list::run),
+    Subcommand::new::<doctor::DoctorArgs>(&["doctor"], doctor::run),
+];
+
+fn find(arguments: &[OsString]) -> Option<(Runner, &[OsString])> {
+    SUBCOMMANDS.iter().find_map(|subcommand| Some((subcommand.run, subcommand.strip(arguments)?)))
+}
+
+/// Runs the command that the arguments, without the program's name, ask for.
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    if let Some((run, rest)) = find(arguments) {
+        return run(rest);
+    }
+    let Some((first, rest)) = arguments.split_first() else { return help::overview() };
+    match (first.to_str(), find(rest)) {
+        (Some("help" | "--help" | "-h"), _) if rest.is_empty() => help::overview(),
+        (Some("help" | "--help" | "-h"), Some((run, []))) => run(&["--help".into()]),
+        (Some("--write-help"), _) => help::write_files(rest),
+        _ => trace::run(arguments),
+    }
 }

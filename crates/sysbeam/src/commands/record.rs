@@ -24,7 +24,10 @@ Examples:
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
-struct RecordArgs {
+pub struct RecordArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+
     /// Tracepoints such as sched:*, counters such as page-faults, and scripts such as x.c [default: cycles, or else cpu-clock]
     #[arg(short, long, value_name = "LIST", help_heading = "Events")]
     event: Vec<String>,
@@ -33,16 +36,13 @@ struct RecordArgs {
     scripts: ScriptArgs,
 
     #[command(flatten)]
-    target: TargetArgs,
-
-    #[command(flatten)]
     sampling: SamplingOptions,
 
     #[command(flatten)]
     recording: RecordingOptions,
 
     /// Exit with status 3, in place of the command's, if any event was lost
-    #[arg(long)]
+    #[arg(long, help_heading = "Recording")]
     fail_on_loss: bool,
 }
 

@@ -20,21 +20,21 @@ const EXAMPLES: &str = "\
 Shows calls per second, errors and latency by process, call and file, live.
 
 Examples:
-  sysbeam top                         the whole system
-  sysbeam top -p 1234                 a running process
-  sysbeam top --container web -e %net a container's network calls
+  sysbeam top                           the whole system
+  sysbeam top -p 1234                   a running process
+  sysbeam top --container web -e %net   a container's network calls
 
 Keys: Tab or 1 2 3 view, s sort, / filter, Space pause, Enter open a row, Esc back, q quit";
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam top", version, about = EXAMPLES, infer_long_args = true)]
-struct TopArgs {
+pub struct TopArgs {
     /// Calls to count: names, globs such as '*msg', groups such as %file, and ! to leave out
-    #[arg(short, long, value_name = "LIST")]
+    #[arg(short, long, value_name = "LIST", help_heading = "View")]
     event: Vec<String>,
 
     /// Seconds between refreshes
-    #[arg(short, long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
+    #[arg(short, long, value_name = "SECONDS", default_value = "1", value_parser = interval, help_heading = "View")]
     delay: Duration,
 
     #[command(flatten)]

@@ -38,27 +38,15 @@ Examples:
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace", version, about = EXAMPLES, infer_long_args = true, args_override_self = true)]
-struct TraceArgs {
-    // Before `event`: clap forgets an option's places once it has taken its values.
+pub struct TraceArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+
     #[command(flatten)]
     events: EventArgs,
 
-    /// Calls to trace: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
-    #[arg(
-        short,
-        long,
-        value_name = "LIST",
-        alias = "expr",
-        display_order = 0,
-        help_heading = "Events"
-    )]
-    event: Vec<String>,
-
     #[command(flatten)]
     scripts: ScriptArgs,
-
-    #[command(flatten)]
-    target: TargetArgs,
 
     /// Read a recording in place of tracing; - is standard input
     #[arg(
@@ -114,18 +102,14 @@ impl TraceArgs {
         Ok(parsed?)
     }
 
-    fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
-        self.events.selection(&self.event, abis)
-    }
-
     /// Reads perf's settings, which the options override.
     fn configure(&mut self) -> Result<(), Failure> {
         self.config = PerfConfig::read()?;
         self.config.layout.shows_comm = !self.general.no_comm;
         self.config.layout.shows_timestamp |= self.time || self.output.wall_clock;
         self.events.uses_print_format |= self.config.uses_print_format;
-        self.event.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
-        self.scripts.take_from(&mut self.event, &mut self.events)?;
+        self.events.lists.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
+        self.scripts.take_from(&mut self.events)?;
         for file in &self.config.files {
             self.general.note(format_args!("read the settings in {}", file.display()));
         }
@@ -223,9 +207,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     if let Some(path) = args.input.clone() {
         return replay(args, &path, arguments);
     }
-    let mut selection = args.selection(Abi::HOST)?;
+    let mut selection = args.events.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
-    events::set_events(&mut options, args.events.resolve(&args.event)?);
+    events::set_events(&mut options, args.events.resolve()?);
     args.buffers.apply(&mut options);
     options.shows_requests = selection.has_requests();
     options.target.inherit &=
@@ -234,7 +218,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     if selection.names_requests() {
         options.require_bpf("showing io_uring's requests")?;
     }
-    let filter = args.criteria.filter(&args.events, &args.event, Abi::HOST, true)?;
+    let filter = args.criteria.filter(&args.events, Abi::HOST, true)?;
     let summary = args.sift(filter.as_ref(), &mut options)?;
     let stacks = args.events.stacks(&Default::default());
     let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
@@ -260,7 +244,7 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     if args.scripts.has_scripts() {
         return Err(Failure::usage("a script runs only in a live trace; drop it, or -i"));
     }
-    let events = args.events.for_replay(&args.event)?;
+    let events = args.events.for_replay()?;
     let target = args.target.resolve()?;
     let mut input = Input::open(path, &target, args.output_file.as_deref())?;
     let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
@@ -268,8 +252,8 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
     let summary = args.summary.options(Some("-i"))?;
-    let filter = args.criteria.filter(&args.events, &args.event, input.abis(), false)?;
-    let filter = input.filter(args.selection(input.abis())?, events, or_keep_all(filter));
+    let filter = args.criteria.filter(&args.events, input.abis(), false)?;
+    let filter = input.filter(args.events.selection(input.abis())?, events, or_keep_all(filter));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();

@@ -20,59 +20,51 @@ use crate::failure::Failure;
 use crate::recording::{LiveRecording, exit_code};
 
 const EXAMPLES: &str = "\
-Records system calls with their payloads to perf.data, for `sysbeam trace -i`, `sysbeam strace --input` and perf.
+Records system calls with their payloads to perf.data.
 
 Examples:
   sysbeam trace record make                          a command and its children
   sysbeam trace record -z -p 1234 sleep 60           a running process for a minute, compressed
-  sysbeam trace record --no-payloads -e %file make   calls on files, without the data in them";
+  sysbeam trace record --no-payloads -e %file make   calls on files, without the data in them
+
+`sysbeam trace -i`, `sysbeam strace --input` and perf read the file.";
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam trace record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
 #[command(mut_arg("last", |last| last.conflicts_with("switch_output")))]
-struct TraceRecordArgs {
-    // Before `event`: clap forgets an option's places once it has taken its values.
+#[command(mut_arg("uses_print_format", |refused| refused.hide(true)))]
+#[command(mut_arg("min_stack", |refused| refused.hide(true)))]
+pub struct TraceRecordArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+
     #[command(flatten)]
     events: EventArgs,
-
-    /// Calls to record: names, globs such as '*msg', groups such as %file, and ! to leave out; and tracepoints, such as sched:*
-    #[arg(
-        short,
-        long,
-        value_name = "LIST",
-        alias = "expr",
-        display_order = 0,
-        help_heading = "Events"
-    )]
-    event: Vec<String>,
 
     #[command(flatten)]
     scripts: ScriptArgs,
 
     #[command(flatten)]
-    target: TargetArgs,
-
-    #[command(flatten)]
     recording: RecordingOptions,
 
     /// Bytes kept of each data buffer, and elements of each array; paths are always whole
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size, help_heading = "Recording")]
     string_limit: u64,
 
     /// Keep the data that is read and written out of the file; paths, command lines and addresses stay
-    #[arg(long)]
+    #[arg(long, help_heading = "Recording")]
     no_payloads: bool,
 
     /// Also keep what `strace -v` shows, the environment of each execve included
-    #[arg(long)]
+    #[arg(long, help_heading = "Recording")]
     no_abbrev: bool,
 
     /// Exit with status 3, in place of the command's, if any event was lost
-    #[arg(long)]
+    #[arg(long, help_heading = "Recording")]
     fail_on_loss: bool,
 
     /// Also show the trace on standard error, as `sysbeam trace` does
-    #[arg(long)]
+    #[arg(long, help_heading = "Recording")]
     show: bool,
 
     #[command(flatten)]
@@ -95,21 +87,21 @@ fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), 
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let mut args = cli::parse::<TraceRecordArgs>(arguments)?;
-    args.scripts.take_from(&mut args.event, &mut args.events)?;
+    args.scripts.take_from(&mut args.events)?;
     if args.events.uses_print_format || args.events.min_stack.is_some() {
         return Err(Failure::usage(
             "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
         ));
     }
-    args.events.refuse_filters_of_calls(&args.event)?;
-    let mut selection = args.events.selection(&args.event, Abi::HOST)?;
+    args.events.refuse_filters_of_calls()?;
+    let mut selection = args.events.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
     if selection.names_requests() {
         return Err(Failure::usage(
             "io_uring's requests cannot be recorded; `sysbeam trace --json -o FILE` keeps them",
         ));
     }
-    events::set_events(&mut options, args.events.resolve(&args.event)?);
+    events::set_events(&mut options, args.events.resolve()?);
     if args.no_payloads {
         check_no_payloads(&options.events, &args.scripts)?;
     }

@@ -11,6 +11,7 @@ mod faults;
 mod filters;
 mod flight;
 mod formats;
+mod help;
 mod kernel_events;
 mod lines;
 mod list;

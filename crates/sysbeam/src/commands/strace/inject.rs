@@ -15,7 +15,7 @@ use super::filter::StraceFilter;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Tampering (with ptrace)")]
 pub struct TamperArgs {
-    /// SET[:error=ERRNO|:retval=N][:signal=SIG][:syscall=NAME][:delay_enter=T][:delay_exit=T][:poke_enter=@argN=HEX][:poke_exit=@argN=HEX][:when=FIRST[..LAST][+[STEP]]]
+    /// Tamper with calls: SET, then each after a colon: error=ERRNO or retval=N, signal=SIG, syscall=NAME, delay_enter=T, delay_exit=T, poke_enter=@argN=HEX, poke_exit=@argN=HEX, when=FIRST[..LAST][+[STEP]]
     #[arg(long, value_name = "SET:WHAT", value_parser = |text: &str| parse(text, false))]
     inject: Vec<(Selection, Injection)>,
 

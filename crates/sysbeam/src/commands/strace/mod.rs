@@ -25,7 +25,7 @@ use sysbeam_plan::Selection;
 use sysbeam_render::JsonSink;
 use sysbeam_render::strace::{StraceOutput, StraceSink};
 
-use self::args::StraceArgs;
+pub use self::args::StraceArgs;
 use self::filter::StraceFilter;
 use self::output::{Place, thread_files};
 use self::values::Interruptible;
