@@ -9,6 +9,7 @@ mod feed;
 mod launch;
 mod live;
 mod output_readers;
+pub mod procfs;
 mod ptrace;
 mod reaper;
 pub mod requirements;

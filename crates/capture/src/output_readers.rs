@@ -102,8 +102,7 @@ pub(crate) fn readers_of(output: Output, ours: &[u32]) -> BTreeSet<u32> {
         .and_then(|(reader, _)| Some(nix::sys::stat::fstat(&reader).ok()?.st_dev));
     let is_named_fifo =
         matches!(output, Output::Pipe { device, .. } if Some(device) != pipe_device);
-    let processes: BTreeMap<u32, _> = (fs::read_dir("/proc").into_iter().flatten().flatten())
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let processes: BTreeMap<u32, _> = crate::procfs::processes()
         .filter(|pid| !ours.contains(pid))
         .map(|pid| (pid, channels_of(pid, is_named_fifo)))
         .collect();

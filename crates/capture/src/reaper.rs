@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -28,8 +28,7 @@ fn kill_marked(tracer: &Tracer) {
     let mut killed = HashSet::new();
     loop {
         let before = killed.len();
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        for id in entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()) {
+        for id in crate::procfs::processes().map(u32::cast_signed) {
             let pidfd = Pid::from_raw(id).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
             if let Some(pidfd) = pidfd.filter(|pidfd| tracer.is_marked(pidfd.as_fd())) {
                 let _ = pidfd_send_signal(pidfd, Signal::KILL);

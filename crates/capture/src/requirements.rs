@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 pub use crate::bpf::try_loading;
+use crate::procfs::status_field;
 
 const OLDEST_KERNEL: (u32, u32) = (6, 1);
 pub(crate) const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
@@ -13,15 +14,6 @@ const CAP_BPF: u32 = 39;
 
 /// What was found, or what is wrong and how to mend it.
 pub type Finding = Result<String, String>;
-
-/// A line's value in `/proc/PROCESS/status`.
-pub(crate) fn status_field(process: &str, name: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{process}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    status
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
-}
 
 pub(crate) fn kernel_release() -> String {
     nix::sys::utsname::uname()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
-use crate::requirements::status_field;
+use crate::procfs::status_field;
 use crate::{Command, Error};
 
 /// The tasks to trace: those that are listed or started, or else all, narrowed by user, cgroup and CPU.

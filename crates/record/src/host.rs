@@ -44,12 +44,12 @@ fn names(directory: &str) -> impl Iterator<Item = String> + use<> {
 }
 
 /// The numbers of a directory's entries such as `cpu3`.
-pub(crate) fn numbered(directory: &str, prefix: &str) -> BTreeSet<u32> {
+fn numbered(directory: &str, prefix: &str) -> BTreeSet<u32> {
     names(directory).filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect()
 }
 
 /// The value of the first `key: value` line whose key ends so.
-pub(crate) fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
     pairs.find(|(found, _)| found.trim_end().ends_with(key)).map(|(_, value)| value.trim())
 }

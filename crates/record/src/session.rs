@@ -45,7 +45,7 @@ fn is_running(tid: u32) -> bool {
 }
 
 fn has_target_ended(target: &Target) -> bool {
-    let threads = target.processes.iter().flat_map(|pid| crate::subject::threads_of(*pid));
+    let threads = target.processes.iter().flat_map(|pid| sysbeam_capture::procfs::threads_of(*pid));
     target.attaches() && !threads.chain(target.threads.iter().copied()).any(is_running)
 }
 

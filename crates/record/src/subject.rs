@@ -6,10 +6,9 @@ use std::path::PathBuf;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sysbeam_capture::Target;
+use sysbeam_capture::procfs::{self, status_field, threads_of};
 use sysbeam_perfdata::Origin;
 use sysbeam_perfevent::{Attr, OpenError, PerfEvent, Rings, Scope};
-
-use crate::host;
 
 /// The tasks to record, with the threads and processes that they go on to make.
 #[derive(Clone, Debug)]
@@ -39,18 +38,14 @@ impl Tasks {
     /// The threads of these processes, these single threads, and all of this real user's.
     fn running(pids: &[u32], tids: &[u32], uid: Option<u32>) -> Tasks {
         let field = |tid: u32, key: &str| {
-            let status = host::line(format!("/proc/{tid}/status"))?;
-            let value = status.lines().find_map(|line| line.strip_prefix(key))?;
-            value.split_whitespace().next()?.parse::<u32>().ok()
+            status_field(&tid.to_string(), key)?.split_whitespace().next()?.parse::<u32>().ok()
         };
-        let everyone = if uid.is_some() { host::numbered("/proc", "") } else { Default::default() };
-        let owned = everyone
-            .into_iter()
-            .filter(|pid| *pid != std::process::id() && field(*pid, "Uid:") == uid);
-        let whole = pids.iter().filter_map(|pid| field(*pid, "Tgid:")).chain(owned);
+        let everyone = uid.into_iter().flat_map(|_| procfs::processes());
+        let owned = everyone.filter(|pid| *pid != std::process::id() && field(*pid, "Uid") == uid);
+        let whole = pids.iter().filter_map(|pid| field(*pid, "Tgid")).chain(owned);
         let mut threads: Vec<_> =
             whole.flat_map(|pid| threads_of(pid).map(move |tid| (pid, tid))).collect();
-        threads.extend(tids.iter().filter_map(|tid| Some((field(*tid, "Tgid:")?, *tid))));
+        threads.extend(tids.iter().filter_map(|tid| Some((field(*tid, "Tgid")?, *tid))));
         threads.sort_unstable();
         threads.dedup();
         Tasks::Threads(threads)
@@ -59,7 +54,7 @@ impl Tasks {
     /// The processes that belong to it now.
     pub(crate) fn processes(&self) -> Vec<u32> {
         match self {
-            Tasks::All => host::numbered("/proc", "").into_iter().collect(),
+            Tasks::All => procfs::processes().collect(),
             Tasks::Command(pid) => vec![*pid],
             Tasks::Threads(threads) => {
                 threads.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0).collect()
@@ -77,10 +72,6 @@ impl Tasks {
             }
         }
     }
-}
-
-pub(crate) fn threads_of(pid: u32) -> impl Iterator<Item = u32> {
-    host::numbered(&format!("/proc/{pid}/task"), "").into_iter()
 }
 
 impl Subject {

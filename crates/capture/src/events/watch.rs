@@ -17,6 +17,7 @@ use sysbeam_symbols::{AddressSpaces, Files, Mapping, Region};
 
 use crate::error::Failing;
 use crate::live::try_setting_niceness;
+use crate::procfs::{processes, threads_of};
 use crate::start::now;
 use crate::{Error, Target};
 
@@ -60,15 +61,6 @@ pub struct Watch {
     collector: Arc<Mutex<Collector>>,
     ready: VecDeque<(u64, u32, Step)>,
     _events: Vec<PerfEvent>,
-}
-
-fn ids_in(directory: &str) -> Vec<u32> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-fn threads_of(pid: u32) -> Vec<u32> {
-    ids_in(&format!("/proc/{pid}/task"))
 }
 
 fn lock(collector: &Mutex<Collector>) -> MutexGuard<'_, Collector> {
@@ -127,7 +119,7 @@ fn running_processes(target: &Target) -> Vec<u32> {
     }
     let owner = |pid: &u32| fs::metadata(format!("/proc/{pid}")).map(|status| status.uid()).ok();
     let is_target = |pid: &u32| target.user.is_none_or(|user| owner(pid) == Some(user));
-    ids_in("/proc").into_iter().filter(is_target).collect()
+    processes().filter(is_target).collect()
 }
 
 impl Collector {
@@ -159,7 +151,7 @@ impl Collector {
         let mut mappings = Mapping::of_process(pid).unwrap_or_default();
         mappings.retain(|mapping| self.has_data || mapping.executable);
         let regions = mappings.into_iter().map(|mapping| self.files.open(pid, mapping)).collect();
-        Step::Snapshot(regions, threads_of(pid))
+        Step::Snapshot(regions, threads_of(pid).collect())
     }
 }
 

@@ -21,7 +21,7 @@ fn is_hold(tid: Tid) -> bool {
 
 /// Whether a thread that this process traces has yet to take a SIGSTOP of its own.
 fn has_pending_stop(tid: &Tid) -> bool {
-    let pending = crate::requirements::status_field(&tid.0.to_string(), "SigPnd");
+    let pending = crate::procfs::status_field(&tid.0.to_string(), "SigPnd");
     pending
         .and_then(|mask| u64::from_str_radix(&mask, 16).ok())
         .is_some_and(|mask| mask >> (libc::SIGSTOP - 1) & 1 != 0)

@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 
 use super::requests::Tid;
 use crate::Target;
-use crate::requirements::status_field;
+use crate::procfs::{status_field, threads_of};
 
 const MOST_TRIES: u32 = 8;
 const REAP_INTERVAL: Duration = Duration::from_millis(50);
@@ -23,11 +23,6 @@ pub fn process_of(tid: Tid) -> Option<u32> {
 
 fn tracer_of(tid: Tid) -> Option<u32> {
     status_field(&tid.0.to_string(), "TracerPid")?.parse().ok().filter(|&tracer| tracer != 0)
-}
-
-fn threads_of(process: u32) -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Why the kernel refused, and what to do about it.

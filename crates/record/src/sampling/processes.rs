@@ -8,13 +8,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
+use sysbeam_capture::procfs::threads_of;
 use sysbeam_perfdata::features::BuildId;
 use sysbeam_perfdata::{Body, FileIdentity, Mmap, Mode, Origin};
 use sysbeam_symbols::{Identity, Mapping, build_id_of};
 
 use super::history::History;
 use crate::Output;
-use crate::subject::threads_of;
 
 pub(super) struct Processes {
     history: Option<History>,

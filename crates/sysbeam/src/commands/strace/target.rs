@@ -66,10 +66,7 @@ impl TargetArgs {
             if !self.follows() {
                 return running_thread(id).into_iter().collect();
             }
-            let entries = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-            entries
-                .filter_map(|entry| running_thread(entry.file_name().to_str()?.parse().ok()?))
-                .collect()
+            sysbeam_capture::procfs::threads_of(id).filter_map(running_thread).collect()
         };
         // A recording's ids mean nothing on this machine.
         self.ids()
