@@ -78,15 +78,18 @@ fn entries(tracepoints: Vec<(String, String)>) -> Vec<Entry> {
 
 impl Entry {
     fn matches(&self, pattern: &Pattern) -> bool {
+        // `%net` is another name for `%network`.
+        let named_group = pattern.as_str().strip_prefix('%').and_then(Group::named);
         pattern.matches(&self.name)
             || match &self.kind {
                 Kind::Call(call) => {
-                    pattern.as_str().starts_with('%')
-                        && groups_of(call).any(|it| pattern.matches(&it))
+                    named_group.is_some_and(|group| call.groups.contains(group))
+                        || pattern.as_str().starts_with('%')
+                            && groups_of(call).any(|it| pattern.matches(&it))
                 }
                 Kind::Counter(counter) => counter.alias == pattern.as_str(),
                 Kind::Tracepoint => self.name.split(':').any(|part| part == pattern.as_str()),
-                Kind::Group(_) => false,
+                Kind::Group(group) => named_group == Some(*group),
             }
     }
 

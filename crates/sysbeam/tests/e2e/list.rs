@@ -25,6 +25,7 @@ fn patterns_narrow_the_list() {
     assert_eq!(names("dup?"), ["dup2", "dup3"]);
     assert_eq!(names("sched:*_switch"), ["sched:sched_switch"]);
     assert!(names("sched").iter().all(|name| name.starts_with("sched:")));
+    assert_eq!(names("%net"), names("%network"));
     let files = names("%file");
     assert!(files.contains(&"openat".into()) && !files.contains(&"read".into()));
     assert_lines(
