@@ -253,7 +253,11 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     }
     let summary = args.summary.options(Some("-i"))?;
     let filter = args.criteria.filter(&args.events, input.abis(), false)?;
-    let filter = input.filter(args.events.selection(input.abis())?, events, or_keep_all(filter));
+    let selection = args.events.selection(input.abis())?;
+    if selection.names_requests() {
+        return Err(Failure::usage("no recording has io_uring's requests; trace them live"));
+    }
+    let filter = input.filter(selection, events, or_keep_all(filter));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();

@@ -84,6 +84,9 @@ fn naming_a_request_is_refused_where_none_can_show() {
         let ran = sysbeam(way).args(["-e", "IORING_OP_NOP", "true"]).run().with_status(2);
         assert_lines(&ran.stderr, &["io_uring's requests"]);
     }
+    let mut replay = sysbeam(&["trace", "-e", "IORING_OP_NOP", "-i"]);
+    let ran = replay.arg(repository("crates/sysbeam/tests/recording/version1.data")).run();
+    assert_lines(&ran.with_status(2).stderr, &["io_uring's requests"]);
 }
 
 #[test]
