@@ -5,7 +5,8 @@ use sysbeam_capture::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_capture::{LiveOptions, RingSize};
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
-use sysbeam_plan::Selection;
+use sysbeam_plan::{Selection, SelectionError};
+use sysbeam_tracefmt::tracefs::Tracefs;
 
 use super::selectors::{EVENT, FilterArgs};
 use crate::failure::Failure;
@@ -18,6 +19,22 @@ enum Faults {
     All,
     Maj,
     Min,
+}
+
+/// The value of `--call-graph`.
+#[derive(Clone, Copy, Debug)]
+struct Unwinding {
+    method: CallGraph,
+    /// perf's `fp,N`.
+    most_frames: Option<u32>,
+}
+
+fn unwinding(text: &str) -> Result<Unwinding, String> {
+    let Some(frames) = text.strip_prefix("fp,") else {
+        return Ok(Unwinding { method: text.parse()?, most_frames: None });
+    };
+    let frames = frames.parse().map_err(|_| "`fp,` takes the most frames, such as fp,32")?;
+    Ok(Unwinding { method: CallGraph::FramePointers, most_frames: Some(frames) })
 }
 
 #[derive(Debug, clap::Args)]
@@ -60,8 +77,8 @@ pub struct EventArgs {
     pub uses_print_format: bool,
 
     /// Show who called: fp, dwarf, or dwarf,BYTES to copy more than 8192 bytes of stack
-    #[arg(long, value_name = "MODE", help_heading = "Stacks")]
-    call_graph: Option<CallGraph>,
+    #[arg(long, value_name = "MODE", value_parser = unwinding, help_heading = "Stacks")]
+    call_graph: Option<Unwinding>,
 
     /// Show the kernel's frames of system calls too
     #[arg(long, help_heading = "Stacks")]
@@ -92,6 +109,19 @@ fn is_event(item: &selector::Item) -> bool {
     item.is_event() || item.text().contains('-') && item.text().chars().all(is_word)
 }
 
+/// What is no call's name may be a tracepoint's, without its system.
+fn refuse_calls(error: SelectionError) -> Failure {
+    if let SelectionError::UnknownCall { name, .. } = &error
+        && let Ok(tracepoints) = Tracefs::open().and_then(|tracefs| tracefs.events())
+        && let Some((system, _)) = tracepoints.iter().find(|(_, known)| known == name)
+    {
+        return Failure::usage(format!(
+            "no system call is named '{name}'; did you mean the tracepoint '{system}:{name}'?"
+        ));
+    }
+    Failure::usage(error)
+}
+
 /// Sets the events, with a ring that is large enough for them.
 pub fn set_events(options: &mut LiveOptions, events: EventOptions) {
     if events.copies_stacks() {
@@ -108,10 +138,18 @@ impl EventArgs {
         !self.no_syscalls && (self.syscalls || !only_events)
     }
 
+    fn method(&self) -> Option<CallGraph> {
+        self.call_graph.map(|unwinding| unwinding.method)
+    }
+
+    fn most_frames(&self) -> Option<u32> {
+        self.max_stack.or(self.call_graph.and_then(|unwinding| unwinding.most_frames))
+    }
+
     pub fn stacks(&self, terms: &Terms) -> Option<Stacks> {
-        let limit = terms.max_stack.or(self.max_stack);
+        let limit = terms.max_stack.or(self.most_frames());
         let is_implied = limit.is_some() || self.min_stack.is_some();
-        let user = terms.call_graph.or(self.call_graph).or(is_implied.then_some(CallGraph::DWARF));
+        let user = terms.call_graph.or(self.method()).or(is_implied.then_some(CallGraph::DWARF));
         let limit = limit.unwrap_or(Stacks::USUAL_LIMIT.max(self.min_stack.unwrap_or(0)));
         user.filter(|&user| user != CallGraph::None).map(|user| Stacks {
             user,
@@ -141,9 +179,9 @@ impl EventArgs {
             "--kernel-syscall-graph is for system calls, and none are traced; use --call-graph"
         } else if self.show_on_off_events && !has_switch {
             "--show-on-off-events needs --switch-on or --switch-off"
-        } else if self.min_stack.zip(self.max_stack).is_some_and(|(least, most)| least > most) {
+        } else if self.min_stack.zip(self.most_frames()).is_some_and(|(least, most)| least > most) {
             "--min-stack is more than --max-stack, so nothing could show; lower it"
-        } else if self.min_stack.is_some() && self.call_graph == Some(CallGraph::None) {
+        } else if self.min_stack.is_some() && self.method() == Some(CallGraph::None) {
             "--min-stack needs stacks; use --call-graph fp or dwarf"
         } else {
             return Ok(());
@@ -174,7 +212,7 @@ impl EventArgs {
         {
             Ok(Selection::all())
         } else {
-            Selection::parse_for(&calls.join(","), abis).map_err(Failure::usage)
+            Selection::parse_for(&calls.join(","), abis).map_err(refuse_calls)
         }
     }
 

@@ -217,6 +217,8 @@ fn mistakes_are_refused_before_the_command_runs() {
             "-e read,sched:sched_swich",
             "did you mean `sched:sched_switch`?\n    read,sched:sched_swich\n         ^^^",
         ),
+        ("-e sched_switch", "did you mean the tracepoint 'sched:sched_switch'?"),
+        ("-e IORING_OP_OPNAT", "did you mean 'IORING_OP_OPENAT'?"),
         ("-e sched:*/max_stack=2/", "did you mean `max-stack`?"),
         ("-e sched:*/period=2/", "each time it fires"),
         ("-e context-swiches", "did you mean `context-switches`?"),

@@ -58,6 +58,7 @@ fn a_stack_beyond_the_copy_is_marked_and_a_larger_copy_has_it() {
 #[test]
 fn max_stack_cuts_and_min_stack_chooses() {
     assert_eq!(names(&getppid(&["--max-stack", "3", &optimised()]))[1..], CHAIN[..2]);
+    assert_eq!(names(&getppid(&["--call-graph", "fp,3", &with_frame_pointers()]))[1..], CHAIN[..2]);
     let depth = names(&getppid(&["--call-graph=dwarf", &optimised()])).len();
     let calls = |least: usize| {
         let trace =
