@@ -9,6 +9,8 @@
 #include "lifecycle.h"
 
 #define SIGCHLD 17
+#define SIGTSTP 20
+#define SIGTTOU 22
 #define SI_KERNEL 0x80
 #define CLD_STOPPED 5
 #define SEND_SIG_NOINFO 0
@@ -74,17 +76,21 @@ static __always_inline void read_info(struct signal_record *record, __u64 info)
 	}
 }
 
-/* The other stop signals do not always stop a task. When one has, the task tells its parent. */
-static __always_inline void notice_stop(const struct signal_record *record)
+/*
+ * The other stop signals do not always stop a task. When one has, the task tells its parent, and
+ * with --lossless the keeper too. The status is 0 once a wait has taken it.
+ */
+static __always_inline void notice_stop(const struct signal_record *record, __u64 receiver)
 {
 	const struct sender_info *child = (void *)record->info;
 
-	if (record->signal == SIGCHLD && child->code == CLD_STOPPED && child->status != SIGSTOP) {
-		struct task_state *state = current_target();
+	if (record->signal != SIGCHLD || child->code != CLD_STOPPED || child->status < SIGTSTP || child->status > SIGTTOU)
+		return;
+	struct task_state *state = current_target();
+	struct status *now = get_status();
 
-		if (state)
-			send_stop(state, child->status);
-	}
+	if (state && now && !(now->keeper && visible_id(receiver) == now->keeper))
+		send_stop(state, child->status);
 }
 
 SEC("tp_btf/signal_generate")
@@ -96,7 +102,7 @@ int sysbeam_send(__u64 *context)
 	if (record.signal == SIGKILL)
 		return 0;
 	read_info(&record, address_of((void *)context[1]));
-	notice_stop(&record);
+	notice_stop(&record, address_of((void *)context[2]));
 
 	__u64 task = address_of((void *)context[2]), group = FIELD64(task, task_signal);
 	bool is_dying = FIELD32(group, signal_flags) & SIGNAL_GROUP_EXIT;

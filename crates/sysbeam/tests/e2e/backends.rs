@@ -179,6 +179,27 @@ print(os.waitpid(child, 0)[1])";
 }
 
 #[test]
+fn each_stop_has_one_line_that_names_its_signal() {
+    let script = "import os, signal, time
+for stop in signal.SIGSTOP, signal.SIGTSTP:
+    child = os.fork()
+    if child == 0:
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        os.kill(os.getpid(), stop)
+        os._exit(0)
+    os.waitpid(child, os.WUNTRACED)
+    time.sleep(0.1)
+    os.kill(child, signal.SIGCONT)
+    os.waitpid(child, 0)";
+    for option in ["--backend=bpf", "--backend=ptrace", "--lossless"] {
+        let ran = sysbeam(&[option, "-e", "kill", "/usr/bin/python3", "-c", script]).succeed();
+        let stops = ran.stderr.lines().filter_map(|line| Some(line.split_once("stopped by ")?.1));
+        assert_eq!(stops.collect::<Vec<_>>(), ["SIGSTOP ---", "SIGTSTP ---"], "{option}");
+    }
+}
+
+#[test]
 fn ptrace_attaches_to_every_thread_and_lets_go() {
     let mut process = command(program("ticker"), &[]).start();
     process.wait_for("ready");
