@@ -16,6 +16,16 @@ fn is_special(byte: &u8) -> bool {
     b"*?[".contains(byte)
 }
 
+/// Only as a whole component before another does `**` mean more than `*`: no folder at all, too.
+fn with_single_stars(glob: &str) -> String {
+    let single = |component: &str| {
+        let mut characters: Vec<char> = component.chars().collect();
+        characters.dedup_by(|next, last| component != "**/" && (*last, *next) == ('*', '*'));
+        String::from_iter(characters)
+    };
+    glob.split_inclusive('/').map(single).collect()
+}
+
 impl Pattern {
     /// Matches these bytes and nothing else.
     pub fn exact(text: &[u8]) -> Pattern {
@@ -27,11 +37,8 @@ impl Pattern {
         if !text.iter().any(is_special) {
             return Ok(Pattern::exact(text));
         }
-        let mut glob = String::from_utf8_lossy(text).replace("/**/", "/*").replace("[^", "[!");
-        while glob.contains("**") {
-            glob = glob.replace("**", "*");
-        }
-        let glob = glob::Pattern::new(&glob)
+        let glob = String::from_utf8_lossy(text).replace("[^", "[!");
+        let glob = glob::Pattern::new(&with_single_stars(&glob))
             .map_err(|error| format!("{}; write a bracket itself as [[]", error.msg))?;
         Ok(Pattern { text: text.into(), glob: Some(Rc::new(glob)) })
     }
@@ -89,6 +96,9 @@ mod tests {
         for pattern in ["/etc/*", "*.conf", "/etc/**/b.conf", "/etc/**", "/etc/[^b]/?.conf"] {
             assert!(glob(pattern).matches(b"/etc/a/b.conf"), "{pattern}");
         }
+        let deep = glob("/a/**/**/b");
+        assert!(deep.matches(b"/a/b") && deep.matches(b"/a/x/y/b") && !deep.matches(b"/a/xb"));
+        assert!(glob("**/b***").matches(b"/a/bc"));
         assert!(!glob("/etc/*").matches(b"/etcetera") && glob("/a[1]").matches(b"/a[1]"));
         assert!(glob("/a*").matches(b"/a\xff") && Pattern::glob(b"/a[").is_err());
     }
