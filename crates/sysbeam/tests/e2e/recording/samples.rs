@@ -34,8 +34,23 @@ fn call_chains_and_periods() {
         &["Children +Self +Symbol", r"^ +(9\d|100)\.\d\d% +\d\.\d\d% +\[\.\] main$"],
     );
     assert_lines(&report, &[r"^\d+\.\d\d% .*main;hot_loop$"]);
+    let own = folder.output("report --no-children --percent-limit 50");
+    let rows: Vec<_> = own.lines().filter(|line| line.starts_with(' ')).collect();
+    assert!(rows.len() == 1 && has_line(rows[0], HOT), "{own}");
     folder.output("record -F 99 true");
     assert_lines(&folder.output("report --header-only"), &[r"sample_freq \} = 99, .* freq = 1"]);
+}
+
+#[test]
+fn symfs_has_the_programs_that_are_no_longer_at_their_paths() {
+    let folder = Folder::new();
+    let script =
+        r#"cp "$0" spin; "$SYSBEAM" record -g ./spin; mkdir -p "root$PWD"; mv spin "root$PWD""#;
+    folder.shell(script).arg(spin()).succeed();
+    for reader in ["report", "script"] {
+        assert!(!folder.output(reader).contains("hot_loop"));
+        assert!(folder.output(&format!("{reader} --symfs root")).contains("hot_loop"));
+    }
 }
 
 #[test]
