@@ -15,7 +15,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         arguments.push(format!("-I{folder}"));
     }
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
-    for (name, variant) in [("tracer.bpf.o", "-UPLAIN"), ("plain.bpf.o", "-DPLAIN")] {
+    let builds = [
+        ("full.bpf.o", "-ULEAN_SIEVE"),
+        ("plain.bpf.o", "-DLEAN_SIEVE=0"),
+        ("counting.bpf.o", "-DLEAN_SIEVE=SIEVE_COUNTS|SIEVE_QUIET"),
+    ];
+    for (name, variant) in builds {
         let arguments = arguments.iter().map(String::as_str).chain([variant]);
         let mut builder = SkeletonBuilder::new();
         builder.source("src/bpf/tracer.bpf.c").obj(folder.join(name)).clang_args(arguments);

@@ -84,6 +84,11 @@ impl Sieve {
         ])
     }
 
+    /// Whether no call will ever be sent. Whoever watches the counts live may ask for calls too.
+    pub fn only_counts(&self) -> bool {
+        self.counting.is_some_and(|counting| counting.is_quiet && counting.interval.is_none())
+    }
+
     /// The rule for each of [`planned_calls`].
     pub fn rules(&self) -> Vec<Rule> {
         let source = |file| match file {

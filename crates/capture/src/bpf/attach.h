@@ -80,7 +80,7 @@ int sysbeam_attach(struct task_iterator *context)
 
 	if (FIELD32(address, task_flags) & (PF_EXITING | PF_KTHREAD))
 		return 0;
-	struct task_state *state = config.flags & CONFIG_EVERY_TASK ? state_of(task, address) : mark_if_listed(task, address);
+	struct task_state *state = IS_SET(CONFIG_EVERY_TASK) ? state_of(task, address) : mark_if_listed(task, address);
 
 	if (state && !state->sequence && !(state->flags & TASK_BEFORE_EXEC) && is_target(state, address))
 		report_waiting(task, address, state);

@@ -47,30 +47,41 @@ enum { LOOP_AGAIN, LOOP_DONE };
 const volatile struct config config SEC(".rodata.config");
 const volatile struct offsets offsets SEC(".rodata.offsets");
 
-/* Linux 6.2 and later. A load through its result gives 0 where it would fault. */
-#ifdef LOADER_BINDS_CAST
-static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)0x5bea5ca5;
+/*
+ * A kernel field's offset, and its address in an object. The tracer's loader writes offsets into
+ * the instructions, which halves the code for each read (see binding.rs); scripts load them.
+ */
+#ifdef BOUND_BY_LOADER
+#define PLACEHOLDER_OF(field) (PLACEHOLDER_OFFSETS + __builtin_offsetof(struct offsets, field) / sizeof(__u32))
+#define OFFSET(field) ({ __u32 offset_; asm("%0 = %1" : "=w"(offset_) : "i"(PLACEHOLDER_OF(field))); offset_; })
+#define AT(object, field) ({ __u64 at_ = (object); asm("%0 += %1" : "+r"(at_) : "i"(PLACEHOLDER_OF(field))); at_; })
+#define WORD_TYPE PLACEHOLDER_WORD_TYPE
+static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)PLACEHOLDER_CAST;
 #else
+#define OFFSET(field) offsets.field
+#define AT(object, field) ((object) + offsets.field)
+#define WORD_TYPE config.word_type
+/* Linux 6.2 and later. A load through its result gives 0 where it would fault. */
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 #endif
 
-/* The plain build leaves out whatever these settings switch on, and always reads directly. */
-#ifdef PLAIN
-#define OPTIONAL_SETTINGS(type, name, section) static const type name
-#define READS_DIRECTLY true
+/* A lean build has one fixed sieve, no events and few settings, and always reads directly. */
+#ifdef LEAN_SIEVE
+#define IS_LEAN true
+#define IS_SET(flag) ((flag) & CONFIG_OF_LEAN_BUILDS && config.flags & (flag))
 #else
-#define OPTIONAL_SETTINGS(type, name, section) const volatile type name SEC(section)
-#define READS_DIRECTLY config.word_type
+#define IS_LEAN false
+#define IS_SET(flag) (config.flags & (flag))
 #endif
 
-#define DEFINE_READER(type, name)                                                           \
-	static __always_inline type name(__u64 address)                                     \
-	{                                                                                   \
-		type value;                                                                 \
-		if (READS_DIRECTLY)                                                         \
-			return *(volatile type *)bpf_rdonly_cast((void *)address, config.word_type); \
-		bpf_probe_read_kernel(&value, sizeof(value), (void *)address);              \
-		return value;                                                               \
+#define DEFINE_READER(type, name)                                                      \
+	static __always_inline type name(__u64 address)                                \
+	{                                                                              \
+		type value;                                                            \
+		if (IS_LEAN || config.word_type)                                       \
+			return *(volatile type *)bpf_rdonly_cast((void *)address, WORD_TYPE); \
+		bpf_probe_read_kernel(&value, sizeof(value), (void *)address);         \
+		return value;                                                          \
 	}
 
 DEFINE_READER(__u64, kernel_u64)
@@ -78,9 +89,9 @@ DEFINE_READER(__u32, kernel_u32)
 DEFINE_READER(__u16, kernel_u16)
 
 /* A field of the kernel's object at an address, by its name in offsets.h. */
-#define FIELD64(object, field) kernel_u64((object) + offsets.field)
-#define FIELD32(object, field) kernel_u32((object) + offsets.field)
-#define FIELD16(object, field) kernel_u16((object) + offsets.field)
+#define FIELD64(object, field) kernel_u64(AT(object, field))
+#define FIELD32(object, field) kernel_u32(AT(object, field))
+#define FIELD16(object, field) kernel_u16(AT(object, field))
 
 /* A pointer that the verifier tracks, as a plain number. */
 static __always_inline __u64 address_of(const void *pointer)
@@ -90,6 +101,9 @@ static __always_inline __u64 address_of(const void *pointer)
 	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
 	return address;
 }
+
+/* clang would not pass an argument that a build leaves unused, but the verifier wants them all. */
+#define KEEP_ARGUMENT(argument) asm volatile("" : : "r"(argument))
 
 /* Bounds a value in a way that the compiler cannot optimise out of the verifier's sight. */
 #define AT_MOST(value, most)                                                                \

@@ -53,7 +53,7 @@ static __always_inline __u32 look_inside(__u32 index, __u64 regs)
 /* The ABI is a property of the call: a 64-bit program can use `int 0x80`. */
 static __always_inline __u32 call_index(__u64 task, __u64 regs, __u32 number)
 {
-	bool is_compat = offsets.task_abi_status != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
+	bool is_compat = OFFSET(task_abi_status) != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
 	__u32 index = smaller(number, CALLS_PER_ABI - 1);
 
 	return is_compat ? look_inside(CALLS_PER_ABI + index, regs) : index;
@@ -104,9 +104,9 @@ static __always_inline bool is_selected(const struct task_state *state, const st
 }
 
 /* Decides on the call at `state->call_index`, and sends its entry. Global, to be verified once. */
-__noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s32 number, __u32 flags)
+__noinline int enter_call(struct task_state *state, struct scratch *scratch, __u64 regs, __s32 number, __u32 flags)
 {
-	if (!state)
+	if (ONLY_COUNTS || !state || !scratch)
 		return 0;
 	const struct call_plan *plan = plan_at(state->call_index);
 
@@ -116,15 +116,9 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 	/* A call that was put off has been decided on, and its arguments are saved. */
 	bool was_put_off = sieve && state->sifted & SIFTED_PUT_OFF;
 
-	if (!plan || !(was_put_off || is_selected(state, plan, task)))
+	if (!plan || !(was_put_off || is_selected(state, plan, scratch->task)))
 		return 0;
-	struct scratch *scratch = claim_scratch(task);
-
 	state->sequence++;
-	if (!scratch) {
-		lose_call(state);
-		return 0;
-	}
 	if (!was_put_off)
 		save_arguments(state, regs);
 	state->off_cpu = 0;
@@ -136,7 +130,6 @@ __noinline int enter_call(struct task_state *state, __u64 task, __u64 regs, __s3
 		state->stage = STAGE_SENT;
 	else
 		lose_call(state);
-	release_scratch(scratch);
 	return 0;
 }
 
@@ -152,6 +145,8 @@ __noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __
 {
 	if (!sieve || !state)
 		return false;
+	KEEP_ARGUMENT(task);
+	KEEP_ARGUMENT(regs);
 	state->stage = STAGE_SILENT;
 	state->sifted = 0;
 	if (!is_selected(state, plan_at(state->call_index), task))
@@ -161,7 +156,7 @@ __noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __
 	bool is_sent = sift_entry(state, task, number);
 
 	/* A script's hook at the exit could not run the plan of an entry that was put off. */
-	if (!state->sifted || !has_plan_flag(state, CALL_SCRIPTED))
+	if (ONLY_COUNTS || !state->sifted || !has_plan_flag(state, CALL_SCRIPTED))
 		return is_sent;
 	state->sifted &= ~SIFTED_PUT_OFF;
 	return !(sieve & SIEVE_QUIET);
@@ -182,7 +177,9 @@ int sysbeam_enter(__u64 *context)
 	state->call_index = call_index(task, context[0], number);
 	if (sieve && !has_plan_flag(state, CALL_SCRIPT_ENTERS) && !passes_sieve(state, task, context[0], number))
 		return 0;
-	enter_call(state, task, context[0], number, 0);
+	if (ONLY_COUNTS)
+		return 0;
+	enter_call(state, own_scratch(SCRATCH_OF_ENTRIES, task), context[0], number, 0);
 	send_call_stack(context, state);
 	return 0;
 }
@@ -212,54 +209,44 @@ static __always_inline bool dies_in_call(__u64 task, __s64 result)
  * An exit without an entry is that of a call that seccomp refused or that was under way at
  * the attach, and its arguments are still in the registers; or a new task's first return.
  */
-static __always_inline void enter_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result, __u32 flags)
+static __always_inline bool enters_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result, __u32 flags)
 {
 	state->call_index = call_index(task, regs, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
 	if (!plan || number == -1 || plan->flags & CALL_SCRIPTED || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
-		return;
-	if (sieve) {
-		passes_sieve(state, task, regs, number);
-		state->sifted &= SIFTED_WANTED;
-		if (!state->sifted || !sift_exit(state, task, result, !flags))
-			return;
-	}
-	enter_call(state, task, regs, number, ENTER_LATE);
+		return false;
+	if (!sieve)
+		return true;
+	passes_sieve(state, task, regs, number);
+	state->sifted &= SIFTED_WANTED;
+	return state->sifted && sift_exit(state, task, result, !flags);
 }
 
 static __always_inline void exit_call(struct task_state *state, __u64 task, __s64 result, __u32 flags)
 {
-	struct exit_record bare = { .sequence = state->sequence, .flags = flags, .result = result, .off_cpu = state->off_cpu };
 	const struct call_plan *plan = plan_at(state->call_index);
-	bool is_sent = false;
+	struct scratch *scratch = own_scratch(SCRATCH_OF_EXITS, task);
+	struct header header;
 
-	fill_header(&bare.header, RECORD_EXIT, state);
-	stamp_exit(state, &bare.header);
-	if (!plan || !(plan->at_exit || state->incomplete)) {
-		is_sent = emit(&bare.header, sizeof(bare));
-	} else {
-		struct scratch *scratch = claim_scratch(task);
-
-		if (scratch) {
-			struct exit_record *record = FIXED_PART(scratch, struct exit_record);
-
-			scratch->registers[REGISTER_RESULT] = result;
-			if (state->incomplete) {
-				/* The kernel has most likely faulted the memory in by now. */
-				scratch->flags = SCRATCH_LATE | SCRATCH_RETRY;
-				run_plan(scratch, state, plan->at_entry);
-				refer_to_files(scratch, state);
-				scratch->flags &= SCRATCH_LOST;
-			}
-			if (!(flags & EXIT_NO_RESULT))
-				run_plan(scratch, state, plan->at_exit);
-			*record = bare;
-			is_sent = EMIT_WITH_PAYLOADS(scratch, record);
-			release_scratch(scratch);
-		}
+	if (!plan || !scratch)
+		return lose_call(state);
+	fill_header(&header, RECORD_EXIT, state);
+	stamp_exit(state, &header);
+	scratch->registers[REGISTER_RESULT] = result;
+	if (state->incomplete) {
+		/* The kernel has most likely faulted the memory in by now. */
+		scratch->flags = SCRATCH_LATE | SCRATCH_RETRY;
+		run_plan(scratch, state, plan->at_entry);
+		refer_to_files(scratch, state);
+		scratch->flags &= SCRATCH_LOST;
 	}
-	if (!is_sent)
+	if (plan->at_exit && !(flags & EXIT_NO_RESULT))
+		run_plan(scratch, state, plan->at_exit);
+	struct exit_record *record = FIXED_PART(scratch, struct exit_record);
+
+	*record = (struct exit_record){ header, state->sequence, flags, result, state->off_cpu };
+	if (!EMIT_WITH_PAYLOADS(scratch, record))
 		lose_call(state);
 }
 
@@ -284,23 +271,26 @@ int sysbeam_exit(__u64 *context)
 
 	if (!state || script_ends_call(state, task, regs, number))
 		return 0;
-	if (state->stage == STAGE_OUTSIDE) {
+	bool is_late = state->stage == STAGE_OUTSIDE, enters = false;
+
+	if (is_late) {
 		/* With a signal, seccomp leaves the call's number where the result would be. */
 		if (result == number && is_pending(task, SIGSYS))
 			flags = EXIT_NO_RESULT;
-		enter_late(state, task, regs, number, result, flags);
-		send_call_stack(context, state);
+		enters = enters_late(state, task, regs, number, result, flags);
 	} else if (sieve && state->sifted && is_running() && !dies_in_call(task, result)) {
-		if (sift_exit(state, task, result, true) && state->sifted & SIFTED_PUT_OFF) {
-			enter_call(state, task, regs, state->number, 0);
-			send_call_stack(context, state);
-		}
+		enters = sift_exit(state, task, result, true) && state->sifted & SIFTED_PUT_OFF;
+		number = state->number;
 	}
-	if (state->stage == STAGE_SENT) {
+	if (!ONLY_COUNTS && enters) {
+		enter_call(state, own_scratch(SCRATCH_OF_EXITS, task), regs, number, is_late ? ENTER_LATE : 0);
+		send_call_stack(context, state);
+	}
+	if (!ONLY_COUNTS && state->stage == STAGE_SENT) {
 		if (!is_running() || dies_in_call(task, result))
 			return 0;
 		exit_call(state, task, result, flags);
-		if (config.flags & CONFIG_LOSSLESS)
+		if (IS_SET(CONFIG_LOSSLESS))
 			hold_back_if_full(task);
 	}
 	state->stage = STAGE_OUTSIDE;

@@ -35,7 +35,7 @@ __noinline int refer_to_file(struct scratch *scratch, struct task_state *state, 
 	bpf_find_vma(bpf_get_current_task_btf(), cold->address, note_area, &context, 0);
 	if (!scratch->cold_file)
 		return 0;
-	__u64 inode = FIELD64(FIELD64(scratch->cold_file + offsets.file_path, path_dentry), dentry_inode);
+	__u64 inode = FIELD64(FIELD64(scratch->cold_file + OFFSET(file_path), path_dentry), dentry_inode);
 
 	cold->offset = scratch->cold_shift + cold->address;
 	cold->length = smaller(cold->length, scratch->cold_end - cold->address);

@@ -40,7 +40,7 @@ __noinline long event_owner(void)
 
 	if (!is_running())
 		return -1;
-	if (!(config.flags & CONFIG_EVERY_TASK)) {
+	if (!IS_SET(CONFIG_EVERY_TASK)) {
 		state = bpf_task_storage_get(&tasks, bpf_get_current_task_btf(), 0, 0);
 		if (!state || state->flags & (TASK_EXCLUDED | TASK_GONE))
 			return -1;

@@ -33,8 +33,8 @@ __noinline int add_file_state(struct scratch *scratch, __u32 fd)
 
 	if (!file)
 		return 0;
-	__u64 dentry = FIELD64(file + offsets.file_path, path_dentry), inode = FIELD64(dentry, dentry_inode);
-	__u32 magic = FIELD64(FIELD64(inode, inode_superblock), superblock_magic);
+	__u64 dentry = FIELD64(AT(file, file_path), path_dentry), inode = FIELD64(dentry, dentry_inode);
+	__u32 magic = magic_of(inode);
 	__u64 name = magic == ANON_INODE_FS_MAGIC ? kernel_u64(FIELD64(dentry, dentry_name)) : 0;
 	__u64 private = FIELD64(file, file_private);
 	struct file_state *found = (void *)(next_payload(scratch) + 1);
@@ -45,7 +45,7 @@ __noinline int add_file_state(struct scratch *scratch, __u32 fd)
 		found->id = id_of_pid(name ? private : FIELD64(inode, inode_private));
 		if (!found->id)
 			return 0;
-	} else if (name == NAME_OF_EVENTFD && offsets.eventfd_id != ABSENT) {
+	} else if (name == NAME_OF_EVENTFD && OFFSET(eventfd_id) != ABSENT) {
 		found->kind = STATE_EVENTFD;
 		found->value = FIELD64(private, eventfd_count);
 		found->id = FIELD32(private, eventfd_id);
@@ -54,7 +54,7 @@ __noinline int add_file_state(struct scratch *scratch, __u32 fd)
 		found->kind = STATE_SIGNALFD;
 		found->value = kernel_u64(private);
 	} else if ((FIELD16(inode, inode_mode) & S_IFMT) == S_IFCHR && FIELD32(inode, inode_device) == PTMX_DEVICE &&
-		   private && offsets.terminal_index != ABSENT) {
+		   private && OFFSET(terminal_index) != ABSENT) {
 		found->kind = STATE_TERMINAL_MASTER;
 		found->id = FIELD32(FIELD64(private, terminal_of_file), terminal_index);
 	} else {

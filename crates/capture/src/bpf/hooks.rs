@@ -33,22 +33,9 @@ const HOOKS: [(&str, &str); 10] = [
 /// A tracepoint, and what older kernels call it.
 const RENAMED: (&CStr, &CStr) = (c"io_uring_submit_req", c"io_uring_submit_sqe");
 const LICENSE: &CStr = c"Dual MIT/GPL";
+/// With these, the largest program is all that is waited for.
+const MOST_HELPERS: usize = 3;
 const LOG_SIZE: usize = 1 << 20;
-/// What `base.h` calls in place of `bpf_rdonly_cast`.
-const CAST_PLACEHOLDER: u32 = 0x5bea5ca5;
-
-/// The object with its calls of `bpf_rdonly_cast` bound to that function's id, or to 0 if they are dead code.
-pub fn bind_cast(object: &[u8], function: u32) -> Vec<u8> {
-    let call = |kind: u32, id: u32| {
-        (u64::from(id) << 32 | u64::from(kind << 12 | bpf::BPF_JMP | bpf::BPF_CALL)).to_le_bytes()
-    };
-    let mut bound = object.to_vec();
-    for at in memchr::memmem::find_iter(object, &call(0, CAST_PLACEHOLDER)) {
-        bound[at..][..size_of::<bpf_insn>()]
-            .copy_from_slice(&call(bpf::BPF_PSEUDO_KFUNC_CALL, function));
-    }
-    bound
-}
 
 /// The name in the kernel's BTF of each hook's tracepoint. That of an untyped hook is not found there.
 pub fn tracepoint_types() -> [String; HOOKS.len()] {
@@ -176,15 +163,19 @@ fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prep
     prepared.ok_or(io::ErrorKind::NotFound).failing_to("find the BPF programs")
 }
 
-/// Loads the hooks, on two threads. The rest of the object is left for libbpf to load.
+/// Loads the hooks, on up to four threads. The rest of the object is left for libbpf to load.
 pub fn load(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Hook>, Error> {
     let queue = Mutex::new(prepare(object, tracepoint_types)?);
     let next = || queue.lock().ok()?.pop();
     let work = || std::iter::from_fn(next).map(Prepared::load).collect::<Vec<_>>();
     std::thread::scope(|scope| {
-        let helper = std::thread::Builder::new().spawn_scoped(scope, work);
+        let cpus = nix::sched::sched_getaffinity(nix::unistd::Pid::from_raw(0));
+        let usable = |cpu: &usize| cpus.is_ok_and(|cpus| cpus.is_set(*cpu) == Ok(true));
+        let spare = (0..nix::sched::CpuSet::count()).filter(usable).skip(1).take(MOST_HELPERS);
+        let helpers: Vec<_> =
+            spare.flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, work)).collect();
         let mut loaded = work();
-        loaded.extend(helper.into_iter().flat_map(|helper| {
+        loaded.extend(helpers.into_iter().flat_map(|helper| {
             helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         }));
         loaded.into_iter().collect()

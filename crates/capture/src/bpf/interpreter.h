@@ -140,7 +140,7 @@ static __always_inline long run_step(struct machine *machine, bool is_other)
 				__u32 fd = step->flags & STEP_IMMEDIATE ? right : left;
 
 				name_descriptor(scratch, machine->state, fd);
-				if (config.flags & CONFIG_FILE_STATES) {
+				if (IS_SET(CONFIG_FILE_STATES)) {
 					make_room(scratch, machine->state);
 					add_file_state(scratch, fd);
 				}

@@ -12,11 +12,11 @@
 SEC("tp_btf/sched_process_fork")
 int sysbeam_fork(__u64 *context)
 {
-	bool every_task = config.flags & CONFIG_EVERY_TASK;
+	bool every_task = IS_SET(CONFIG_EVERY_TASK);
 	__u64 task = bpf_get_current_task();
 	struct task_state *parent = state_of(bpf_get_current_task_btf(), task);
 
-	if (!parent || parent->flags & TASK_GONE || !(every_task || config.flags & CONFIG_INHERIT))
+	if (!parent || parent->flags & TASK_GONE || !(every_task || IS_SET(CONFIG_INHERIT)))
 		return 0;
 	struct task_state *child = bpf_task_storage_get(&tasks, (void *)context[1], 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
@@ -31,7 +31,7 @@ int sysbeam_fork(__u64 *context)
 		return 0;
 	struct fork_record record = { .child_pid = child->pid, .child_tid = child->tid };
 	__u64 pid = FIELD64(address_of((void *)context[1]), task_pid);
-	__u64 innermost = pid + offsets.pid_numbers + FIELD32(pid, pid_level) * offsets.upid_size;
+	__u64 innermost = AT(pid, pid_numbers) + FIELD32(pid, pid_level) * OFFSET(upid_size);
 	__u32 pid_namespace = FIELD32(FIELD64(innermost, upid_namespace), pid_namespace_inode);
 
 	record.own_tid = FIELD32(innermost, upid_number);
@@ -137,7 +137,7 @@ int sysbeam_exec(__u64 *context)
 	/* The memory that the entry could not read is gone. */
 	state->incomplete = false;
 	forget_names(state);
-	if (config.flags & CONFIG_DETACH_AT_EXEC && !is_launch)
+	if (IS_SET(CONFIG_DETACH_AT_EXEC) && !is_launch)
 		let_go(state, task);
 	return 0;
 }

@@ -14,6 +14,7 @@ use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_HDR_SZ};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
 use super::shared::Status;
+use crate::spool::CHUNK_SIZE;
 
 pub fn page_size() -> usize {
     nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
@@ -174,7 +175,7 @@ impl SharedStatus {
 pub struct Ring {
     descriptor: OwnedFd,
     consumer: Mapping,
-    /// A page with the producer's position, then the data twice over, so that no record wraps.
+    /// A page with the producer's position, the data, and its start again, so that no record wraps.
     producer: Mapping,
     data_offset: usize,
     size: usize,
@@ -185,7 +186,7 @@ impl Ring {
         let page = page_size();
         let (consumer, producer) = (
             Mapping::writable(map, page)?,
-            Mapping::new(map, page, page + 2 * size, ProtFlags::PROT_READ)?,
+            Mapping::new(map, page, page + size + size.min(CHUNK_SIZE), ProtFlags::PROT_READ)?,
         );
         Ok(Ring {
             descriptor: map.try_clone_to_owned()?,

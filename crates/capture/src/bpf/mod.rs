@@ -1,5 +1,6 @@
 //! Loads and attaches the BPF programs in this folder.
 
+mod binding;
 mod btf;
 mod cold;
 mod config;
@@ -40,15 +41,11 @@ use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus, skipped_runs};
 use self::offsets::KernelLayout;
 pub use self::rings::Rings;
-use self::shared::{TASK_BEFORE_EXEC, TASK_GONE, TaskState};
+use self::shared::{Config, TASK_BEFORE_EXEC, TASK_GONE, TaskState};
 use crate::error::Failing;
 use crate::launch::Child;
 use crate::{Error, LiveOptions, Target};
 
-const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.bpf.o"));
-/// The same without filters, counts, events and stacks, for kernels that can read their memory
-/// directly. The verifier takes time even for code that is switched off.
-const PLAIN_OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
 const ATTACH_PROGRAM: &str = "sysbeam_attach";
 const SWITCH_PROGRAM: &str = "sysbeam_switch";
 /// Threads that appear while the attach marks their siblings need another walk.
@@ -76,11 +73,11 @@ fn walks_tasks(target: &Target) -> bool {
 fn prepare(
     object: &mut OpenObject,
     options: &LiveOptions,
+    config: &Config,
     kernel: &KernelLayout,
 ) -> Result<(), Error> {
     counts::prepare(object, &options.sieve)?;
     requests::prepare(object, options.shows_requests && kernel.has_io_uring)?;
-    let config = config::build(options, kernel)?;
     for mut map in object.maps_mut() {
         match map.name().to_str().unwrap_or_default() {
             ".rodata.config" => map.set_initial_value(config.as_bytes()),
@@ -151,15 +148,11 @@ impl Tracer {
     pub fn load(options: &LiveOptions) -> Result<Tracer, Error> {
         log::collect();
         let kernel = offsets::read(&hooks::tracepoint_types())?;
-        let is_plain =
-            kernel.cast.is_some() && options.sieve.flags() == 0 && options.events.is_empty();
-        let bytes = hooks::bind_cast(
-            if is_plain { PLAIN_OBJECT } else { OBJECT },
-            kernel.cast.map_or(0, |(function, _)| function),
-        );
+        let config = config::build(options, &kernel)?;
+        let bytes = binding::object_for(options, &config, &kernel);
         let mut object =
             ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
-        prepare(&mut object, options, &kernel)?;
+        prepare(&mut object, options, &config, &kernel)?;
         let hooks = hooks::load(&mut object, &kernel.tracepoints)?;
         let object = object.load().bpf_failing_to("load the BPF programs")?;
         let lists = map_named(&object, "lists")?;

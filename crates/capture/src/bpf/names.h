@@ -59,12 +59,12 @@ static __always_inline long climb(struct scratch *scratch, bool copies)
 	if (dentry == scratch->walk.root_dentry && vfsmount == scratch->walk.root_mount)
 		goto at_root;
 	if (dentry == FIELD64(vfsmount, vfsmount_root)) {
-		__u64 mount = vfsmount - offsets.mount_public, parent = FIELD64(mount, mount_parent);
+		__u64 mount = vfsmount - OFFSET(mount_public), parent = FIELD64(mount, mount_parent);
 
 		if (parent == mount)
 			goto at_root;
 		scratch->walk.dentry = FIELD64(mount, mount_point);
-		scratch->walk.mount = parent + offsets.mount_public;
+		scratch->walk.mount = AT(parent, mount_public);
 		return LOOP_AGAIN;
 	}
 	scratch->walk.dentry = FIELD64(dentry, dentry_parent);
@@ -103,7 +103,7 @@ static __always_inline __u64 inode_of_sock(__u64 sock)
 {
 	__u64 socket = FIELD64(sock, sock_socket);
 
-	return socket ? FIELD64(socket + offsets.socket_inode, inode_number) : 0;
+	return socket ? FIELD64(AT(socket, socket_inode), inode_number) : 0;
 }
 
 /* Returns the length of the socket's path, which it puts after `name`. */
@@ -116,7 +116,7 @@ static __always_inline __u64 describe_unix(struct socket_name *name, __u64 sock)
 	if (!address)
 		return 0;
 	__u64 length = AT_MOST(FIELD32(address, unix_address_length) - sizeof(__u16), UNIX_PATH_MAX);
-	return bpf_probe_read_kernel(name + 1, length, (void *)address + offsets.unix_address_name + sizeof(__u16)) ? 0 : length;
+	return bpf_probe_read_kernel(name + 1, length, (void *)address + OFFSET(unix_address_name) + sizeof(__u16)) ? 0 : length;
 }
 
 /*
@@ -135,12 +135,12 @@ __noinline int describe_socket(struct scratch *scratch, __u64 sock, __u64 inode)
 	if (family == AF_INET) {
 		*(__u32 *)name->local_address = FIELD32(sock, sock_local_v4);
 		*(__u32 *)name->remote_address = FIELD32(sock, sock_remote_v4);
-	} else if (family == AF_INET6 && offsets.sock_local_v6 != ABSENT) {
-		bpf_probe_read_kernel(name->local_address, 16, (void *)sock + offsets.sock_local_v6);
-		bpf_probe_read_kernel(name->remote_address, 16, (void *)sock + offsets.sock_remote_v6);
-	} else if (family == AF_UNIX && offsets.unix_peer != ABSENT) {
+	} else if (family == AF_INET6 && OFFSET(sock_local_v6) != ABSENT) {
+		bpf_probe_read_kernel(name->local_address, 16, (void *)sock + OFFSET(sock_local_v6));
+		bpf_probe_read_kernel(name->remote_address, 16, (void *)sock + OFFSET(sock_remote_v6));
+	} else if (family == AF_UNIX && OFFSET(unix_peer) != ABSENT) {
 		path_length = describe_unix(name, sock);
-	} else if (family == AF_NETLINK && offsets.netlink_port != ABSENT) {
+	} else if (family == AF_NETLINK && OFFSET(netlink_port) != ABSENT) {
 		name->netlink_port = FIELD32(sock, netlink_port);
 	}
 	if (family == AF_INET || family == AF_INET6) {
@@ -165,9 +165,14 @@ __noinline int name_socket(struct scratch *scratch, struct task_state *state, __
 	if (is_known(scratch, state, fd, fingerprint))
 		return 0;
 	bpf_probe_read_kernel_str(name->protocol_name, sizeof(name->protocol_name),
-				  (void *)FIELD64(sock, sock_operations) + offsets.protocol_name);
+				  (void *)FIELD64(sock, sock_operations) + OFFSET(protocol_name));
 	commit_name(scratch, state, PAYLOAD_SOCKET, fd, fingerprint, sizeof(*name) + path_length);
 	return 0;
+}
+
+static __always_inline __u32 magic_of(__u64 inode)
+{
+	return FIELD64(FIELD64(inode, inode_superblock), superblock_magic);
 }
 
 static __always_inline __u64 file_of(__u64 task, __u32 fd)
@@ -184,11 +189,11 @@ __noinline int netlink_kind(__u64 task, __u32 fd)
 
 	if (!file)
 		return 0;
-	__u64 inode = FIELD64(FIELD64(file + offsets.file_path, path_dentry), dentry_inode);
+	__u64 inode = FIELD64(FIELD64(AT(file, file_path), path_dentry), dentry_inode);
 	/* Harmless for other files, so the test that most sockets fail comes first. */
-	__u64 sock = FIELD64(inode - offsets.socket_inode, socket_sock);
+	__u64 sock = FIELD64(inode - OFFSET(socket_inode), socket_sock);
 
-	if (FIELD16(sock, sock_family) != AF_NETLINK || FIELD64(FIELD64(inode, inode_superblock), superblock_magic) != SOCKFS_MAGIC)
+	if (FIELD16(sock, sock_family) != AF_NETLINK || magic_of(inode) != SOCKFS_MAGIC)
 		return 0;
 	return FIELD16(sock, sock_protocol) + 1;
 }
@@ -198,40 +203,32 @@ __noinline int name_descriptor(struct scratch *scratch, struct task_state *state
 {
 	if (!scratch || !state)
 		return 0;
-	__u64 fs = FIELD64(scratch->task, task_fs), file = 0, path = fs + offsets.fs_cwd;
+	__u64 fs = FIELD64(scratch->task, task_fs), file = 0, path = AT(fs, fs_cwd);
 
 	if (fd != AT_FDCWD) {
 		file = fd == COLD_FILE && scratch->flags & SCRATCH_RETRY ? scratch->cold_file : file_of(scratch->task, fd);
 		if (!file)
 			return 0;
-		path = file + offsets.file_path;
+		path = AT(file, file_path);
 	}
 	__u64 dentry = FIELD64(path, path_dentry), mount = FIELD64(path, path_mount);
 	__u64 inode = FIELD64(dentry, dentry_inode), number = FIELD64(inode, inode_number);
-	__u64 operations = FIELD64(dentry, dentry_operations);
-	__u32 magic = FIELD64(FIELD64(inode, inode_superblock), superblock_magic);
 	bool has_parent = FIELD64(dentry, dentry_parent) != dentry;
-	__u16 flags = 0;
+	__u16 flags = has_parent && !FIELD64(dentry, dentry_hashed) ? FILE_DELETED : 0;
 
 	if (!inode)
 		return 0;
-	if (magic == SOCKFS_MAGIC) {
+	if (!has_parent && magic_of(inode) == SOCKFS_MAGIC) {
 		/* The socket lies right before its inode, also where the file is only an O_PATH. */
-		__u64 sock = FIELD64(inode - offsets.socket_inode, socket_sock);
+		__u64 sock = FIELD64(inode - OFFSET(socket_inode), socket_sock);
 
 		if (sock)
 			return name_socket(scratch, state, fd, sock, describe_socket(scratch, sock, number));
 	}
-	/* The same tests as in the kernel's d_path. */
-	if (operations && FIELD64(operations, operations_make_name) && (has_parent || dentry != FIELD64(mount, vfsmount_root)))
-		flags = FILE_PSEUDO;
-	else if (has_parent && !FIELD64(dentry, dentry_hashed))
-		flags = FILE_DELETED;
-
 	scratch->walk.fingerprint = mix(mix(mix(dentry + flags, number), FIELD32(inode, inode_generation)),
 					FIELD64(dentry, dentry_hash_and_length));
-	scratch->walk.root_dentry = FIELD64(fs + offsets.fs_root, path_dentry);
-	scratch->walk.root_mount = FIELD64(fs + offsets.fs_root, path_mount);
+	scratch->walk.root_dentry = FIELD64(AT(fs, fs_root), path_dentry);
+	scratch->walk.root_mount = FIELD64(AT(fs, fs_root), path_mount);
 	/* A file with no path reaches no root, and costs one step. */
 	start_climb(scratch, dentry, mount);
 	struct scratch *context = scratch;
@@ -240,8 +237,12 @@ __noinline int name_descriptor(struct scratch *scratch, struct task_state *state
 		return 0;
 
 	struct file_name *name = (void *)(next_payload(scratch) + 1);
+	__u64 operations = FIELD64(dentry, dentry_operations);
 
-	*name = (struct file_name){ number, magic, FIELD32(inode, inode_device), FIELD16(inode, inode_mode), flags };
+	/* The same test as in the kernel's d_path. */
+	if (operations && FIELD64(operations, operations_make_name) && (has_parent || dentry != FIELD64(mount, vfsmount_root)))
+		flags = FILE_PSEUDO;
+	*name = (struct file_name){ number, magic_of(inode), FIELD32(inode, inode_device), FIELD16(inode, inode_mode), flags };
 	start_climb(scratch, dentry, mount);
 	if (name->flags & FILE_PSEUDO) {
 		__u64 kind = FIELD64(FIELD64(FIELD64(inode, inode_private), namespace_operations), namespace_kind);

@@ -32,7 +32,7 @@ static __always_inline struct task_state *submitter_state(__u64 task)
 
 	if (!(FIELD32(task, task_flags) & PF_IO_WORKER))
 		return state_of(current, task);
-	return state_of(*(struct task_struct **)((__u8 *)current + offsets.task_leader), FIELD64(task, task_leader));
+	return state_of(*(struct task_struct **)((__u8 *)current + OFFSET(task_leader)), FIELD64(task, task_leader));
 }
 
 static __always_inline void end_request(struct task_state *state, __u64 request, __s64 result, __u32 flags)
@@ -133,6 +133,7 @@ __noinline int sift_request(__u64 request, __u64 task)
 
 	if (!state)
 		return false;
+	KEEP_ARGUMENT(task);
 	sift_entry(state, task, state->call_index);
 	if (!state->sifted) {
 		bpf_map_delete_elem(&requests, &request);
@@ -166,7 +167,7 @@ static __always_inline int submit(__u64 request, bool runs_plan)
 	__u64 task = bpf_get_current_task();
 
 	end_silent_request(request);
-	if (!admit_request(request, task) || (sieve && !sift_request(request, task)))
+	if (!admit_request(request, task) || (sieve && !sift_request(request, task)) || ONLY_COUNTS)
 		return 0;
 	struct task_state *state = bpf_map_lookup_elem(&requests, &request);
 

@@ -4,12 +4,14 @@
 
 #include "ring.h"
 
-#define SCRATCHES_PER_CPU 4
 #define FIXED_ROOM 128 /* for the largest fixed part of a record */
 #define FLUSH_AT 8192 /* payloads beyond this go ahead in a fragment */
 #define MAX_COLD 2 /* as many as a call has paths */
 #define CHUNK 4096 /* the most that one step copies */
 #define PAYLOAD_ROOM (FLUSH_AT + CHUNK + 1024)
+
+/* Each CPU has some scratches for whoever claims them, and one for each hook on system calls. */
+enum { SHARED_SCRATCHES = 4, SCRATCH_OF_ENTRIES = SHARED_SCRATCHES, SCRATCH_OF_EXITS, SCRATCHES_PER_CPU };
 
 enum {
 	SCRATCH_LATE = 1, /* the entry's plan runs at the exit */
@@ -47,35 +49,52 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
+static __always_inline struct scratch *scratch_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&scratches, &index);
+}
+
+static __always_inline void start_record(struct scratch *scratch, __u64 task)
+{
+	scratch->flags = scratch->used = 0;
+	scratch->task = task;
+}
+
 static long try_scratch(__u64 index, __u32 *found)
 {
-	__u32 key = index;
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
+	struct scratch *scratch = scratch_at(index);
 
 	if (!scratch || __sync_lock_test_and_set(&scratch->claimed, 1))
 		return LOOP_AGAIN;
-	*found = key;
+	*found = index;
 	return LOOP_DONE;
 }
 
-/* Programs can be preempted on recent kernels, so a CPU has several scratches. Global, to be verified once. */
+/* Programs can be preempted on recent kernels, so there are several. Global, to be verified once. */
 __noinline int claim_scratch_index(void)
 {
 	__u32 found = SCRATCHES_PER_CPU;
 
-	bpf_loop(SCRATCHES_PER_CPU, try_scratch, &found, 0);
+	bpf_loop(SHARED_SCRATCHES, try_scratch, &found, 0);
 	return found;
 }
 
 static __always_inline struct scratch *claim_scratch(__u64 task)
 {
-	__u32 key = claim_scratch_index();
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
+	struct scratch *scratch = scratch_at(claim_scratch_index());
 
-	if (scratch) {
-		scratch->flags = scratch->used = 0;
-		scratch->task = task;
-	}
+	if (scratch)
+		start_record(scratch, task);
+	return scratch;
+}
+
+/* The kernel runs a program at most once at a time on a CPU, so its own scratch needs no atomic claim. */
+static __always_inline struct scratch *own_scratch(__u32 index, __u64 task)
+{
+	struct scratch *scratch = scratch_at(index);
+
+	if (scratch)
+		start_record(scratch, task);
 	return scratch;
 }
 

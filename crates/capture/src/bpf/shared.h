@@ -14,6 +14,13 @@ enum config_flag { /* u32 */
 	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
 	CONFIG_FILE_STATES = 4096,
+	CONFIG_OF_LEAN_BUILDS = 2050, /* the two that they heed: INHERIT and LOSSLESS */
+};
+
+enum placeholder { /* u32 */
+	PLACEHOLDER_OFFSETS = 0x5bea5000, /* plus the index in `struct offsets` */
+	PLACEHOLDER_WORD_TYPE = 0x5bea5ffe,
+	PLACEHOLDER_CAST = 0x5bea5fff,
 };
 
 struct config { /* Fixed at load, so that the verifier removes what is switched off. */

@@ -58,8 +58,8 @@ static __always_inline __u64 value_of(const struct trial *trial, __u8 source)
 	case SOURCE_DURATION: return state->ended - state->entered;
 	case SOURCE_PID: return state->pid;
 	case SOURCE_TID: return state->tid;
-	case SOURCE_COMM_START: return kernel_u64(trial->task + offsets.task_comm);
-	case SOURCE_COMM_END: return kernel_u64(trial->task + offsets.task_comm + 8);
+	case SOURCE_COMM_START: return kernel_u64(trial->task + OFFSET(task_comm));
+	case SOURCE_COMM_END: return kernel_u64(trial->task + OFFSET(task_comm) + 8);
 	default: return state->args[AT_MOST(source, 5)];
 	}
 }
@@ -113,8 +113,8 @@ __noinline int run_tests(struct task_state *state, __u64 task, __u64 result, __u
 
 static __always_inline bool sends_calls(void)
 {
-	if (!(sieve & SIEVE_QUIET))
-		return true;
+	if (ONLY_COUNTS || !(sieve & SIEVE_QUIET))
+		return !ONLY_COUNTS;
 	struct status *now = get_status();
 
 	return now && now->sends_calls;

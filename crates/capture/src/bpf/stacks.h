@@ -65,8 +65,8 @@ static __always_inline void add_stack(void *context, struct workspace *space, __
 	    !FIELD64(mm, mm_end_code))
 		return;
 	__u64 regs = address_of((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	bool is_32_bit = offsets.regs_segment != ABSENT && FIELD16(regs, regs_segment) == X86_USER32_CS;
-	__u64 size = AT_MOST(offsets.regs_size, MOST_REGISTER_BYTES);
+	bool is_32_bit = OFFSET(regs_segment) != ABSENT && FIELD16(regs, regs_segment) == X86_USER32_CS;
+	__u64 size = AT_MOST(OFFSET(regs_size), MOST_REGISTER_BYTES);
 
 	if (flags & STACK_BY_CHAIN || is_32_bit)
 		add_chain(context, space, PAYLOAD_USER_CHAIN, BPF_F_USER_STACK);

@@ -15,7 +15,16 @@
 #define CELL_HINTS 256
 #define COUNTS_WAKE_INTERVAL (512 << 10)
 
-OPTIONAL_SETTINGS(__u32, sieve, ".rodata.sieve");
+/* Scripts read the section in every build. */
+const volatile __u32 configured_sieve SEC(".rodata.sieve");
+#ifdef LEAN_SIEVE
+static const __u32 sieve = LEAN_SIEVE;
+#else
+#define sieve configured_sieve
+#endif
+
+/* Such a build has no interpreter. */
+#define ONLY_COUNTS (IS_LEAN && sieve & SIEVE_QUIET)
 
 struct tally {
 	__u32 busy; /* the thread and the walk over all tasks exclude each other */
@@ -106,6 +115,17 @@ __noinline int send_tally(struct tally *tally, __u64 task)
 static __always_inline struct tally *current_tally(void)
 {
 	return bpf_task_storage_get(&tallies, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline void release_tally(struct tally *tally)
+{
+#ifdef __TARGET_ARCH_x86
+	/* Here stores are seen in order, and an exchange is slow. */
+	barrier();
+	*(volatile __u32 *)&tally->busy = 0;
+#else
+	__sync_lock_test_and_set(&tally->busy, 0);
+#endif
 }
 
 /* Sends the one payload in the scratch as the name of `key`, which the thread `tid` will not repeat. */
@@ -213,7 +233,7 @@ static __always_inline void follow_thread(struct tally *tally, const struct task
 {
 	const __u64 *comm = (__u64 *)tally->record.comm;
 	bool is_renamed = sieve & SIEVE_BY_COMM &&
-			  (comm[0] ^ kernel_u64(task + offsets.task_comm)) | (comm[1] ^ kernel_u64(task + offsets.task_comm + 8));
+			  (comm[0] ^ kernel_u64(AT(task, task_comm))) | (comm[1] ^ kernel_u64(AT(task, task_comm) + 8));
 
 	if (tally->record.header.tid == state->tid && tally->record.cgroup == cgroup && !is_renamed)
 		return;
@@ -257,7 +277,7 @@ __noinline int count_call(struct task_state *state, __u64 task, struct cell_key 
 		*cell = (struct cell){ *key, .least = time };
 	}
 	add_to_cell(cell, time, result);
-	__sync_lock_test_and_set(&tally->busy, 0);
+	release_tally(tally);
 	return 0;
 }
 
@@ -292,7 +312,7 @@ static __always_inline void send_last_counts(struct task_state *state, __u64 tas
 	if (!tally || __sync_lock_test_and_set(&tally->busy, 1))
 		return;
 	send_tally(tally, task);
-	__sync_lock_test_and_set(&tally->busy, 0);
+	release_tally(tally);
 }
 
 static __always_inline bool is_delayed(void)
@@ -368,6 +388,6 @@ int sysbeam_counts(struct counts_walk *context)
 		else if (state && bare.runtime)
 			__sync_fetch_and_add(&state->runtime, bare.runtime);
 	}
-	__sync_lock_test_and_set(&tally->busy, 0);
+	release_tally(tally);
 	return 0;
 }

@@ -35,7 +35,7 @@ struct id_search {
 
 static long try_namespace_level(__u64 level, struct id_search *search)
 {
-	__u64 upid = search->pid + offsets.pid_numbers + (__u32)level * offsets.upid_size;
+	__u64 upid = search->pid + OFFSET(pid_numbers) + (__u32)level * OFFSET(upid_size);
 
 	if (FIELD32(FIELD64(upid, upid_namespace), pid_namespace_inode) != config.pid_namespace)
 		return LOOP_AGAIN;
@@ -67,7 +67,7 @@ __noinline int identify(struct task_state *state, __u64 task)
 /* The state of a task that may be the target's. `address` is the same task as a number. */
 static __always_inline struct task_state *state_of(struct task_struct *task, __u64 address)
 {
-	bool every_task = config.flags & CONFIG_EVERY_TASK;
+	bool every_task = IS_SET(CONFIG_EVERY_TASK);
 	struct task_state *state = bpf_task_storage_get(&tasks, task, 0, every_task ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
 	if (!state) {
@@ -107,15 +107,15 @@ static __always_inline bool is_in_listed_cgroup(__u64 task)
 /* Whether the task has the target's CPU, user and cgroup at this moment. */
 static __always_inline bool is_in_scope(__u64 task)
 {
-	if (config.flags & CONFIG_BY_CPU) {
+	if (IS_SET(CONFIG_BY_CPU)) {
 		__u32 cpu = bpf_get_smp_processor_id() % MAX_CPUS;
 
 		if (!(config.cpus[cpu / 64] >> cpu % 64 & 1))
 			return false;
 	}
-	if (config.flags & CONFIG_BY_USER && FIELD32(FIELD64(task, task_cred), cred_uid) != config.uid)
+	if (IS_SET(CONFIG_BY_USER) && FIELD32(FIELD64(task, task_cred), cred_uid) != config.uid)
 		return false;
-	return !(config.flags & CONFIG_BY_CGROUP) || is_in_listed_cgroup(task);
+	return !IS_SET(CONFIG_BY_CGROUP) || is_in_listed_cgroup(task);
 }
 
 /* Whether what the task does at this moment belongs in the trace. */
@@ -156,6 +156,6 @@ static __always_inline void count_gone(struct task_state *state)
 
 static __always_inline void copy_comm(__u8 *comm, __u64 task)
 {
-	((__u64 *)comm)[0] = kernel_u64(task + offsets.task_comm);
-	((__u64 *)comm)[1] = kernel_u64(task + offsets.task_comm + 8);
+	((__u64 *)comm)[0] = kernel_u64(AT(task, task_comm));
+	((__u64 *)comm)[1] = kernel_u64(AT(task, task_comm) + 8);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0
 /* The tracer's kernel side: one object, so that its programs share their maps. */
 
-#define LOADER_BINDS_CAST
+#define BOUND_BY_LOADER
 
 #include "calls.h"
 #include "lifecycle.h"

@@ -9,7 +9,11 @@
 #define BEFORE_STACK_COPY 12288
 #define LAST_PLACE (BEFORE_STACK_COPY + MAX_STACK_COPY)
 
-OPTIONAL_SETTINGS(struct event_config, event_config, ".rodata.events");
+#ifdef LEAN_SIEVE
+static const struct event_config event_config;
+#else
+const volatile struct event_config event_config SEC(".rodata.events");
+#endif
 
 struct workspace {
 	__u32 claimed;

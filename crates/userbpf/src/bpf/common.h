@@ -27,15 +27,13 @@ static __always_inline struct scratch *claim_scratch_inline(void)
 	__u32 found = SCRATCHES_PER_CPU;
 
 #pragma unroll
-	for (int i = 0; i < SCRATCHES_PER_CPU; i++) {
+	for (int i = 0; i < SHARED_SCRATCHES; i++) {
 		if (try_scratch(i, &found) == LOOP_DONE)
 			break;
 	}
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &found);
+	struct scratch *scratch = scratch_at(found);
 
-	if (scratch) {
-		scratch->flags = scratch->used = 0;
-		scratch->task = bpf_get_current_task();
-	}
+	if (scratch)
+		start_record(scratch, bpf_get_current_task());
 	return scratch;
 }
