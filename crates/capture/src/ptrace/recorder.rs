@@ -1,6 +1,7 @@
 //! Makes the records of what stopped threads are doing: the same as the BPF programs make.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 
 use sysbeam_abi::{Int, PATH_MAX};
 use sysbeam_plan::{Machine, Plan, Subject};
@@ -19,6 +20,12 @@ const COMM_LIFETIME: u64 = 10_000_000;
 const FRAGMENT_AT: usize = 16 * 1024;
 /// ptrace does not say on which CPU a thread ran.
 const UNKNOWN_CPU: u16 = u16::MAX;
+
+/// A small file of a thread's, in one read: `fs::read` would take three more calls.
+fn read_of<'a>(tid: Tid, name: &str, room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let length = File::open(format!("/proc/{}/{name}", tid.0)).ok()?.read(room).ok()?;
+    room.get(..length)
+}
 
 /// Who a record is about.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +52,7 @@ impl Identity {
 
     pub fn comm(&mut self, time: u64) -> [u8; COMM_SIZE] {
         if time >= self.comm_expires
-            && let Ok(line) = fs::read(format!("/proc/{}/comm", self.tid.0))
+            && let Some(line) = read_of(self.tid, "comm", &mut [0; 64])
         {
             let name = &line[..line.len().saturating_sub(1).min(COMM_SIZE - 1)];
             (self.comm, self.comm_expires) = ([0; COMM_SIZE], time + COMM_LIFETIME);
@@ -118,7 +125,8 @@ impl Outbox {
 
     /// Gathers the path that a new program was started by, which its auxiliary vector points to.
     pub fn capture_exec_path(&mut self, who: &Identity, word: Int) {
-        let vector = fs::read(format!("/proc/{}/auxv", who.tid.0)).unwrap_or_default();
+        let mut room = [0; 1024];
+        let vector = read_of(who.tid, "auxv", &mut room).unwrap_or_default();
         let size = usize::from(word.size);
         let entry =
             vector.chunks_exact(2 * size).find(|entry| word.read(entry) == Some(libc::AT_EXECFN));

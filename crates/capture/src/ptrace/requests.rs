@@ -34,6 +34,12 @@ pub struct CallStop {
 }
 
 impl Tid {
+    /// False too if that cannot be told. It is much quicker than reading the thread's status.
+    pub fn leads_its_process(self) -> bool {
+        // SAFETY: it takes no pointer, and the signal 0 is never sent.
+        unsafe { libc::syscall(libc::SYS_tgkill, self.0, self.0, 0) == 0 }
+    }
+
     /// A request whose arguments are plain numbers.
     fn request(self, request: libc::c_uint, address: usize, data: usize) -> nix::Result<()> {
         // SAFETY: callers pass no request that treats an argument as a pointer into this process.

@@ -18,6 +18,9 @@ const REAP_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The process that the thread belongs to.
 pub fn process_of(tid: Tid) -> Option<u32> {
+    if tid.leads_its_process() {
+        return Some(tid.0);
+    }
     status_field(&tid.0.to_string(), "Tgid")?.parse().ok()
 }
 
