@@ -65,6 +65,7 @@ impl Abi {
     }
 
     /// The calls of this ABI. The descriptions are parsed on first use.
+    #[inline]
     pub fn table(self) -> &'static Table {
         table::of(self)
     }

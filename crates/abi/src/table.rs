@@ -16,6 +16,7 @@ pub struct Table {
     pub(crate) constants: FxHashMap<&'static str, u64>,
 }
 
+#[inline]
 pub(crate) fn of(abi: Abi) -> &'static Table {
     static TABLES: [OnceLock<Table>; Abi::ALL.len()] = [const { OnceLock::new() }; Abi::ALL.len()];
     TABLES[abi as usize].get_or_init(|| {

@@ -7,6 +7,7 @@ mod report;
 mod script;
 mod selection;
 mod text;
+mod write_behind;
 
 use std::io;
 
@@ -15,7 +16,7 @@ pub use script::ScriptOptions;
 
 /// Runs `sysbeam script`.
 pub fn script(options: &ScriptOptions) -> anyhow::Result<()> {
-    allow_closed_pipe(script::run(options, &mut io::stdout().lock()))
+    allow_closed_pipe(script::run(options, &mut write_behind::WriteBehind::stdout()))
 }
 
 /// Runs `sysbeam report`.

@@ -38,11 +38,6 @@ pub(crate) fn right_aligned(text: &[u8], width: usize, fill: u8, out: &mut Vec<u
     out.extend_from_slice(text);
 }
 
-#[inline]
-pub(crate) fn number(value: impl itoa::Integer, width: usize, fill: u8, out: &mut Vec<u8>) {
-    right_aligned(itoa::Buffer::new().format(value).as_bytes(), width, fill, out);
-}
-
 /// `2026-01-02T03:04:05` in UTC, of nanoseconds since the epoch.
 pub(crate) fn utc(time: u64) -> String {
     let (mut days, seconds) = (time / NANOS / 86_400, time / NANOS % 86_400);

@@ -139,6 +139,7 @@ impl Invocation {
     }
 
     /// Becomes the call inside, if this is a multiplexer and that call's arguments were captured.
+    #[inline]
     pub(crate) fn look_inside(&mut self) {
         let Some(multiplexing) = self.call.multiplexes else { return };
         let key = self.registers[0] & multiplexing.mask;

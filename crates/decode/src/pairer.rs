@@ -7,6 +7,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Malformed, Payloads, Record, Records};
+use zerocopy::FromBytes;
 
 use crate::thread::Thread;
 use crate::{
@@ -82,8 +83,22 @@ impl Pairer {
 
     /// Takes a buffer of whole records.
     pub fn feed(&mut self, records: &[u8]) -> Result<(), Malformed> {
-        Records(records)
-            .try_for_each(|bytes| Record::parse(bytes?).map(|record| self.record(&record)))
+        for bytes in Records(records) {
+            let bytes = bytes?;
+            // Nearly all are entries and exits, which are quicker without a `Record` around them.
+            match Header::read_from_prefix(bytes).map_or(0, |(header, _)| header.kind) {
+                RECORD_ENTER if !self.is_at_limit() => {
+                    let (entry, rest) = FromBytes::read_from_prefix(bytes).or(Err(Malformed))?;
+                    self.enter(&entry, Payloads(rest));
+                }
+                RECORD_EXIT if !self.is_at_limit() => {
+                    let (exit, rest) = FromBytes::read_from_prefix(bytes).or(Err(Malformed))?;
+                    self.exit(&exit, Payloads(rest));
+                }
+                _ => self.record(&Record::parse(bytes)?),
+            }
+        }
+        Ok(())
     }
 
     /// Keeps statistics of the calls, which the sink gets at the end.

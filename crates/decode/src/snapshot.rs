@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use sysbeam_put::Put;
+
 use crate::{Descriptor, State};
 
 /// A buffer larger than this is given back once its call is over.
@@ -27,6 +29,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    #[inline]
     pub(crate) fn clear(&mut self) {
         if self.bytes.capacity() > KEPT_CAPACITY {
             (self.bytes, self.regions) = Default::default();
@@ -47,7 +50,7 @@ impl Snapshot {
                 self.regions.push(Region { address, start: self.bytes.len(), length: bytes.len() })
             }
         }
-        self.bytes.extend_from_slice(bytes);
+        self.bytes.put_short(bytes);
     }
 
     pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Arc<Descriptor>) {
@@ -62,7 +65,14 @@ impl Snapshot {
     }
 
     /// The first piece from `address` that satisfies `is_enough`, or else the longest.
+    #[inline]
     fn search(&self, address: u64, is_enough: impl Fn(&[u8]) -> bool) -> &[u8] {
+        let [only] = &self.regions[..] else { return self.search_all(address, is_enough) };
+        self.bytes.get(address.wrapping_sub(only.address) as usize..).unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn search_all(&self, address: u64, is_enough: impl Fn(&[u8]) -> bool) -> &[u8] {
         let mut longest: &[u8] = &[];
         let mut recent = self.recent.get();
         let furthest = recent.into_iter().max().unwrap_or(0);
@@ -87,6 +97,7 @@ impl Snapshot {
     }
 
     /// Up to `length` bytes at `address`: fewer where no more were captured.
+    #[inline]
     pub fn read(&self, address: u64, length: u64) -> &[u8] {
         let bytes = self.search(address, |bytes| bytes.len() as u64 >= length);
         &bytes[..length.min(bytes.len() as u64) as usize]

@@ -41,11 +41,18 @@ impl Thread {
     }
 
     /// Adds a record's payloads, and its fragments, to the call.
+    #[inline]
     pub fn absorb(&mut self, sequence: u32, payloads: Payloads, is_exit: bool) {
         if !self.fragments.is_empty() {
             let fragments = self.take_fragments(sequence);
-            self.absorb(sequence, Payloads(&fragments), is_exit);
+            self.add_payloads(Payloads(&fragments), is_exit);
         }
+        if !payloads.0.is_empty() {
+            self.add_payloads(payloads, is_exit);
+        }
+    }
+
+    fn add_payloads(&mut self, payloads: Payloads, is_exit: bool) {
         for (head, body) in payloads {
             let call = &mut self.invocation;
             let of_exit = is_exit && head.flags & PAYLOAD_OF_ENTRY == 0;

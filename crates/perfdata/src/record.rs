@@ -115,6 +115,15 @@ impl<'a> Record<'a> {
         origin.unwrap_or(Origin::UNKNOWN)
     }
 
+    /// The time of its [`origin`](Self::origin), which in a sample of this event is quick to find.
+    #[inline]
+    pub(crate) fn time_in(&self, event: Option<usize>) -> u64 {
+        let Some(event) = event.filter(|_| self.kind == Kind::SAMPLE) else {
+            return self.origin().time;
+        };
+        Sample::time(self.cursor(), &self.metadata.events()[event].attr).unwrap_or(0)
+    }
+
     /// Its contents.
     #[inline]
     pub fn body(&self) -> Result<Body<'a>, Error> {

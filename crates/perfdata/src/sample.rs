@@ -81,8 +81,15 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// Reads the parts of fixed size.
     #[inline]
+    pub(crate) fn time(mut cursor: Cursor<'a>, attr: &Attr) -> Option<u64> {
+        let before = [sample::IDENTIFIER, sample::IP, sample::TID].map(|part| attr.samples(part));
+        cursor.bytes(8 * before.into_iter().map(u64::from).sum::<u64>())?;
+        word_or(&mut cursor, attr.samples(sample::TIME), 0)
+    }
+
+    /// Reads the parts of fixed size.
+    #[inline(always)]
     pub(crate) fn parse_head(cursor: &mut Cursor<'a>, attr: &Attr) -> Option<Sample<'a>> {
         word_or(cursor, attr.samples(sample::IDENTIFIER), 0)?;
         let ip = word_or(cursor, attr.samples(sample::IP), 0)?;

@@ -30,7 +30,7 @@ pub enum Naming {
 }
 
 /// How much is captured.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capture {
     /// Bytes of a buffer, and elements of an array.
     pub limit: u64,

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::ops::{Deref, DerefMut};
 
+pub use sysbeam_put::{HEX_DIGITS, Put};
+
 /// Beyond this, output is written without waiting for a flush.
 const SPILL_AT: usize = 128 * 1024;
 
@@ -63,53 +65,5 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut Vec<u8> {
         &mut self.bytes
-    }
-}
-
-/// Appends text and numbers, faster than `write!` does.
-pub trait Put {
-    fn put(&mut self, text: &str);
-    fn put_int(&mut self, number: impl itoa::Integer);
-    /// Right-aligned in `width` columns.
-    fn put_padded(&mut self, number: u64, width: usize, pad: u8);
-    /// With `0x`, unless it is zero.
-    fn put_hex(&mut self, number: u64);
-    /// With a leading zero, and at least three digits.
-    fn put_octal(&mut self, number: u64);
-}
-
-pub const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
-
-impl Put for Vec<u8> {
-    #[inline]
-    fn put(&mut self, text: &str) {
-        self.extend_from_slice(text.as_bytes());
-    }
-
-    #[inline]
-    fn put_int(&mut self, number: impl itoa::Integer) {
-        self.put(itoa::Buffer::new().format(number));
-    }
-
-    #[inline]
-    fn put_padded(&mut self, number: u64, width: usize, pad: u8) {
-        let mut digits = itoa::Buffer::new();
-        let digits = digits.format(number);
-        self.extend(std::iter::repeat_n(pad, width.saturating_sub(digits.len())));
-        self.put(digits);
-    }
-
-    fn put_hex(&mut self, number: u64) {
-        self.put(if number == 0 { "0" } else { "0x" });
-        let digits = (64 - number.leading_zeros()).div_ceil(4);
-        self.extend(
-            (0..digits).rev().map(|digit| HEX_DIGITS[(number >> (4 * digit) & 15) as usize]),
-        );
-    }
-
-    fn put_octal(&mut self, number: u64) {
-        let digits = (64 - number.leading_zeros()).div_ceil(3).max(2);
-        self.push(b'0');
-        self.extend((0..digits).rev().map(|digit| b'0' + (number >> (3 * digit) & 7) as u8));
     }
 }

@@ -1,7 +1,7 @@
 //! Makes any bytes into printable ASCII, without loss, so that a traced program can neither
 //! break a line nor drive the terminal.
 
-use crate::buffer::HEX_DIGITS;
+use crate::buffer::{HEX_DIGITS, Put};
 
 /// How bytes that are not printable ASCII are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,15 +17,19 @@ pub enum Escapes {
     AllHex,
 }
 
-/// Printable ASCII that needs no backslash.
-const IS_PLAIN: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], b' ');
-    while byte <= b'~' {
-        table[byte as usize] = byte != b'"' && byte != b'\\';
-        byte += 1;
+/// Whether it is all printable ASCII that no style escapes, as nearly all text is.
+#[inline]
+pub fn is_plain(bytes: &[u8]) -> bool {
+    let is_plain = |byte: u8| {
+        (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\') & (byte | 2 != b'>')
+    };
+    // Without an early end, a whole piece is tested at once.
+    let all = |piece: &[u8]| piece.iter().fold(true, |all, &byte| all & is_plain(byte));
+    match bytes.last_chunk::<8>() {
+        Some(last) => bytes.as_chunks::<8>().0.iter().fold(all(last), |is, piece| is & all(piece)),
+        None => bytes.iter().all(|&byte| is_plain(byte)),
     }
-    table
-};
+}
 
 fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t'..=b'\r')
@@ -42,34 +46,36 @@ fn put_hex(out: &mut Vec<u8>, byte: u8) {
 
 /// As few digits as cannot be confused with what follows.
 fn put_octal(out: &mut Vec<u8>, byte: u8, next: Option<&u8>) {
-    let digits = [b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)];
-    let skipped = if matches!(next, Some(b'0'..=b'7')) {
-        0
-    } else {
-        usize::from(byte < 64) + usize::from(byte < 8)
-    };
-    out.push(b'\\');
-    out.extend_from_slice(&digits[skipped..]);
+    let is_full = byte >= 64 || matches!(next, Some(b'0'..=b'7'));
+    let [high, middle, low] = [byte >> 6, byte >> 3 & 7, byte & 7].map(|digit| b'0' + digit);
+    match byte {
+        _ if is_full => out.extend_from_slice(&[b'\\', high, middle, low]),
+        8.. => out.extend_from_slice(&[b'\\', middle, low]),
+        _ => out.extend_from_slice(&[b'\\', low]),
+    }
 }
 
 /// Appends `bytes` escaped. Those in `special` are escaped by number although they are printable.
+#[inline]
 pub fn escape(out: &mut Vec<u8>, bytes: &[u8], escapes: Escapes, special: &[u8]) {
+    let has_usual_specials = special.iter().all(|byte| matches!(byte, b'<' | b'>'));
+    if escapes != Escapes::AllHex && has_usual_specials && is_plain(bytes) {
+        out.put_short(bytes);
+    } else {
+        escape_each(out, bytes, escapes, special);
+    }
+}
+
+fn escape_each(out: &mut Vec<u8>, bytes: &[u8], escapes: Escapes, special: &[u8]) {
     if escapes == Escapes::AllHex
         || escapes == Escapes::HexIfBinary && !bytes.iter().copied().all(is_text)
     {
         return bytes.iter().for_each(|&byte| put_hex(out, byte));
     }
-    let is_plain = |byte: u8| IS_PLAIN[usize::from(byte)] && !special.contains(&byte);
-    // Nearly all text is plain, and `<` and `>` are the only special bytes in common use.
-    if bytes.iter().all(|&byte| IS_PLAIN[usize::from(byte)] && !matches!(byte, b'<' | b'>'))
-        && special.iter().all(|byte| matches!(byte, b'<' | b'>'))
-    {
-        return out.extend_from_slice(bytes);
-    }
     for (index, &byte) in bytes.iter().enumerate() {
         match byte {
-            _ if is_plain(byte) => out.push(byte),
             b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+            b' '..=b'~' if special.iter().all(|&other| other != byte) => out.push(byte),
             b'\t'..=b'\r' => out.extend_from_slice(&[b'\\', b"tnvfr"[usize::from(byte - b'\t')]]),
             _ if escapes == Escapes::Hex => put_hex(out, byte),
             _ => put_octal(out, byte, bytes.get(index + 1)),
@@ -92,6 +98,18 @@ mod tests {
     fn control_bytes_and_invalid_text_are_escaped() {
         assert_eq!(printable(b"bad\xff\xfe\n\"\x1b[0m"), r#"bad\377\376\n\"\33[0m"#);
         assert_eq!(printable(b"a\0b\x000\x008\\"), r"a\0b\0000\08\\");
+    }
+
+    #[test]
+    fn a_byte_to_escape_is_found_at_any_place() {
+        for (length, at) in (1..20).flat_map(|length| (0..length).map(move |at| (length, at))) {
+            for byte in 0..=255 {
+                let mut text = vec![b'a'; length];
+                text[at] = byte;
+                let is_printable = (b' '..=b'~').contains(&byte) && !b"\"\\<>".contains(&byte);
+                assert_eq!(is_plain(&text), is_printable, "{text:?}");
+            }
+        }
     }
 
     #[test]

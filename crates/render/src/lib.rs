@@ -8,6 +8,7 @@ mod parallel;
 mod perf;
 pub mod strace;
 mod summary;
+mod task_text;
 mod text;
 
 pub use buffer::Buffer;

@@ -13,6 +13,7 @@ use sysbeam_decode::{
 pub use self::layout::Layout;
 use crate::buffer::{Buffer, Put};
 use crate::escape::{Escapes, escape};
+use crate::task_text::TaskText;
 use crate::text::{
     CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
 };
@@ -62,12 +63,19 @@ pub struct PerfSink {
     session: Session,
     style: TextStyle,
     result_style: TextStyle,
+    last_task: TaskText,
 }
 
+#[inline(always)]
 pub(crate) fn put_milliseconds(out: &mut Vec<u8>, nanoseconds: u64, width: usize) {
     let microseconds = nanoseconds.saturating_add(500) / 1000;
-    out.put_padded(microseconds / 1000, width - 4, b' ');
-    let digit = |unit: u64| b'0' + (microseconds / unit % 10) as u8;
+    match microseconds / 1000 {
+        // As most durations are.
+        0 => out.put_padded(0, width - 4, b' '),
+        whole => out.put_padded(whole, width - 4, b' '),
+    }
+    let fraction = (microseconds % 1000) as u32;
+    let digit = |unit: u32| b'0' + (fraction / unit % 10) as u8;
     out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
 }
 
@@ -82,6 +90,7 @@ impl PerfSink {
             session: Session::default(),
             style,
             result_style,
+            last_task: TaskText::default(),
         }
     }
 
@@ -126,21 +135,23 @@ impl PerfSink {
         let color = [(SLOW, RED), (NOTABLE, YELLOW)]
             .into_iter()
             .find(|(from, _)| self.options.color && duration >= *from);
-        self.out.put("(");
-        self.out.put(color.map_or("", |(_, color)| color));
+        self.out.push(b'(');
+        color.iter().for_each(|(_, color)| self.out.put(color));
         put_milliseconds(&mut self.out, duration, 6);
         self.out.put(" ms");
-        self.out.put(color.map_or("", |_| PLAIN));
+        color.iter().for_each(|_| self.out.put(PLAIN));
         self.out.put("): ");
     }
 
     fn task(&mut self, task: &Task) {
-        if self.layout.shows_comm {
-            escape(&mut self.out, task.name(), Escapes::Octal, &[]);
-            self.out.push(b'/');
-        }
-        self.out.put_int(task.tid);
-        self.out.push(b' ');
+        self.last_task.put(&mut self.out, task, |out| {
+            if self.layout.shows_comm {
+                escape(out, task.name(), Escapes::Octal, &[]);
+                out.push(b'/');
+            }
+            out.put_int(task.tid);
+            out.push(b' ');
+        });
     }
 
     /// The start of a line that is not a call's.
@@ -168,18 +179,12 @@ impl PerfSink {
         let shows_names = self.layout.shows_argument_names;
         let shows_zeros = !call.call.described || self.layout.shows_zeros || !shows_names;
         text.walk(out, |walker| {
-            let mut separator = "";
             for field in call.call.arguments.shown_fields() {
                 let is_old = which == Arguments::New
                     && !call.is_incomplete()
                     && walker.timing(field) == Timing::Entry;
-                if !is_old && walker.has(field) && (shows_zeros || !walker.is_blank(field)) {
-                    walker.visitor().syntax(std::mem::replace(&mut separator, ", "));
-                    if shows_names {
-                        walker.visitor().syntax(field.name);
-                        walker.visitor().syntax(": ");
-                    }
-                    walker.argument(field);
+                if !is_old {
+                    walker.list_argument(field, shows_zeros, shows_names);
                 }
             }
         });

@@ -127,6 +127,11 @@ impl Field {
         matches!(self.place, Place::DataLoc | Place::RelLoc)
     }
 
+    /// Where its bytes are, if that is the same in every event.
+    pub(crate) fn fixed_place(&self) -> Option<std::ops::Range<usize>> {
+        (self.place == Place::Inline).then(|| self.offset()..self.offset() + self.size())
+    }
+
     /// All its bytes, or `None` if they lie outside the event.
     #[inline]
     pub fn bytes<'a>(&self, event: &'a [u8]) -> Option<&'a [u8]> {

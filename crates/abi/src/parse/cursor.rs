@@ -17,6 +17,8 @@ impl<'a> Cursor<'a> {
         Cursor { source, tokens, line: tokens.first().map_or(0, |token| token.line) }
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn fail<T>(&self, problem: impl std::fmt::Display) -> Result<T> {
         Err(format!("{}.abi:{}: {problem}", SOURCES[self.source].name, self.line))
     }
@@ -26,6 +28,7 @@ impl<'a> Cursor<'a> {
         self.tokens.first().map_or("", |token| token.text)
     }
 
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<Token> {
         let Some((&token, rest)) = self.tokens.split_first() else {
             return self.fail("the item ends too soon");
@@ -34,16 +37,23 @@ impl<'a> Cursor<'a> {
         Ok(token)
     }
 
+    #[inline(always)]
     pub fn accept(&mut self, text: &str) -> bool {
-        self.peek() == text && self.advance().is_ok()
+        let Some((token, rest)) = self.tokens.split_first().filter(|it| it.0.text == text) else {
+            return false;
+        };
+        (self.tokens, self.line) = (rest, token.line);
+        true
     }
 
+    #[inline(always)]
     pub fn expect(&mut self, text: &str) -> Result<()> {
-        if self.accept(text) {
-            Ok(())
-        } else {
-            self.fail(format!("expected `{text}`, found `{}`", self.peek()))
-        }
+        if self.accept(text) { Ok(()) } else { self.fail_for_lack_of(format_args!("`{text}`")) }
+    }
+
+    #[cold]
+    fn fail_for_lack_of<T>(&self, wanted: std::fmt::Arguments) -> Result<T> {
+        self.fail(format!("expected {wanted}, found `{}`", self.peek()))
     }
 
     pub fn expect_end(&self) -> Result<()> {
@@ -54,13 +64,12 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn word(&mut self) -> Result<&'static str> {
-        let token = self.advance()?;
-        if token.is_word() {
-            Ok(token.text)
-        } else {
-            self.fail(format!("expected a name, found `{}`", token.text))
+        if self.tokens.first().is_some_and(|token| !token.is_word()) {
+            return self.fail_for_lack_of(format_args!("a name"));
         }
+        self.advance().map(|token| token.text)
     }
 
     /// The text of a quoted string, if one is next.

@@ -4,17 +4,20 @@ use super::cursor::Cursor;
 use super::{Parser, Result, Scope};
 use crate::{Expr, Operator};
 
-/// From the loosest to the tightest.
-const LEVELS: [&[&str]; 8] = [
-    &["||"],
-    &["&&"],
-    &["==", "!=", "<", ">", "<=", ">="],
-    &["|"],
-    &["&"],
-    &["<<", ">>"],
-    &["+", "-"],
-    &["*", "/"],
-];
+/// How tightly an operator binds.
+fn level_of(symbol: &str) -> Option<usize> {
+    Some(match symbol {
+        "||" => 0,
+        "&&" => 1,
+        "==" | "!=" | "<" | ">" | "<=" | ">=" => 2,
+        "|" => 3,
+        "&" => 4,
+        "<<" | ">>" => 5,
+        "+" | "-" => 6,
+        "*" | "/" => 7,
+        _ => return None,
+    })
+}
 
 fn combine(symbol: &str, left: Expr, right: Expr) -> Expr {
     let plain = match symbol {
@@ -70,9 +73,7 @@ impl Parser {
 
     fn binary_expr(&mut self, at: &mut Cursor, scope: Scope, loosest: usize) -> Result<Expr> {
         let mut left = self.operand(at, scope)?;
-        while let Some(level) =
-            (loosest..LEVELS.len()).find(|&level| LEVELS[level].contains(&at.peek()))
-        {
+        while let Some(level) = level_of(at.peek()).filter(|&level| level >= loosest) {
             let symbol = at.advance()?.text;
             left = combine(symbol, left, self.binary_expr(at, scope, level + 1)?);
         }

@@ -94,6 +94,9 @@ pub fn table(abi: Abi) -> Result<Table> {
 
 impl Parser {
     fn read_constants(&mut self) {
+        // Growing the map would take longer than filling it. No line is much shorter than this.
+        self.constants
+            .reserve(SOURCES.iter().map(|source| source.constants.len()).sum::<usize>() / 24);
         for source in SOURCES {
             let list: Vec<(&'static str, u64)> = names::rows(source.constants)
                 .filter_map(|mut row| {

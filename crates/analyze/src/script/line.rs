@@ -3,13 +3,14 @@
 use std::io::Write;
 
 use sysbeam_perfdata::{Metadata, Mode, Sample};
+use sysbeam_put::Put;
 use sysbeam_tracefmt::escape_into;
 
 use super::Style;
 use super::fields::*;
 use crate::kernel::KernelNames;
 use crate::machine::{Machine, Place};
-use crate::text::{NANOS, number};
+use crate::text::NANOS;
 
 const COMM_WIDTH: usize = 16;
 
@@ -37,7 +38,7 @@ impl Shown<'_> {
         let sample = self.sample;
         self.origin(nanoseconds, out);
         if self.has(PERIOD) {
-            number(sample.period, 10, b' ', out);
+            out.put_padded(sample.period, 10, b' ');
             out.push(b' ');
         }
         if self.has(EVENT) {
@@ -68,7 +69,9 @@ impl Shown<'_> {
         let origin = &self.sample.origin;
         if self.has(COMM) {
             if !(self.style.with_callchain && self.has(IP)) {
-                out.resize(out.len() + COMM_WIDTH.saturating_sub(self.comm.len()), b' ');
+                let length = out.len() + COMM_WIDTH.saturating_sub(self.comm.len());
+                out.extend_from_slice(&[b' '; COMM_WIDTH]);
+                out.truncate(length);
             }
             escape_into(self.comm, out);
             out.push(b' ');
@@ -76,20 +79,23 @@ impl Shown<'_> {
         if self.has(PID) && self.has(TID) {
             _ = write!(out, "{:5}/{:<5} ", origin.pid as i32, origin.tid as i32);
         } else if self.has(PID | TID) {
-            number(if self.has(PID) { origin.pid } else { origin.tid } as i32, 5, b' ', out);
+            match if self.has(PID) { origin.pid } else { origin.tid } as i32 {
+                id @ 0.. => out.put_padded(id as u64, 5, b' '),
+                id => _ = write!(out, "{id:5}"),
+            }
             out.push(b' ');
         }
         if self.has(CPU) {
             out.push(b'[');
-            number(origin.cpu, 3, b'0', out);
+            out.put_padded(origin.cpu.into(), 3, b'0');
             out.extend_from_slice(b"] ");
         }
         if self.has(TIME) {
-            number(origin.time / NANOS, 5, b' ', out);
+            out.put_padded(origin.time / NANOS, 5, b' ');
             out.push(b'.');
             match nanoseconds {
-                true => number(origin.time % NANOS, 9, b'0', out),
-                false => number(origin.time % NANOS / 1000, 6, b'0', out),
+                true => out.put_padded(origin.time % NANOS, 9, b'0'),
+                false => out.put_padded(origin.time % NANOS / 1000, 6, b'0'),
             }
             out.extend_from_slice(b": ");
         }

@@ -16,7 +16,7 @@ use crate::report::header;
 use crate::selection::Selection;
 use crate::text::escaped;
 
-const FLUSH_AT: usize = 64 << 10;
+const FLUSH_AT: usize = 96 << 10;
 
 /// The options of `sysbeam script`.
 #[derive(Clone, Debug, clap::Args)]

@@ -75,7 +75,11 @@ impl BpfSource {
             options.ring_size = asked_ring.max(RingSize::usual(options.string_limit));
         }
         let (tracer, mut plan) = thread::scope(|scope| {
-            let plan = scope.spawn(plan);
+            let plan = scope.spawn(|| {
+                // The decoder will need the table, also if the plan does not.
+                sysbeam_abi::Abi::HOST[0].table();
+                plan()
+            });
             (
                 Tracer::load(options),
                 plan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

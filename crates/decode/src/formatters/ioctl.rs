@@ -34,7 +34,7 @@ fn unnamed_request(walker: &mut Walker, value: Value, number: u64) {
         return walker.show(value);
     };
     walker.out.syntax("_IOC(");
-    walker.show_int(number >> 30, Int::unsigned(4), Format::Flags(directions), value.moment);
+    walker.show_int(number >> 30, Int::unsigned(4), &Format::Flags(directions), value.moment);
     for part in [number >> 8 & 0xff, number & 0xff, number >> 16 & 0x3fff] {
         walker.out.syntax(", ");
         walker.out.unsigned(part, Radix::Hex);

@@ -25,7 +25,7 @@ fn number_then_name(walker: &mut Walker, value: Value, radix: Radix) {
     };
     let number = walker.int(value).unwrap_or(0);
     let plain = if radix == Radix::Hex { Format::Hex } else { Format::Decimal };
-    walker.show_int(number, *int, plain, value.moment);
+    walker.show_int(number, *int, &plain, value.moment);
     match format {
         Format::Flags(_) if number == 0 => {}
         Format::Enum(set) if set.name_of(number, int.mask()).is_none() => {

@@ -174,7 +174,7 @@ fn icmp_filter(walker: &mut Walker, value: Value) {
     walker.out.open(Bracket::Set);
     for kind in (0..u32::BITS).filter(|kind| bits >> kind & 1 != 0) {
         walker.out.item();
-        walker.show_int(kind.into(), Int::unsigned(4), Format::Enum(types), value.moment);
+        walker.show_int(kind.into(), Int::unsigned(4), &Format::Enum(types), value.moment);
     }
     walker.out.close(Bracket::Set);
 }

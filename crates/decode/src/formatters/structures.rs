@@ -120,7 +120,7 @@ fn decimal_enum(walker: &mut Walker, value: Value) {
     if let (Type::Int(int, Format::Enum(set)), Some(number)) = (value.ty, walker.int(value))
         && let (None, Unknown::Hinted(hint)) = (set.name_of(number, int.mask()), set.unknown)
     {
-        walker.show_int(number, *int, Format::Decimal, value.moment);
+        walker.show_int(number, *int, &Format::Decimal, value.moment);
         if walker.out.dialect() == Dialect::Strace {
             walker.out.comment(format_args!("{hint}"));
         }

@@ -5,7 +5,8 @@ mod read;
 mod scalars;
 mod show;
 
-use sysbeam_abi::{Abi, Direction, Field, Length, Storage, Type};
+use arrayvec::ArrayVec;
+use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
 
 pub(crate) use self::read::{Moment, Place, Value};
 use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
@@ -55,25 +56,19 @@ const FUEL: u32 = 1 << 21;
 const MOST_FLAG_PARTS: usize = 72;
 
 /// The terms of a set of flags, collected without allocating.
-pub(crate) struct FlagParts {
-    parts: [FlagPart; MOST_FLAG_PARTS],
-    count: usize,
-}
+pub(crate) struct FlagParts(ArrayVec<FlagPart, MOST_FLAG_PARTS>);
 
 impl FlagParts {
     pub(crate) fn new() -> Self {
-        FlagParts { parts: [FlagPart::Shifted(0, ""); MOST_FLAG_PARTS], count: 0 }
+        FlagParts(ArrayVec::new())
     }
 
     pub(crate) fn push(&mut self, part: FlagPart) {
-        if let Some(slot) = self.parts.get_mut(self.count) {
-            *slot = part;
-            self.count += 1;
-        }
+        let _ = self.0.try_push(part);
     }
 
     pub(crate) fn as_slice(&self) -> &[FlagPart] {
-        &self.parts[..self.count]
+        &self.0
     }
 }
 
@@ -100,15 +95,34 @@ impl<'a> Walker<'a> {
         holds && !matches!(self.argument_value(field).ty, Type::None)
     }
 
-    /// Whether the argument is zero or `NULL`, and is not a descriptor.
+    /// Shows an argument as the next of a list, if the call has it. Without `shows_zero` it leaves
+    /// out a zero or `NULL` that is not a descriptor.
     #[inline]
-    pub fn is_blank(&mut self, field: &Field) -> bool {
-        use sysbeam_abi::Format::{Descriptor, Directory};
+    pub fn list_argument(&mut self, field: &Field, shows_zero: bool, shows_name: bool) {
+        if field.condition.as_ref().is_some_and(|it| !self.holds(it, Value::OF_CALL)) {
+            return;
+        }
         let value = self.argument_value(field);
-        // In a request of io_uring, a registered file's index takes the descriptor's place.
-        self.int(value) == Some(0)
-            && !matches!(value.ty, Type::Int(_, Descriptor | Directory))
-            && field.name != "fixed_file"
+        let number = self.int(value);
+        let is_blank = || {
+            // In a request of io_uring, a registered file's index takes the descriptor's place.
+            !matches!(value.ty, Type::Int(_, Format::Descriptor | Format::Directory))
+                && field.name != "fixed_file"
+        };
+        if matches!(value.ty, Type::None) || !shows_zero && number == Some(0) && is_blank() {
+            return;
+        }
+        if shows_name {
+            self.out.field(field.name)
+        } else {
+            self.out.item()
+        }
+        match (value.ty, number) {
+            (Type::Int(int, format), Some(number)) => {
+                self.show_int(number, *int, format, value.moment)
+            }
+            _ => self.show(value),
+        }
     }
 
     /// The argument's register as the number that its type makes of it.
@@ -183,15 +197,13 @@ impl<'a> Walker<'a> {
     }
 
     /// Shows the result of a call that succeeded.
+    #[inline]
     pub fn result(&mut self) {
-        if let Outcome::Returned(result) = self.call.outcome {
-            let place = Place::Immediate(result);
-            self.show(Value {
-                ty: self.call.call.result,
-                place,
-                moment: Moment::Exit,
-                ..Value::OF_CALL
-            });
+        let Outcome::Returned(result) = self.call.outcome else { return };
+        let (place, moment) = (Place::Immediate(result), Moment::Exit);
+        match self.call.call.result {
+            Type::Int(int, format) => self.show_int(int.value(result), *int, format, moment),
+            ty => self.show(Value { ty, place, moment, ..Value::OF_CALL }),
         }
     }
 

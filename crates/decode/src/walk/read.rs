@@ -84,11 +84,13 @@ impl<'a> Walker<'a> {
     }
 
     /// What was captured of the first `length` bytes of a value in memory.
+    #[inline(always)]
     pub(crate) fn memory(&self, value: Value, length: u64) -> &'a [u8] {
         self.snapshot(value.moment).read(value.address(), length.min(value.room()))
     }
 
     /// The value as an integer of this shape, if it was captured.
+    #[inline(always)]
     pub(crate) fn read_int(&self, value: Value, int: Int) -> Option<u64> {
         match value.place {
             Place::Immediate(raw) => Some(int.value(raw)),
@@ -97,12 +99,18 @@ impl<'a> Walker<'a> {
     }
 
     /// The value of an integer or a pointer, if it was captured.
+    #[inline(always)]
     pub(crate) fn int(&self, value: Value) -> Option<u64> {
         self.read_int(value, value.ty.as_int()?)
     }
 
     /// None if the expression needs something that was not captured.
+    #[inline(always)]
     pub(crate) fn evaluate(&mut self, expr: &Expr, at: Value) -> Option<u64> {
+        self.evaluate_at(expr, &at)
+    }
+
+    fn evaluate_at(&mut self, expr: &Expr, at: &Value) -> Option<u64> {
         Some(match expr {
             Expr::Constant(value) => *value,
             Expr::Argument(index) => {
@@ -112,7 +120,7 @@ impl<'a> Walker<'a> {
             Expr::Field(index) => {
                 let (layout, address) = at.parent?;
                 let value = self.member(
-                    Value { place: Place::Memory(address), end: u64::MAX, ..at },
+                    Value { place: Place::Memory(address), end: u64::MAX, ..*at },
                     layout,
                     &layout.fields[*index],
                 );
@@ -130,30 +138,31 @@ impl<'a> Walker<'a> {
             Expr::Limit => self.detail.limit,
             Expr::Verbose => self.detail.verbose.into(),
             Expr::Load { address, int, at_entry } => {
-                let address = self.evaluate(address, at)?;
+                let address = self.evaluate_at(address, at)?;
                 let moment = if *at_entry { Moment::Entry } else { at.moment };
                 int.read(self.snapshot(moment).read(address, int.size.into()))?
             }
             Expr::Take(wanted) => {
-                let taken = self.evaluate(wanted, at)?.min(self.budget);
+                let taken = self.evaluate_at(wanted, at)?.min(self.budget);
                 self.budget -= taken;
                 taken
             }
             Expr::Netlink(number) => {
-                let number = self.evaluate(number, at)?;
+                let number = self.evaluate_at(number, at)?;
                 let protocol = self.descriptor(number).and_then(Descriptor::netlink_protocol);
                 protocol.map_or(0, |protocol| u64::from(protocol) + 1)
             }
             Expr::Major(number) => {
-                let number = self.evaluate(number, at)?;
+                let number = self.evaluate_at(number, at)?;
                 self.descriptor(number).and_then(Descriptor::character_major).unwrap_or(0).into()
             }
             Expr::Binary(operator, left, right) => {
-                operator.apply(self.evaluate(left, at)?, self.evaluate(right, at)?)
+                operator.apply(self.evaluate_at(left, at)?, self.evaluate_at(right, at)?)
             }
         })
     }
 
+    #[inline(always)]
     pub(crate) fn holds(&mut self, condition: &Expr, at: Value) -> bool {
         self.evaluate(condition, at).is_some_and(|value| value != 0)
     }
@@ -211,6 +220,7 @@ impl<'a> Walker<'a> {
     }
 
     /// The length of a `bytes` value, and as many of them as are shown and were captured.
+    #[inline(always)]
     pub(crate) fn bytes(&mut self, value: Value) -> Option<(u64, &'a [u8])> {
         let Type::Bytes { length, style } = value.ty else { return None };
         let is_limited = matches!(style, BytesStyle::Data | BytesStyle::Hex)

@@ -27,20 +27,20 @@ fn field_part(value: u64, format: Format) -> Option<FlagPart> {
 impl FlagParts {
     /// Adds the terms of `value`. Bits without a name follow the last named flag.
     pub(crate) fn push_flags(&mut self, value: u64, set: &Set) {
-        let first = self.count;
+        let first = self.0.len();
         let (mut rest, mut after_flags) = (value, first);
         for member in &set.members {
             match *member {
                 Member::Constant(name, bits) => {
                     if if bits == 0 {
-                        value == 0 && self.count == first
+                        value == 0 && self.0.len() == first
                     } else {
                         rest & bits == bits
                     } {
                         self.push(FlagPart::Name(name));
                         rest &= !bits;
                     }
-                    after_flags = self.count;
+                    after_flags = self.0.len();
                 }
                 Member::Field { mask, format } => {
                     field_part(value & mask, format).into_iter().for_each(|part| self.push(part));
@@ -59,21 +59,18 @@ impl FlagParts {
                 Unknown::Hinted(hint) if after_flags == first => FlagPart::Unknown(rest, hint),
                 _ => FlagPart::Number(rest, Radix::Hex),
             });
-            self.parts[after_flags.min(self.count - 1)..self.count].rotate_right(1);
+            let last = self.0.len() - 1;
+            self.0[after_flags.min(last)..].rotate_right(1);
         }
     }
 }
 
 impl Walker<'_> {
-    pub(crate) fn show_int(&mut self, value: u64, int: Int, format: Format, moment: Moment) {
-        let bits = value & int.mask();
+    #[inline(always)]
+    pub(crate) fn show_int(&mut self, value: u64, int: Int, format: &Format, moment: Moment) {
         match format {
             Format::Decimal if int.signed => self.out.signed(value as i64),
-            Format::Id if bits == int.mask() => self.out.signed(-1),
-            Format::Decimal | Format::Id => self.out.unsigned(bits, Radix::Decimal),
-            Format::Hex => self.out.unsigned(bits, Radix::Hex),
-            Format::Octal => self.out.unsigned(bits, Radix::Octal),
-            Format::Address => self.out.address(bits),
+            Format::Decimal => self.out.unsigned(value & int.mask(), Radix::Decimal),
             Format::Descriptor | Format::Directory => {
                 let number = value as i32;
                 let is_cwd = number == AT_FDCWD && matches!(format, Format::Directory);
@@ -82,17 +79,33 @@ impl Walker<'_> {
                     .flatten();
                 self.out.descriptor(number, is_cwd, name);
             }
+            _ => self.show_rarer_int(value, int, format, moment),
+        }
+    }
+
+    #[inline(never)]
+    fn show_rarer_int(&mut self, value: u64, int: Int, format: &Format, moment: Moment) {
+        let bits = value & int.mask();
+        match *format {
+            Format::Decimal | Format::Descriptor | Format::Directory => {
+                self.show_int(value, int, format, moment)
+            }
+            Format::Id if bits == int.mask() => self.out.signed(-1),
+            Format::Id => self.out.unsigned(bits, Radix::Decimal),
+            Format::Hex => self.out.unsigned(bits, Radix::Hex),
+            Format::Octal => self.out.unsigned(bits, Radix::Octal),
+            Format::Address => self.out.address(bits),
             Format::Pid => self.out.pid(value as i32),
             Format::Signal => match names::signal(value) {
                 Some(name) => self.out.constant(name, value, Radix::Decimal),
-                None => self.show_int(value, int, Format::Decimal, moment),
+                None => self.show_int(value, int, &Format::Decimal, moment),
             },
             Format::Enum(set) => match (set.name_of(value, int.mask()), set.unknown) {
                 (Some(name), Unknown::Decimal) => self.out.constant(name, value, Radix::Decimal),
                 (Some(name), _) => self.out.constant(name, bits, Radix::Hex),
                 (None, Unknown::Hinted(hint)) => self.out.unknown(bits, hint),
                 (None, Unknown::Hex) => self.out.unsigned(bits, Radix::Hex),
-                (None, Unknown::Decimal) => self.show_int(value, int, Format::Decimal, moment),
+                (None, Unknown::Decimal) => self.show_int(value, int, &Format::Decimal, moment),
             },
             Format::Flags(set) => {
                 let mut parts = FlagParts::new();

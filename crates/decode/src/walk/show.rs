@@ -27,7 +27,7 @@ impl Walker<'_> {
         match value.ty {
             Type::None | Type::Switch(_) | Type::Sized { .. } => {}
             Type::Int(int, format) => match self.read_int(value, *int) {
-                Some(number) => self.show_int(number, *int, *format, value.moment),
+                Some(number) => self.show_int(number, *int, format, value.moment),
                 None => self.out.unreadable(value.address()),
             },
             Type::Pointer { direction, target, .. } => self.show_pointer(value, direction, target),
@@ -61,8 +61,11 @@ impl Walker<'_> {
         }
     }
 
+    #[inline(always)]
     fn show_bytes(&mut self, value: Value, style: BytesStyle) {
+        let budget = self.budget;
         let Some((length, all)) = self.bytes(value) else {
+            self.budget = budget;
             return self.out.unreadable(value.address());
         };
         let bytes = if style == BytesStyle::Text { sysbeam_stream::until_nul(all) } else { all };
@@ -96,6 +99,7 @@ impl Walker<'_> {
     }
 
     /// What an `inout` pointer's target became, if the call succeeded and that is to be shown.
+    #[inline]
     pub(super) fn value_after(&mut self, pointer: Value) -> Option<Value> {
         let Type::Pointer { direction: Direction::InOut(ty), .. } = pointer.ty else { return None };
         let after = self.resolve(self.target(pointer, ty, Moment::Exit));
@@ -119,7 +123,11 @@ impl Walker<'_> {
             Direction::Both if matches!(self.call.outcome, Outcome::Returned(_)) => Moment::Exit,
             Direction::Both | Direction::InOut(_) => Moment::Entry,
         };
-        let target = self.target(pointer, ty, moment);
+        let target = Value { ty, place: Place::Memory(address), moment, end: u64::MAX, ..pointer };
+        if let (Type::Bytes { style, .. }, Direction::In | Direction::Out(_)) = (ty, direction) {
+            // The most common pointer, by the shortest way.
+            return self.show_bytes(target, *style);
+        }
         let Some(after) = self.value_after(pointer) else { return self.show_target(target) };
         self.out.open(Bracket::Change);
         self.show_target(target);

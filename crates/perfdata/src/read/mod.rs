@@ -240,8 +240,9 @@ impl Reader {
         }
         let bytes = self.source.bytes(&place);
         if let Some(record) = Record::new(bytes, place.offset, &self.metadata) {
-            self.strays += u64::from(place.kind == Kind::SAMPLE && record.event().is_none());
-            let time = if self.order == Order::Time { record.origin().time } else { 0 };
+            let event = record.event();
+            self.strays += u64::from(place.kind == Kind::SAMPLE && event.is_none());
+            let time = if self.order == Order::Time { record.time_in(event) } else { 0 };
             if time != 0 && time != u64::MAX {
                 self.sorter.push(time, place.offset, bytes);
                 return Ok(None);

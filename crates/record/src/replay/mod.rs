@@ -1,10 +1,12 @@
 //! A recording as a source of records.
 
+mod ahead;
 mod import;
 mod narrow;
 
 use std::path::{Path, PathBuf};
 
+use ahead::ReadAhead;
 use import::Importer;
 use narrow::Narrower;
 use sysbeam_abi::Abi;
@@ -55,6 +57,11 @@ impl Replay {
     /// Shows how far a long replay has come, if standard error is a terminal.
     pub fn show_progress(&mut self) {
         self.reader.show_progress();
+    }
+
+    /// Reads on in another thread, unless the recording is a stream, which may have to be waited for.
+    pub fn read_ahead(self: Box<Self>) -> Box<dyn Source> {
+        if self.reader.header_is_whole() { ReadAhead::around(self) } else { self }
     }
 
     /// Keeps only the records of the target's processes and threads.

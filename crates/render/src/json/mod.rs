@@ -16,6 +16,7 @@ use sysbeam_decode::{
 use self::strings::{put_bytes, put_string};
 use self::values::JsonValues;
 use crate::buffer::{Buffer, Put};
+use crate::task_text::TaskText;
 use crate::text::put_signal;
 
 const FORMAT_VERSION: u32 = 1;
@@ -27,18 +28,21 @@ pub struct JsonSink {
     session: Session,
     events: u64,
     label: Vec<u8>,
+    last_task: TaskText,
 }
 
 impl JsonSink {
     pub fn new(out: Buffer, detail: Detail) -> JsonSink {
-        JsonSink { out, detail, session: Session::default(), events: 0, label: Vec::new() }
+        let (session, label, last_task) = Default::default();
+        JsonSink { out, detail, session, events: 0, label, last_task }
     }
 
+    #[inline(always)]
     fn open(&mut self, kind: &str, time: u64) {
         self.out.put("{\"type\":\"");
-        self.out.put(kind);
+        self.out.put_short(kind);
         self.out.put("\",\"time_ns\":");
-        self.out.put_int(self.session.since_start(time));
+        self.out.put_unsigned(self.session.since_start(time));
     }
 
     fn close(&mut self) {
@@ -46,6 +50,7 @@ impl JsonSink {
         self.out.end_line();
     }
 
+    #[inline(always)]
     fn key(&mut self, key: &str) {
         self.out.put(",\"");
         self.out.put(key);
@@ -69,22 +74,30 @@ impl JsonSink {
     }
 
     fn task(&mut self, task: &Task) {
-        self.number("pid", Some(task.pid));
-        self.number("tid", Some(task.tid));
-        self.key("comm");
-        put_bytes(&mut self.out, task.name(), false);
+        self.last_task.put(&mut self.out, task, |out| {
+            out.put(",\"pid\":");
+            out.put_unsigned(task.pid.into());
+            out.put(",\"tid\":");
+            out.put_unsigned(task.tid.into());
+            out.put(",\"comm\":");
+            put_bytes(out, task.name(), false);
+        });
     }
 
     fn invocation(&mut self, kind: &str, call: &Invocation) {
         self.open(kind, call.entered);
-        self.number("duration_ns", call.duration());
+        self.key("duration_ns");
+        match call.duration() {
+            Some(duration) => self.out.put_unsigned(duration),
+            None => self.out.put("null"),
+        }
         self.task(&call.task);
         self.out.put(",\"abi\":\"");
-        self.out.put(call.abi.name());
+        self.out.put_short(call.abi.name());
         self.out.put("\",\"nr\":");
-        self.out.put_int(call.kernel_number());
+        self.out.put_signed(call.kernel_number().into());
         self.out.put(",\"name\":\"");
-        self.out.put(call.call.name);
+        self.out.put_short(call.call.name);
         if call.call.name.is_empty() {
             self.out.put("syscall_");
             self.out.put_int(call.number);
@@ -111,10 +124,7 @@ impl JsonSink {
         let mut walker = Walker::new(call, &self.session, self.detail, &mut values);
         walker.visitor().open(Bracket::Struct);
         for field in call.call.arguments.shown_fields() {
-            if walker.has(field) {
-                walker.visitor().field(field.name);
-                walker.argument(field);
-            }
+            walker.list_argument(field, true, true);
         }
         walker.visitor().close(Bracket::Struct);
         values.saw_relative_path
@@ -124,7 +134,12 @@ impl JsonSink {
         let result =
             Walker::new(call, &self.session, self.detail, &mut JsonValues::new(&mut self.out))
                 .result_number();
-        self.number("ret", if let Outcome::Failed(_) = call.outcome { Some(-1) } else { result });
+        self.key("ret");
+        match if let Outcome::Failed(_) = call.outcome { Some(-1) } else { result } {
+            Some(result @ ..0) => self.out.put_signed(result as i64),
+            Some(result) => self.out.put_unsigned(result as u64),
+            None => self.out.put("null"),
+        }
         self.key("errno");
         match call.outcome {
             Outcome::Failed(number) | Outcome::Interrupted(number) => match names::errno(number) {
@@ -156,7 +171,7 @@ impl JsonSink {
                 }
             }
         }
-        self.out.put(if opening == ",\"" { "}" } else { "" });
+        self.out.put_short(if opening == ",\"" { "}" } else { "" });
     }
 
     fn descriptors(&mut self, call: &Invocation, has_relative_path: bool) {
@@ -168,12 +183,16 @@ impl JsonSink {
             if (number != AT_FDCWD || has_relative_path)
                 && !all().take(index).any(|(earlier, _)| earlier == number)
             {
-                self.out.put(std::mem::replace(&mut opening, ",\""));
-                self.out.put_int(number);
+                self.out.put_short(std::mem::replace(&mut opening, ",\""));
+                self.out.put_signed(number.into());
                 self.out.put("\":");
-                self.label.clear();
-                descriptor.write_label(&mut self.label);
-                put_bytes(&mut self.out, &self.label, descriptor.name.starts_with(b".../"));
+                let mut label = &descriptor.name;
+                if descriptor.socket.is_some() || descriptor.deleted {
+                    self.label.clear();
+                    descriptor.write_label(&mut self.label);
+                    label = &self.label;
+                }
+                put_bytes(&mut self.out, label, descriptor.name.starts_with(b".../"));
             }
         }
         self.out.push(b'}');

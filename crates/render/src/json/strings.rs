@@ -32,6 +32,11 @@ pub fn put_string(out: &mut Vec<u8>, text: &str) {
 
 /// Appends a string if the bytes are whole and valid UTF-8, and otherwise an object.
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8], is_cut: bool) {
+    if !is_cut && crate::escape::is_plain(bytes) {
+        out.push(b'"');
+        out.put_short(bytes);
+        return out.push(b'"');
+    }
     match str::from_utf8(bytes) {
         Ok(text) if !is_cut => return put_string(out, text),
         Ok(text) => {

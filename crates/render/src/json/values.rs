@@ -27,7 +27,7 @@ impl<'a> JsonValues<'a> {
 
     fn quoted(&mut self, name: &str) {
         self.out.push(b'"');
-        self.out.put(name);
+        self.out.put_short(name);
         self.out.push(b'"');
     }
 
@@ -49,7 +49,7 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn open(&mut self, bracket: Bracket) {
-        self.out.put(match bracket {
+        self.out.put_short(match bracket {
             Bracket::Struct => "{",
             Bracket::Array | Bracket::Set => "[",
             Bracket::Change => "{\"before\":",
@@ -60,7 +60,7 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn close(&mut self, bracket: Bracket) {
-        self.out.put(match bracket {
+        self.out.put_short(match bracket {
             Bracket::Struct | Bracket::Change => "}",
             Bracket::Array | Bracket::Set => "]",
             Bracket::Boxed => "",
@@ -86,7 +86,7 @@ impl Visitor for JsonValues<'_> {
 
     fn ellipsis(&mut self) {
         self.item();
-        self.out.put(if self.in_struct & 1 != 0 {
+        self.out.put_short(if self.in_struct & 1 != 0 {
             "\"truncated\":true"
         } else {
             "{\"truncated\":true}"
@@ -94,11 +94,11 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn signed(&mut self, value: i64) {
-        self.out.put_int(value);
+        self.out.put_signed(value);
     }
 
     fn unsigned(&mut self, value: u64, _: Radix) {
-        self.out.put_int(value);
+        self.out.put_unsigned(value);
     }
 
     fn address(&mut self, address: u64) {
@@ -121,7 +121,7 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn unknown(&mut self, value: u64, _: &str) {
-        self.out.put_int(value);
+        self.out.put_unsigned(value);
     }
 
     fn flags(&mut self, _: u64, _: Radix, parts: &[FlagPart]) {
@@ -139,7 +139,7 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn descriptor(&mut self, number: i32, _: bool, _: Option<&Descriptor>) {
-        self.out.put_int(number);
+        self.out.put_signed(number.into());
     }
 
     fn pid(&mut self, pid: i32) {

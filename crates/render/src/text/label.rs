@@ -84,5 +84,5 @@ pub fn put_label(out: &mut Vec<u8>, descriptor: &Descriptor, style: &TextStyle) 
         }
         out.push(b'>');
     }
-    out.put(if descriptor.deleted { ">(deleted)" } else { ">" });
+    if descriptor.deleted { out.put(">(deleted)") } else { out.push(b'>') }
 }

@@ -31,8 +31,9 @@ impl CallText<'_> {
     }
 
     /// The call's name; for an unknown one, its number.
+    #[inline]
     pub fn name(&self, out: &mut Vec<u8>) {
-        out.put(self.call.call.name);
+        out.put_short(self.call.call.name);
         if self.call.call.name.is_empty() {
             out.put("syscall_");
             match self.style.dialect {
@@ -43,7 +44,14 @@ impl CallText<'_> {
     }
 
     /// The notes after a result, such as ` (Timeout)`.
+    #[inline]
     pub fn notes(&self, out: &mut Vec<u8>) {
+        if !self.call.call.notes.is_empty() {
+            self.each_note(out);
+        }
+    }
+
+    fn each_note(&self, out: &mut Vec<u8>) {
         let mut separator = " (";
         for note in &self.call.call.notes {
             if self.walk(out, |walker| walker.has_note(note)) {

@@ -34,7 +34,7 @@ impl<'a> TextValues<'a> {
     }
 
     fn name(&mut self, name: Name) {
-        self.out.put(if self.is_perf() && !self.style.keeps_prefixes {
+        self.out.put_short(if self.is_perf() && !self.style.keeps_prefixes {
             name.short
         } else {
             name.full
@@ -58,9 +58,9 @@ impl<'a> TextValues<'a> {
     }
 
     fn terms(&mut self, parts: &[FlagPart]) {
-        self.out.put(if parts.is_empty() { "0" } else { "" });
+        self.out.put_short(if parts.is_empty() { "0" } else { "" });
         for (index, part) in parts.iter().enumerate() {
-            self.out.put(if index == 0 { "" } else { "|" });
+            self.out.put_short(if index == 0 { "" } else { "|" });
             match *part {
                 FlagPart::Name(name) => self.name(name),
                 FlagPart::Number(number, radix) => self.unsigned(number, radix),
@@ -83,7 +83,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn open(&mut self, bracket: Bracket) {
-        self.out.put(match bracket {
+        self.out.put_short(match bracket {
             Bracket::Struct => "{",
             Bracket::Change => "",
             _ => "[",
@@ -92,7 +92,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn close(&mut self, bracket: Bracket) {
-        self.out.put(match bracket {
+        self.out.put_short(match bracket {
             Bracket::Struct => "}",
             Bracket::Change => "",
             _ => "]",
@@ -102,13 +102,14 @@ impl Visitor for TextValues<'_> {
 
     fn field(&mut self, name: &str) {
         self.item();
-        self.out.put(name);
-        self.out.put(if self.is_perf() { ": " } else { "=" });
+        self.out.put_short(name);
+        if self.is_perf() { self.out.put(": ") } else { self.out.push(b'=') }
     }
 
+    #[inline]
     fn item(&mut self) {
         if !std::mem::replace(&mut self.is_first, false) {
-            self.out.put(if self.in_set { " " } else { ", " });
+            if self.in_set { self.out.push(b' ') } else { self.out.put(", ") }
         }
     }
 
@@ -122,12 +123,12 @@ impl Visitor for TextValues<'_> {
     }
 
     fn signed(&mut self, value: i64) {
-        self.out.put_int(value);
+        self.out.put_signed(value);
     }
 
     fn unsigned(&mut self, value: u64, radix: Radix) {
         match radix {
-            Radix::Decimal => self.out.put_int(value),
+            Radix::Decimal => self.out.put_unsigned(value),
             Radix::Hex => self.out.put_hex(value),
             Radix::Octal => self.out.put_octal(value),
         }
@@ -149,7 +150,7 @@ impl Visitor for TextValues<'_> {
             if quoted.binary { Escapes::AllHex } else { self.style.escapes },
             &[],
         );
-        self.out.put(if quoted.cut { "\"..." } else { "\"" });
+        if quoted.cut { self.out.put("\"...") } else { self.out.push(b'"') }
     }
 
     fn constant(&mut self, name: Name, value: u64, radix: Radix) {
@@ -188,7 +189,7 @@ impl Visitor for TextValues<'_> {
                 Radix::Decimal,
             );
         } else {
-            self.out.put_int(number);
+            self.out.put_signed(number.into());
         }
         if let Some(descriptor) =
             name.filter(|_| self.style.names_descriptors && !(is_cwd && self.is_perf()))
@@ -209,7 +210,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn syntax(&mut self, text: &str) {
-        self.out.put(text);
+        self.out.put_short(text);
     }
 
     fn comment(&mut self, text: fmt::Arguments) {

@@ -8,7 +8,7 @@ use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::CallFilter;
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_plan::{Capture, Naming, Selection};
 use sysbeam_render::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
@@ -231,7 +231,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         verbose: args.general.verbose > 0,
         naming: Naming::Descriptors,
     };
-    let plan = || Plan::compile(&selection, capture);
+    let plan = || sysbeam_presets::plan(&selection, capture);
     let (source, ()) = Live::start_extended(options, plan, scripts, |_, _| Ok(()))?;
     let name = destination.name.clone();
     let pairer = args.pairer(destination, or_keep_all(filter), summary);
@@ -262,6 +262,10 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     input.show_progress(&destination);
     let name = destination.name.clone();
     let pairer = args.pairer(destination, filter, summary);
-    let finished = pipeline::run(flight.around(args.general.metered(input.source)), pairer, &name)?;
+    let finished = pipeline::run(
+        flight.around(args.general.metered(input.source.read_ahead())),
+        pairer,
+        &name,
+    )?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

@@ -114,7 +114,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     // A replay may be in any style, so this captures what the most demanding one shows.
     let capture =
         Capture { limit: args.string_limit, verbose: args.no_abbrev, naming: Naming::Everything };
-    let compile = if args.no_payloads { Plan::compile_without_data } else { Plan::compile };
+    let compile = if args.no_payloads { Plan::compile_without_data } else { sysbeam_presets::plan };
     let live = LiveRecording { options, scripts, flight, samples: None, shows: args.show };
     exit_code(live.run(&args.recording, || compile(&selection, capture))?, args.fail_on_loss)
 }

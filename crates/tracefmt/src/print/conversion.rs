@@ -1,5 +1,7 @@
 //! One `%` conversion of printf.
 
+use sysbeam_put::Put;
+
 use super::IntType;
 use crate::Layout;
 
@@ -79,6 +81,24 @@ impl Conversion {
         };
         let int = IntType { bits, signed: matches!(letter, b'd' | b'i') };
         Some(Conversion { kind, int, style, width_is_argument, precision_is_argument })
+    }
+
+    /// Whether it is such as `%lu` or `%x`, with no flag and no width.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.kind, Kind::Decimal | Kind::Hex { upper: false })
+            && self.style == Style::default()
+            && !(self.width_is_argument || self.precision_is_argument)
+    }
+
+    /// What [`integer`](Self::integer) appends for a bare conversion, but quicker.
+    #[inline]
+    pub fn bare_integer(&self, value: u64, out: &mut Vec<u8>) {
+        let value = self.int.wrap(value);
+        match self.kind {
+            Kind::Decimal if self.int.signed => out.put_signed(value as i64),
+            Kind::Decimal => out.put_unsigned(value),
+            _ => out.put_hex_digits(value),
+        }
     }
 
     /// Appends an integer.

@@ -108,6 +108,20 @@ pub(super) enum Node {
 }
 
 impl Number {
+    /// Where it is in every event, if it is no more than a field or a fixed element of one.
+    pub fn place(&self, fields: &[crate::Field]) -> Option<std::ops::Range<usize>> {
+        match &self.node {
+            Node::Field(field) => fields[*field].fixed_place(),
+            Node::Element(field, index) => {
+                let Node::Constant(index) = index.node else { return None };
+                let (array, size) = (fields[*field].fixed_place()?, fields[*field].element_size());
+                let start = array.start + usize::from(u16::try_from(index).ok()?) * size;
+                Some(start..start + size).filter(|element| element.end <= array.end)
+            }
+            _ => None,
+        }
+    }
+
     pub fn constant(int: IntType, value: u64) -> Number {
         Number { int, node: Node::Constant(int.wrap(value)), depth: 0 }
     }

@@ -14,6 +14,8 @@ use std::io::Write;
 pub(crate) use int_type::IntType;
 pub(crate) use program::Program;
 
+use sysbeam_put::Put;
+
 use crate::{Field, Value};
 
 /// What the traced kernel's addresses stand for. An address without a name prints as a number.
@@ -38,7 +40,7 @@ impl Names for NoNames {}
 /// Appends untrusted text, with control characters and invalid UTF-8 as `\n`, `\t` or `\x1b`.
 pub fn escape_into(text: &[u8], out: &mut Vec<u8>) {
     if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        return out.extend_from_slice(text);
+        return out.put_short(text);
     }
     for chunk in text.utf8_chunks() {
         for character in chunk.valid().chars() {

@@ -1,11 +1,15 @@
 //! A compiled `print fmt`.
 
+use std::ops::Range;
+
+use sysbeam_put::Put;
+
 use super::conversion::{Conversion, Kind};
 use super::eval::Event;
 use super::expr::{Expr, Number};
 use super::lexer::{self, Token};
 use super::parser::Parser;
-use super::{Names, escape_into, pointer};
+use super::{IntType, Names, escape_into, pointer};
 use crate::{Field, Layout};
 
 /// Several times the longest format of Linux 7.
@@ -25,6 +29,8 @@ struct Step {
     width: Option<Number>,
     precision: Option<Number>,
     argument: Expr,
+    /// The argument's place and type, if it is an integer of the event that is printed as it is.
+    bare: Option<(Range<usize>, IntType)>,
 }
 
 impl Program {
@@ -61,7 +67,13 @@ impl Program {
             };
             shown.extend(tokens);
             let before = std::mem::take(&mut text);
-            steps.push(Step { before, conversion, width, precision, argument });
+            let bare = match &argument {
+                Expr::Number(number) if conversion.is_bare() => {
+                    number.place(fields).map(|place| (place, number.int))
+                }
+                _ => None,
+            };
+            steps.push(Step { before, conversion, width, precision, argument, bare });
         }
         literal(rest, &mut text);
         let is_lost = |field: &Field| {
@@ -80,10 +92,16 @@ impl Program {
     ) -> Option<()> {
         let event = Event { fields, bytes, layout: self.layout, names };
         for step in &self.steps {
-            out.extend_from_slice(&step.before);
-            step.run(&event, out)?;
+            out.put_short(&step.before);
+            match &step.bare {
+                Some((place, int)) => {
+                    let value = int.wrap(self.layout.unsigned(bytes.get(place.clone())?));
+                    step.conversion.bare_integer(value, out);
+                }
+                None => step.run(&event, out)?,
+            }
         }
-        out.extend_from_slice(&self.tail);
+        out.put_short(&self.tail);
         Some(())
     }
 }
@@ -97,6 +115,7 @@ fn literal(text: &[u8], out: &mut Vec<u8>) {
 }
 
 impl Step {
+    #[inline(never)]
     fn run(&self, event: &Event<'_>, out: &mut Vec<u8>) -> Option<()> {
         let mut style = self.conversion.style;
         if let Some(width) = &self.width {

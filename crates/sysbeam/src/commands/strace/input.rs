@@ -78,7 +78,7 @@ pub fn replay(
     let (sink, name) = args.sink(place);
     let mut pairer = Pairer::new(sink, filter);
     pairer.end_after_calls(args.target.syscall_limit);
-    let finished = pipeline::run(flight.around(input.source), pairer, &name)?;
+    let finished = pipeline::run(flight.around(input.source.read_ahead()), pairer, &name)?;
     drop(reader);
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

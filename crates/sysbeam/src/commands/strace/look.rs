@@ -4,7 +4,7 @@ use std::env;
 
 use sysbeam_abi::{Abi, Call, Group};
 use sysbeam_decode::Detail;
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_plan::{Capture, Naming, Plan, Selection, planned_calls};
 use sysbeam_render::Escapes;
 use sysbeam_render::strace::{
     Clock, Column, Labels, NumberSet, Palette, PidPrefix, Precision, Quiet, StraceOptions,
@@ -132,7 +132,12 @@ impl StraceArgs {
                 naming,
             })
         };
-        Plan::compile_each(&self.filter.trace.clone().unwrap_or_else(Selection::all), capture_of)
+        let selection = self.filter.trace.clone().unwrap_or_else(Selection::all);
+        let mut captures = planned_calls().map(|(abi, _, call)| capture_of(abi, call));
+        match captures.next().flatten().filter(|&first| captures.all(|it| it == Some(first))) {
+            Some(of_all) => sysbeam_presets::plan(&selection, of_all),
+            None => Plan::compile_each(&selection, capture_of),
+        }
     }
 
     fn pid_prefix(&self) -> PidPrefix {
