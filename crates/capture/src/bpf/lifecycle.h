@@ -177,6 +177,8 @@ int sysbeam_gone(__u64 *context)
 	/* It has made calls, and has since left the target's user, cgroup or CPUs. */
 	bool is_remembered = state->sequence && now->running && !(state->flags & TASK_GONE);
 
+	/* The scheduler may not have accounted for a short thread yet. */
+	state->was_counted |= is_shown;
 	/* First, or the tracepoints of waking the reader would be the task's. */
 	state->flags |= TASK_GONE;
 	if (is_shown)

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread;
+use std::time::Duration;
 
 use sysbeam_plan::Plan;
 
@@ -17,10 +18,14 @@ use crate::spool::Spool;
 use crate::start::now;
 use crate::{Error, Extension, Joining, LiveOptions, RingSize};
 
+/// The scheduler accounts for a thread's time at its next switch, or at a tick of at least 100 Hz.
+const LONGEST_TICK: Duration = Duration::from_millis(11);
+
 /// The part that the drain's thread holds.
 pub struct BpfFeed {
     rings: Rings,
     counts: Option<CountsReader>,
+    counts_runtime: bool,
     status: Arc<SharedStatus>,
     links: Option<Links>,
     extension_links: Option<Box<dyn Send>>,
@@ -107,7 +112,16 @@ impl BpfSource {
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
         let counts = tracer.set_sieve(&options.sieve)?;
         let (status, cold) = (tracer.status.clone(), ColdReader::default());
-        let feed = BpfFeed { rings, counts, status, links, extension_links, _keeper: keeper };
+        let counts_runtime = options.sieve.counting.is_some_and(|counting| counting.runtime);
+        let feed = BpfFeed {
+            rings,
+            counts,
+            counts_runtime,
+            status,
+            links,
+            extension_links,
+            _keeper: keeper,
+        };
         Ok((BpfSource { tracer, cold, events, extension, _reaper: reaper }, feed))
     }
 
@@ -170,6 +184,10 @@ impl Feed for BpfFeed {
 
     fn stop(&mut self, spool: &Arc<Spool>) {
         self.status.set_running(false);
+        if std::mem::take(&mut self.counts_runtime) {
+            // The last thread to exit may still be on its CPU.
+            thread::sleep(LONGEST_TICK);
+        }
         self.counts.take().iter_mut().for_each(|counts| counts.finish(spool, now()));
         (self.extension_links, self.links) = (None, None);
     }

@@ -181,6 +181,14 @@ fn sched_adds_the_time_on_the_cpu() {
 }
 
 #[test]
+fn sched_has_the_time_of_a_command_that_is_shorter_than_a_tick() {
+    for _ in 0..5 {
+        let trace = Trace::of(&["-s", "--sched", "true"]);
+        assert!(table(&trace, "comm", "true")["runtime_ns"].as_u64() > Some(0));
+    }
+}
+
+#[test]
 fn threads_that_outlive_the_trace_are_counted() {
     let folder = tempfile::tempdir().unwrap();
     let script = "until [ -e go ]; do sleep 0.02; done; cd /; cd /; echo done; exec sleep 1000";
