@@ -264,6 +264,9 @@ int sysbeam_exit(__u64 *context)
 	__s32 number = FIELD32(regs, regs_number);
 	__u32 flags = 0;
 
+	/* After any call: tracepoints and io_uring's requests fill the ring too. */
+	if (IS_SET(CONFIG_LOSSLESS) && is_running())
+		hold_back_if_full(bpf_get_current_task());
 	if (!is_watched(number))
 		return 0;
 	__u64 task = bpf_get_current_task();
@@ -290,8 +293,6 @@ int sysbeam_exit(__u64 *context)
 		if (!is_running() || dies_in_call(task, result))
 			return 0;
 		exit_call(state, task, result, flags);
-		if (IS_SET(CONFIG_LOSSLESS))
-			hold_back_if_full(task);
 	}
 	state->stage = STAGE_OUTSIDE;
 	return 0;

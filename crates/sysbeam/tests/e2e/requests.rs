@@ -79,6 +79,15 @@ fn a_lost_request_is_one_lost_event() {
 }
 
 #[test]
+fn lossless_holds_a_thread_back_although_only_its_requests_are_selected() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#""$@" | { sleep 3; grep -c '_NOP() *= 0$'; }"#;
+    let mut shell = command("sh", &["-c", script, "sh", SYSBEAM, "--lossless", "-o", "-"]);
+    shell.args(TINY).args(["-e", "IORING_OP_NOP", &program("uring_work"), "plain", "150000"]);
+    assert_eq!(shell.current_dir(&folder).succeed().stdout, "150000\n");
+}
+
+#[test]
 fn naming_a_request_is_refused_where_none_can_show() {
     for way in [&["trace", "--backend=ptrace"][..], &["trace", "record", "-o", "-"]] {
         let ran = sysbeam(way).args(["-e", "IORING_OP_NOP", "true"]).run().with_status(2);
