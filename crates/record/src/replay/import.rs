@@ -50,11 +50,15 @@ pub(super) struct Importer {
 impl Role {
     fn of(event: &Event, metadata: &Metadata) -> Role {
         let field = |name| event.format.as_ref()?.field(name).cloned();
+        // One half of each call would be paired with nothing, and dropped.
+        let has_both = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
+            .iter()
+            .all(|name| metadata.events().iter().any(|event| event.name == *name));
         match (event.name.as_str(), field("id"), field("args"), field("ret")) {
-            ("raw_syscalls:sys_enter", Some(number), Some(arguments), _) => {
+            ("raw_syscalls:sys_enter", Some(number), Some(arguments), _) if has_both => {
                 Role::Enter { number, arguments }
             }
-            ("raw_syscalls:sys_exit", Some(number), _, Some(result)) => {
+            ("raw_syscalls:sys_exit", Some(number), _, Some(result)) if has_both => {
                 Role::Exit { number, result }
             }
             _ => format_text(event, metadata)

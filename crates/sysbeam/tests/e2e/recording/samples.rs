@@ -92,6 +92,15 @@ fn samples_that_find_no_room_are_counted_exactly() {
 }
 
 #[test]
+fn entries_or_exits_alone_are_replayed_as_tracepoints() {
+    let folder = Folder::new();
+    for event in ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"] {
+        folder.output(&format!("record -e {event} --filter id==1 {}", dd(7)));
+        assert_eq!(folder.output("trace -i perf.data -o -").matches(event).count(), 7);
+    }
+}
+
+#[test]
 fn a_cgroup_is_sampled_with_those_below_it() {
     let (folder, name) = (Folder::new(), format!("sysbeam-record-{}", std::process::id()));
     let outer = sysbeam_capture::Cgroup::root().expect("cgroup v2 is mounted").join(&name);
