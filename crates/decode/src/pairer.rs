@@ -1,6 +1,9 @@
 //! Joins entries with their exits and hands events to the sink in order.
 
+mod calls;
 mod requests;
+mod tasks;
+mod waiting;
 
 use std::io;
 
@@ -10,23 +13,7 @@ use sysbeam_stream::{Malformed, Payloads, Record, Records};
 use zerocopy::FromBytes;
 
 use crate::thread::Thread;
-use crate::{
-    End, Ending, Exec, Filter, Fork, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
-    Verdict, exec_repair,
-};
-
-/// How long a signal is held back for the end of its thread's call, in nanoseconds.
-const SIGNAL_HOLD: u64 = 500_000_000;
-
-/// Nanoseconds for which an entry is held back in the hope that its missing arguments come.
-fn least_wait(call: &crate::Invocation) -> u64 {
-    match (call.is_incomplete(), call.call.executes) {
-        (false, _) => 0,
-        (true, false) => 150_000_000,
-        // An exec is slow more often than it is stuck.
-        (true, true) => 5_000_000_000,
-    }
-}
+use crate::{End, Filter, Outcome, Session, Sink};
 
 /// Turns a stream of records into events.
 pub struct Pairer {
@@ -161,29 +148,7 @@ impl Pairer {
             }
             Record::Signal(signal) => self.signal(signal),
             Record::TaskExit(exit) => self.task_exit(exit),
-            Record::Fork(ForkRecord {
-                header,
-                comm,
-                child_pid,
-                child_tid,
-                own_tid,
-                pid_namespace,
-            }) => {
-                // What is known under the child's id belongs to a thread whose end was lost.
-                self.threads.remove(child_tid);
-                let task = Task::new(header, *comm);
-                if !self.filter.concerns(&task, header.time) {
-                    return;
-                }
-                self.sink.fork(&Fork {
-                    task,
-                    time: header.time,
-                    child_pid: *child_pid,
-                    child_tid: *child_tid,
-                    own_tid: *own_tid,
-                    pid_namespace: *pid_namespace,
-                });
-            }
+            Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),
             Record::EndLost(lost) => {
                 if let Some(thread) = self.threads.get_mut(&lost.header.tid) {
@@ -222,70 +187,6 @@ impl Pairer {
         }
     }
 
-    /// Lets the sink show the latest entry, since something else is about to show.
-    fn interleave(&mut self) {
-        if let Some(thread) = self.latest_entry.take().and_then(|tid| self.threads.get_mut(&tid))
-            && thread.in_call
-            && !thread.invocation.announced
-            // With a limit, each line is to be an event.
-            && !self.limits_all_events
-        {
-            thread.invocation.announced =
-                self.sink.unfinished(&thread.invocation, Pause::Interleaved);
-        }
-    }
-
-    fn enter(&mut self, entry: &EnterRecord, payloads: Payloads) {
-        let tid = entry.header.tid;
-        let thread = self.threads.entry(tid).or_default();
-        let under_way = entry.flags & ENTER_UNDER_WAY != 0;
-        let known = &mut thread.invocation;
-        if under_way && known.entered != 0 {
-            return;
-        }
-        let is_same_call = known.is_under_way()
-            && known.kernel_number() == entry.number
-            && known.registers == entry.args;
-        if thread.in_call && is_same_call && entry.flags & ENTER_LATE != 0 {
-            known.sequence = entry.sequence;
-        } else {
-            // If a call is still open, its end was lost, and the source has counted it.
-            known.begin(entry);
-            (thread.in_call, thread.reported_blocked) = (true, false);
-        }
-        thread.absorb(entry.sequence, payloads, false);
-        thread.invocation.look_inside();
-        // With a least depth, the verdict waits for the call's stack.
-        thread.verdict = if self.min_stack > 0 {
-            Verdict::Drop
-        } else {
-            self.filter.at_entry(&thread.invocation)
-        };
-        // An incomplete entry waits for its exit, which may bring what is missing.
-        if thread.verdict == Verdict::Keep
-            && !thread.invocation.is_incomplete()
-            && self.latest_entry != Some(tid)
-        {
-            self.interleave();
-            self.latest_entry = Some(tid);
-        }
-        if under_way {
-            self.report_blocked(tid);
-        }
-    }
-
-    fn stack(&mut self, record: &StackRecord, payloads: Payloads) {
-        let thread = self.threads.entry(record.header.tid).or_default();
-        if record.flags & STACK_OF_SIGNAL != 0 {
-            payloads.0.clone_into(&mut thread.signal_frames);
-        } else if thread.in_call && thread.invocation.sequence == record.sequence {
-            payloads.0.clone_into(&mut thread.invocation.frames);
-            if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
-                thread.verdict = self.filter.at_entry(&thread.invocation);
-            }
-        }
-    }
-
     fn event(&mut self, record: &EventRecord, payloads: Payloads) {
         let Some(of_type) = self.event_types.get(&record.event) else { return };
         let event = crate::KernelEvent::new(of_type, record, payloads);
@@ -296,206 +197,6 @@ impl Pairer {
                 record,
                 payloads,
             ));
-        }
-    }
-
-    fn exit(&mut self, exit: &ExitRecord, payloads: Payloads) {
-        let Some(thread) = self.threads.get_mut(&exit.header.tid) else { return };
-        if !thread.in_call || thread.invocation.sequence != exit.sequence {
-            return;
-        }
-        thread.absorb(exit.sequence, payloads, true);
-        thread.invocation.off_cpu = exit.off_cpu;
-        let [result, arguments, delayed] =
-            [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
-                .map(|flag| exit.flags & flag != 0);
-        thread.invocation.tampered = crate::Tampered { result, arguments, delayed };
-        let returned = exit.flags & EXIT_NO_RESULT == 0;
-        let outcome = if returned {
-            thread.invocation.outcome_of(exit.result)
-        } else {
-            Outcome::NeverReturned
-        };
-        self.finish_call(exit.header.tid, exit.header.time, outcome);
-    }
-
-    fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) {
-        let Some(mut thread) = self.threads.get_mut(&tid) else { return };
-        (thread.in_call, thread.invocation.ended, thread.invocation.outcome) =
-            (false, time, outcome);
-        let is_kept = match thread.verdict {
-            Verdict::Wait => self.filter.keeps_call(&thread.invocation),
-            verdict => verdict == Verdict::Keep,
-        } && self.calls_left != Some(0);
-        self.filter.call_ended(&thread.invocation);
-        if self.latest_entry == Some(tid) {
-            self.latest_entry = None;
-        } else if is_kept && self.latest_entry.is_some() {
-            self.interleave();
-            let Some(again) = self.threads.get_mut(&tid) else { return };
-            thread = again;
-        }
-        if is_kept {
-            self.sink.call(&thread.invocation);
-            self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
-            if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
-                summary.add_call(&thread.invocation);
-            }
-        }
-        if !thread.held_signals.is_empty() {
-            self.release_signals(tid);
-        }
-    }
-
-    fn signal(&mut self, record: &SignalRecord) {
-        let taker = self.threads.get_mut(&record.header.tid).filter(|_| record.flags == 0);
-        let signal = Signal {
-            frames: taker
-                .map(|thread| std::mem::take(&mut thread.signal_frames))
-                .unwrap_or_default(),
-            task: Task::new(&record.header, record.comm),
-            time: record.header.time,
-            number: record.signal,
-            stopped: record.flags & SIGNAL_STOPPED != 0,
-            info: record.info,
-        };
-        if !self.filter.keeps_signal(&signal) {
-            return;
-        }
-        match self.threads.get_mut(&signal.task.tid) {
-            Some(thread) if thread.in_call && record.flags & SIGNAL_AT_SENDING != 0 => {
-                thread.held_signals.push(signal)
-            }
-            _ if signal.stopped && self.limits_all_events => self.sink.signal(&signal),
-            _ => {
-                if self.admit_event() {
-                    self.sink.signal(&signal);
-                }
-            }
-        }
-    }
-
-    fn release_signals(&mut self, tid: u32) {
-        let held =
-            self.threads.get_mut(&tid).map(|thread| std::mem::take(&mut thread.held_signals));
-        for signal in held.unwrap_or_default() {
-            if self.admit_event() {
-                self.sink.signal(&signal);
-            }
-        }
-    }
-
-    fn task_exit(&mut self, record: &TaskExitRecord) {
-        let Header { tid, time, .. } = record.header;
-        let died_in = |thread: &Thread| {
-            let call = &thread.invocation;
-            thread.in_call
-                && (call.is_under_way()
-                    || record.flags & TASK_IN_CALL != 0 && call.sequence == record.sequence)
-        };
-        let lives_on = record.flags & TASK_DETACHED != 0;
-        if self.threads.get(&tid).is_some_and(|thread| died_in(thread)) {
-            let outcome = if lives_on { Outcome::Detached } else { Outcome::NeverReturned };
-            self.finish_call(tid, time, outcome);
-        }
-        self.release_signals(tid);
-        self.threads.remove(&tid);
-        self.summary.iter_mut().for_each(|summary| summary.thread_ended(tid));
-        let exit = TaskExit {
-            task: Task::new(&record.header, record.comm),
-            time,
-            ending: Ending::from_status(record.status),
-        };
-        if lives_on {
-            self.sink.detached(&exit.task);
-        } else if record.flags & TASK_SUPERSEDED == 0
-            && self.filter.keeps_exit(&exit)
-            && self.admit_event()
-        {
-            self.sink.task_exit(&exit);
-        }
-    }
-
-    fn exec(&mut self, record: &ExecRecord, payloads: Payloads) {
-        let task = Task::new(&record.header, record.comm);
-        let mut all = self.threads.entry(task.tid).or_default().take_fragments(record.sequence);
-        all.extend_from_slice(payloads.0);
-        let filename = sysbeam_stream::until_nul(
-            Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),
-        );
-        if record.old_tid != task.tid {
-            self.interleave();
-        }
-        if let Some(mut thread) = self.threads.remove(&record.old_tid) {
-            let call = &mut thread.invocation;
-            if thread.in_call && call.sequence == record.sequence {
-                if call.is_incomplete() && !filename.is_empty() {
-                    let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
-                    let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
-                    exec_repair::repair(
-                        call,
-                        filename,
-                        Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
-                    );
-                }
-                // The entry shows under the id that made the call.
-                if record.old_tid != task.tid && !call.announced && thread.verdict == Verdict::Keep
-                {
-                    call.announced = self.sink.unfinished(call, Pause::Interleaved);
-                }
-                call.task = task;
-            }
-            self.threads.insert(task.tid, thread);
-        }
-        if self.filter.concerns(&task, record.header.time) {
-            self.sink.exec(&Exec {
-                task,
-                time: record.header.time,
-                old_tid: record.old_tid,
-                filename,
-            });
-        }
-    }
-
-    /// The threads that `is_wanted` picks, in the order in which they entered their calls.
-    fn threads_where(&self, is_wanted: impl Fn(&Thread) -> bool) -> Vec<u32> {
-        let wanted = self.threads.iter().filter(|(_, thread)| is_wanted(thread));
-        let mut found: Vec<(u64, u32)> =
-            wanted.map(|(&tid, thread)| (thread.invocation.entered, tid)).collect();
-        found.sort_unstable();
-        found.into_iter().map(|(_, tid)| tid).collect()
-    }
-
-    fn tick(&mut self, now: u64) {
-        self.last_tick = now;
-        let patience = self.sink.patience();
-        let is_blocked = |thread: &Thread| {
-            thread.in_call
-                && !thread.reported_blocked
-                && now.saturating_sub(thread.invocation.entered)
-                    >= patience.max(least_wait(&thread.invocation))
-        };
-        for tid in self.threads_where(is_blocked) {
-            self.report_blocked(tid);
-        }
-        let is_overdue = |signal: &Signal| now.saturating_sub(signal.time) >= SIGNAL_HOLD;
-        for tid in self.threads_where(|thread| thread.held_signals.first().is_some_and(is_overdue))
-        {
-            self.release_signals(tid);
-        }
-    }
-
-    fn report_blocked(&mut self, tid: u32) {
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
-        thread.reported_blocked = true;
-        if thread.verdict == Verdict::Keep {
-            // After a gap, it may just as well have ended unseen.
-            let why = if thread.invocation.entered >= self.last_gap {
-                Pause::Blocked
-            } else {
-                Pause::Interleaved
-            };
-            thread.invocation.announced |= self.sink.unfinished(&thread.invocation, why);
         }
     }
 

@@ -1,0 +1,121 @@
+//! Joins the entry of a call with its stack and its exit.
+
+use sysbeam_stream::Payloads;
+use sysbeam_stream::layout::*;
+
+use super::Pairer;
+use crate::{Outcome, Pause, Verdict};
+
+impl Pairer {
+    /// Lets the sink show the latest entry, since something else is about to show.
+    pub(super) fn interleave(&mut self) {
+        if let Some(thread) = self.latest_entry.take().and_then(|tid| self.threads.get_mut(&tid))
+            && thread.in_call
+            && !thread.invocation.announced
+            // With a limit, each line is to be an event.
+            && !self.limits_all_events
+        {
+            thread.invocation.announced =
+                self.sink.unfinished(&thread.invocation, Pause::Interleaved);
+        }
+    }
+
+    pub(super) fn enter(&mut self, entry: &EnterRecord, payloads: Payloads) {
+        let tid = entry.header.tid;
+        let thread = self.threads.entry(tid).or_default();
+        let under_way = entry.flags & ENTER_UNDER_WAY != 0;
+        let known = &mut thread.invocation;
+        if under_way && known.entered != 0 {
+            return;
+        }
+        let is_same_call = known.is_under_way()
+            && known.kernel_number() == entry.number
+            && known.registers == entry.args;
+        if thread.in_call && is_same_call && entry.flags & ENTER_LATE != 0 {
+            known.sequence = entry.sequence;
+        } else {
+            // If a call is still open, its end was lost, and the source has counted it.
+            known.begin(entry);
+            (thread.in_call, thread.reported_blocked) = (true, false);
+        }
+        thread.absorb(entry.sequence, payloads, false);
+        thread.invocation.look_inside();
+        // With a least depth, the verdict waits for the call's stack.
+        thread.verdict = if self.min_stack > 0 {
+            Verdict::Drop
+        } else {
+            self.filter.at_entry(&thread.invocation)
+        };
+        // An incomplete entry waits for its exit, which may bring what is missing.
+        if thread.verdict == Verdict::Keep
+            && !thread.invocation.is_incomplete()
+            && self.latest_entry != Some(tid)
+        {
+            self.interleave();
+            self.latest_entry = Some(tid);
+        }
+        if under_way {
+            self.report_blocked(tid);
+        }
+    }
+
+    pub(super) fn stack(&mut self, record: &StackRecord, payloads: Payloads) {
+        let thread = self.threads.entry(record.header.tid).or_default();
+        if record.flags & STACK_OF_SIGNAL != 0 {
+            payloads.0.clone_into(&mut thread.signal_frames);
+        } else if thread.in_call && thread.invocation.sequence == record.sequence {
+            payloads.0.clone_into(&mut thread.invocation.frames);
+            if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
+                thread.verdict = self.filter.at_entry(&thread.invocation);
+            }
+        }
+    }
+
+    pub(super) fn exit(&mut self, exit: &ExitRecord, payloads: Payloads) {
+        let Some(thread) = self.threads.get_mut(&exit.header.tid) else { return };
+        if !thread.in_call || thread.invocation.sequence != exit.sequence {
+            return;
+        }
+        thread.absorb(exit.sequence, payloads, true);
+        thread.invocation.off_cpu = exit.off_cpu;
+        let [result, arguments, delayed] =
+            [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
+                .map(|flag| exit.flags & flag != 0);
+        thread.invocation.tampered = crate::Tampered { result, arguments, delayed };
+        let returned = exit.flags & EXIT_NO_RESULT == 0;
+        let outcome = if returned {
+            thread.invocation.outcome_of(exit.result)
+        } else {
+            Outcome::NeverReturned
+        };
+        self.finish_call(exit.header.tid, exit.header.time, outcome);
+    }
+
+    pub(super) fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) {
+        let Some(mut thread) = self.threads.get_mut(&tid) else { return };
+        (thread.in_call, thread.invocation.ended, thread.invocation.outcome) =
+            (false, time, outcome);
+        let is_kept = match thread.verdict {
+            Verdict::Wait => self.filter.keeps_call(&thread.invocation),
+            verdict => verdict == Verdict::Keep,
+        } && self.calls_left != Some(0);
+        self.filter.call_ended(&thread.invocation);
+        if self.latest_entry == Some(tid) {
+            self.latest_entry = None;
+        } else if is_kept && self.latest_entry.is_some() {
+            self.interleave();
+            let Some(again) = self.threads.get_mut(&tid) else { return };
+            thread = again;
+        }
+        if is_kept {
+            self.sink.call(&thread.invocation);
+            self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
+            if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
+                summary.add_call(&thread.invocation);
+            }
+        }
+        if !thread.held_signals.is_empty() {
+            self.release_signals(tid);
+        }
+    }
+}
