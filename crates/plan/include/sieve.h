@@ -55,7 +55,6 @@ struct call_test { /* Compares the low `size` bytes of a source with `value`. */
 
 enum rule_flag { /* u32 */
 	RULE_EAGER = 1, /* the call changes what its entry shows, so that cannot wait for the exit */
-	RULE_NEVER_FAILS = 2,
 };
 
 struct rule { /* One for each call, at the index of its plan. */

@@ -57,6 +57,7 @@ fn flags_of(call: &Call) -> u32 {
         (call.forks, CALL_FORKS),
         (call.executes, CALL_EXECUTES),
         (call.restores_registers, CALL_RESTORES_REGISTERS),
+        (call.never_fails, CALL_NEVER_FAILS),
     ];
     marks
         .into_iter()

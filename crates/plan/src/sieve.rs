@@ -89,6 +89,11 @@ impl Sieve {
         self.counting.is_some_and(|counting| counting.is_quiet && counting.interval.is_none())
     }
 
+    /// Whether the source needs [`Sieve::rules`].
+    pub fn has_rules(&self) -> bool {
+        self.flags() & (SIEVE_FILTERS | SIEVE_BY_FILE) != 0
+    }
+
     /// The rule for each of [`planned_calls`].
     pub fn rules(&self) -> Vec<Rule> {
         let source = |file| match file {
@@ -99,10 +104,7 @@ impl Sieve {
         let rule = |(index, (_, _, call)): (usize, (Abi, i32, &Call))| Rule {
             first_test: self.tests.as_ref().map_or(SIEVE_ACCEPT, |tests| tests.first[index]),
             files: call.files().map(source),
-            flags: set_flags([
-                (self.tests.is_some() && changes_its_entry(call), RULE_EAGER),
-                (call.never_fails, RULE_NEVER_FAILS),
-            ]),
+            flags: if self.tests.is_some() && changes_its_entry(call) { RULE_EAGER } else { 0 },
         };
         planned_calls().enumerate().map(rule).collect()
     }

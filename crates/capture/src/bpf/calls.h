@@ -16,19 +16,6 @@
 #define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 2 * CALLS_PER_ABI);
-	__type(key, __u32);
-	__type(value, struct call_plan);
-} calls SEC(".maps");
-
-static __always_inline const struct call_plan *plan_at(__u32 index)
-{
-	return bpf_map_lookup_elem(&calls, &index);
-}
-
 /* The one test that every call on the machine pays for. */
 static __always_inline bool is_watched(__u32 number)
 {
@@ -131,13 +118,6 @@ __noinline int enter_call(struct task_state *state, struct scratch *scratch, __u
 	else
 		lose_call(state);
 	return 0;
-}
-
-static __always_inline bool has_plan_flag(const struct task_state *state, __u32 flag)
-{
-	const struct call_plan *plan = plan_at(state->call_index);
-
-	return plan && plan->flags & flag;
 }
 
 /* Returns whether the call's entry is to be sent now. Global, to be verified once. */

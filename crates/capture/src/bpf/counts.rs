@@ -1,17 +1,17 @@
 //! Sets up the kernel's filters and counts, and fetches the counts.
 
-use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use libbpf_rs::{Iter, Link, OpenObject};
+use libbpf_rs::OpenObject;
 use sysbeam_plan::Sieve;
 use sysbeam_plan::layout::{SIEVE_COUNTS, SIEVE_FILTERS, SIEVE_RUNTIME};
 use sysbeam_stream::layout::{Header, LostRecord, RECORD_UNCOUNTED};
 use sysbeam_stream::{Record, RecordBuilder, Records, header};
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::hooks::TaskWalk;
 use super::log::BpfFailing;
 use super::{Ring, SharedStatus, Tracer, map_named, mapped};
 use crate::Error;
@@ -19,7 +19,7 @@ use crate::error::Failing;
 use crate::spool::{CHUNK_SIZE, Spool};
 use crate::start::write_notice;
 
-pub const COUNTS_PROGRAM: &str = "sysbeam_counts";
+const COUNTS_PROGRAM: &str = "sysbeam_counts";
 const RUNTIME_PROGRAM: &str = "sysbeam_runtime";
 /// How often the last walk is repeated for a thread that was stopped while it counted.
 const MOST_LAST_WALKS: usize = 2000;
@@ -30,7 +30,7 @@ pub fn prepare(object: &mut OpenObject, sieve: &Sieve) -> Result<(), Error> {
     for mut map in object.maps_mut() {
         match map.name().to_str().unwrap_or_default() {
             ".rodata.sieve" => map.set_initial_value(flags.as_bytes()),
-            "rules" => map.set_autocreate(flags != 0),
+            "rules" => map.set_autocreate(sieve.has_rules()),
             "call_tests" => map.set_autocreate(flags & SIEVE_FILTERS != 0),
             "tallies" | "counts_ring" => map.set_autocreate(flags & SIEVE_COUNTS != 0),
             _ => Ok(()),
@@ -60,19 +60,19 @@ impl Tracer {
             mapped::fill_array(map_named(&self.object, name)?.as_fd(), bytes)
                 .failing_to("hand over the filter")
         };
-        if sieve.flags() != 0 {
+        if sieve.has_rules() {
             fill("rules", sieve.rules().as_bytes())?;
         }
         if let Some(tests) = &sieve.tests {
             fill("call_tests", tests.tests.as_bytes())?;
         }
-        let walk = self.object.progs_mut().find(|program| program.name() == COUNTS_PROGRAM);
+        let walk = TaskWalk::of(&self.hooks, COUNTS_PROGRAM)?;
         let (Some(counting), Some(walk)) = (sieve.counting, walk) else { return Ok(None) };
         let map = map_named(&self.object, "counts_ring")?;
         let size = libbpf_rs::MapCore::max_entries(&map) as usize;
         let reader = CountsReader {
             ring: Ring::new(map.as_fd(), size).failing_to("map the ring of counts")?,
-            walk: walk.attach().bpf_failing_to("attach the walk over the counts")?,
+            walk,
             status: self.status.clone(),
             interval: counting.interval,
             last_walk: 0,
@@ -87,7 +87,7 @@ impl Tracer {
 /// Moves counts from the kernel to the spool, even when that is full: they are few.
 pub struct CountsReader {
     ring: Ring,
-    walk: Link,
+    walk: TaskWalk,
     status: Arc<SharedStatus>,
     interval: Option<Duration>,
     last_walk: u64,
@@ -107,15 +107,7 @@ fn push_all<'a>(spool: &Arc<Spool>, records: impl Iterator<Item = &'a [u8]>) {
 
 impl CountsReader {
     fn walk_tasks(&self) -> Result<Vec<u8>, Error> {
-        let mut records = Vec::new();
-        let mut walk = Iter::new(&self.walk).bpf_failing_to("walk the counts")?;
-        while let Err(cause) = walk.read_to_end(&mut records) {
-            // The kernel takes a break after a million tasks.
-            if cause.kind() != std::io::ErrorKind::WouldBlock {
-                return Err(cause).failing_to("walk the counts");
-            }
-        }
-        Ok(records)
+        self.walk.run().failing_to("walk the counts")
     }
 
     fn empty_ring(&mut self, spool: &Arc<Spool>) {

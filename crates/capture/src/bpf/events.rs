@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
@@ -22,11 +21,7 @@ const COUNTER_PROGRAM: &str = "sysbeam_sample";
 const FEW_LINKS: usize = 4;
 const CALL_PROGRAMS: [&str; 2] = ["sysbeam_enter", "sysbeam_exit"];
 
-/// Whether the program goes on perf events, and not on a hook that its section names.
-pub fn is_attached_apart(program: &OsStr) -> bool {
-    program == TRACEPOINT_PROGRAM || program == COUNTER_PROGRAM
-}
-
+/// Sizes the maps for the events, and leaves out the programs that none needs.
 pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Error> {
     let events = &options.events;
     let workspaces = match options.is_empty() {

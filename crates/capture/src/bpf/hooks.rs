@@ -1,4 +1,4 @@
-//! Loads and attaches the programs that every trace needs.
+//! Loads and attaches the programs, other than those that perf events run.
 //!
 //! The verifier takes most of the time to start. libbpf would hand it one program after
 //! another, having read the kernel's BTF once more; here it only prepares them.
@@ -6,7 +6,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Mutex;
 
@@ -14,18 +15,23 @@ use libbpf_rs::libbpf_sys::{self as bpf, bpf_func_info, bpf_insn};
 use libbpf_rs::{AsRawLibbpf, OpenObject, ProgramType};
 
 use super::log;
+use super::offsets::KernelLayout;
 use crate::Error;
 use crate::error::Failing;
 
 /// Each program, and its tracepoint if it needs that one's types. The largest come last.
-const HOOKS: [(&str, &str); 10] = [
+const HOOKS: [(&str, &str); 14] = [
+    ("sysbeam_switch", "sched_switch"),
+    ("sysbeam_runtime", "sched_stat_runtime"),
+    ("sysbeam_counts", ""),
     ("sysbeam_done", ""),
-    ("sysbeam_refused", ""),
     ("sysbeam_deliver", ""),
     ("sysbeam_fork", "sched_process_fork"),
     ("sysbeam_gone", ""),
     ("sysbeam_send", "signal_generate"),
     ("sysbeam_exec", ""),
+    ("sysbeam_refused", ""),
+    ("sysbeam_attach", ""),
     ("sysbeam_submit", ""),
     ("sysbeam_enter", ""),
     ("sysbeam_exit", ""),
@@ -42,12 +48,21 @@ pub fn tracepoint_types() -> [String; HOOKS.len()] {
     HOOKS.map(|(_, tracepoint)| format!("btf_trace_{tracepoint}"))
 }
 
+/// What runs a program. The numbers are ids in the kernel's BTF.
+enum Trigger {
+    Tracepoint(CString),
+    TypedTracepoint(u32),
+    /// A walk over all tasks.
+    Walk {
+        iterator: u32,
+        may_sleep: bool,
+    },
+}
+
 /// A program that is ready for the verifier.
 struct Prepared {
     name: CString,
-    /// The tracepoint's name, unless `tracepoint_type` gives it.
-    tracepoint: Option<CString>,
-    tracepoint_type: u32,
+    trigger: Trigger,
     instructions: Vec<bpf_insn>,
     functions: Vec<bpf_func_info>,
     btf: i32,
@@ -55,9 +70,13 @@ struct Prepared {
 
 /// A program that the kernel has accepted.
 pub struct Hook {
-    tracepoint: Option<CString>,
+    name: CString,
+    trigger: Trigger,
     program: OwnedFd,
 }
+
+/// Runs a program on every task, as often as is asked.
+pub struct TaskWalk(OwnedFd);
 
 fn owned(descriptor: i32) -> io::Result<OwnedFd> {
     if descriptor < 0 {
@@ -69,11 +88,19 @@ fn owned(descriptor: i32) -> io::Result<OwnedFd> {
 
 impl Prepared {
     fn submit(&self, log: &mut [u8]) -> io::Result<OwnedFd> {
-        let is_typed = self.tracepoint.is_none();
+        let (kind, expected_attach_type, attach_btf_id) = match self.trigger {
+            Trigger::Tracepoint(_) => (bpf::BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0),
+            Trigger::TypedTracepoint(id) => (bpf::BPF_PROG_TYPE_TRACING, bpf::BPF_TRACE_RAW_TP, id),
+            Trigger::Walk { iterator, .. } => {
+                (bpf::BPF_PROG_TYPE_TRACING, bpf::BPF_TRACE_ITER, iterator)
+            }
+        };
+        let may_sleep = matches!(self.trigger, Trigger::Walk { may_sleep: true, .. });
         let mut options = bpf::bpf_prog_load_opts {
             sz: size_of::<bpf::bpf_prog_load_opts>() as _,
-            expected_attach_type: if is_typed { bpf::BPF_TRACE_RAW_TP } else { 0 },
-            attach_btf_id: self.tracepoint_type,
+            expected_attach_type,
+            attach_btf_id,
+            prog_flags: if may_sleep { bpf::BPF_F_SLEEPABLE } else { 0 },
             prog_btf_fd: self.btf as u32,
             func_info: self.functions.as_ptr().cast(),
             func_info_cnt: self.functions.len() as u32,
@@ -82,8 +109,6 @@ impl Prepared {
             log_size: log.len() as u32,
             ..Default::default()
         };
-        let kind =
-            if is_typed { bpf::BPF_PROG_TYPE_TRACING } else { bpf::BPF_PROG_TYPE_RAW_TRACEPOINT };
         let (code, length) = (self.instructions.as_ptr(), self.instructions.len() as _);
         // SAFETY: every pointer is to something that outlives the call, with its length beside it.
         owned(unsafe {
@@ -108,12 +133,12 @@ impl Prepared {
                 &String::from_utf8_lossy(sysbeam_stream::until_nul(&verdict)),
             )
         })?;
-        Ok(Hook { tracepoint: self.tracepoint, program })
+        Ok(Hook { name: self.name, trigger: self.trigger, program })
     }
 }
 
 /// Has libbpf make the maps and relocate the programs, and takes the hooks out of its hands.
-fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prepared>, Error> {
+fn prepare(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Prepared>, Error> {
     for mut program in
         object.progs_mut().filter(|program| HOOKS.iter().any(|(name, _)| program.name() == *name))
     {
@@ -135,7 +160,7 @@ fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prep
     let wanted: Vec<(&str, u32)> = HOOKS
         .iter()
         .map(|hook| hook.0)
-        .zip(tracepoint_types.iter().copied())
+        .zip(kernel.tracepoints.iter().copied())
         .filter(is_wanted)
         .collect();
     let take_out = |(name, tracepoint_type): (&str, u32)| {
@@ -149,11 +174,16 @@ fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prep
                     .to_vec()
             })
         }?;
-        let tracepoint = section.strip_prefix("raw_tp/").and_then(|name| CString::new(name).ok());
+        let trigger = match section.split_once('/')? {
+            ("raw_tp", tracepoint) => Trigger::Tracepoint(CString::new(tracepoint).ok()?),
+            ("tp_btf", _) => Trigger::TypedTracepoint(tracepoint_type),
+            (kind, _) => {
+                Trigger::Walk { iterator: kernel.task_iterator, may_sleep: kind == "iter.s" }
+            }
+        };
         Some(Prepared {
             name: CString::new(name).ok()?,
-            tracepoint,
-            tracepoint_type,
+            trigger,
             instructions: program.insns().to_vec(),
             functions,
             btf,
@@ -164,8 +194,8 @@ fn prepare(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Prep
 }
 
 /// Loads the hooks, on up to four threads. The rest of the object is left for libbpf to load.
-pub fn load(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Hook>, Error> {
-    let queue = Mutex::new(prepare(object, tracepoint_types)?);
+pub fn load(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Hook>, Error> {
+    let queue = Mutex::new(prepare(object, kernel)?);
     let next = || queue.lock().ok()?.pop();
     let work = || std::iter::from_fn(next).map(Prepared::load).collect::<Vec<_>>();
     std::thread::scope(|scope| {
@@ -183,20 +213,53 @@ pub fn load(object: &mut OpenObject, tracepoint_types: &[u32]) -> Result<Vec<Hoo
 }
 
 impl Hook {
-    /// Returns the link, with which the program is detached again.
-    pub fn attach(&self) -> Result<OwnedFd, Error> {
-        let name = self.tracepoint.as_deref();
+    /// Returns the link, with which the program is detached again. A walk has none.
+    pub fn attach(&self) -> Option<Result<OwnedFd, Error>> {
+        let name = match &self.trigger {
+            Trigger::Tracepoint(name) => Some(name.as_c_str()),
+            Trigger::TypedTracepoint(_) => None,
+            Trigger::Walk { .. } => return None,
+        };
         let link = self.attach_to(name).or_else(|cause| match name == Some(RENAMED.0) {
             true => self.attach_to(Some(RENAMED.1)),
             false => Err(cause),
         });
-        link.failing_to("attach a BPF program")
+        Some(link.failing_to("attach a BPF program"))
     }
 
     fn attach_to(&self, name: Option<&CStr>) -> io::Result<OwnedFd> {
         let name = name.map_or(std::ptr::null(), CStr::as_ptr);
         // SAFETY: the name is null or a live string.
         owned(unsafe { bpf::bpf_raw_tracepoint_open(name, self.program.as_raw_fd()) })
+    }
+}
+
+impl TaskWalk {
+    /// The walk of the program with this name, if that was loaded.
+    pub fn of(hooks: &[Hook], name: &str) -> Result<Option<TaskWalk>, Error> {
+        let link = |hook: &Hook| {
+            let program = hook.program.as_raw_fd();
+            // SAFETY: the options may be null.
+            owned(unsafe {
+                bpf::bpf_link_create(program, 0, bpf::BPF_TRACE_ITER, std::ptr::null())
+            })
+        };
+        let hook = hooks.iter().find(|hook| hook.name.as_bytes() == name.as_bytes());
+        hook.map(|hook| link(hook).map(TaskWalk)).transpose().failing_to("attach a task iterator")
+    }
+
+    /// Returns what the program has written.
+    pub fn run(&self) -> io::Result<Vec<u8>> {
+        // SAFETY: it takes no pointer.
+        let mut walk = File::from(owned(unsafe { bpf::bpf_iter_create(self.0.as_raw_fd()) })?);
+        let mut written = Vec::new();
+        while let Err(cause) = walk.read_to_end(&mut written) {
+            // The kernel takes a break after a million tasks.
+            if cause.kind() != io::ErrorKind::WouldBlock {
+                return Err(cause);
+            }
+        }
+        Ok(written)
     }
 }
 

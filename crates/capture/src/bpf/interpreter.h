@@ -15,6 +15,26 @@ struct {
 	__type(value, struct step);
 } steps SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 2 * CALLS_PER_ABI);
+	__type(key, __u32);
+	__type(value, struct call_plan);
+} calls SEC(".maps");
+
+static __always_inline const struct call_plan *plan_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&calls, &index);
+}
+
+static __always_inline bool has_plan_flag(const struct task_state *state, __u32 flag)
+{
+	const struct call_plan *plan = plan_at(state->call_index);
+
+	return plan && plan->flags & flag;
+}
+
 struct machine {
 	struct scratch *scratch;
 	struct task_state *state;

@@ -19,14 +19,11 @@ mod shared {
     include!(concat!(env!("OUT_DIR"), "/shared.rs"));
 }
 
-use std::io::Read;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use libbpf_rs::{
-    Iter, Link, Map, MapCore, MapFlags, MapHandle, MapType, Object, ObjectBuilder, OpenObject,
-};
+use libbpf_rs::{Map, MapCore, MapFlags, MapHandle, MapType, Object, ObjectBuilder, OpenObject};
 use sysbeam_plan::Plan;
 use sysbeam_stream::layout::{EndLostRecord, EndRecord, Header, RECORD_END, RECORD_END_LOST};
 use sysbeam_stream::{RecordBuilder, header};
@@ -36,7 +33,7 @@ pub use self::cold::ColdReader;
 pub use self::config::RingSize;
 pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
-use self::hooks::Hook;
+use self::hooks::{Hook, TaskWalk};
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus, skipped_runs};
 use self::offsets::KernelLayout;
@@ -62,7 +59,7 @@ pub struct Tracer {
 }
 
 /// Keeps the programs attached.
-pub type Links = (Vec<OwnedFd>, Vec<Link>);
+pub type Links = Vec<OwnedFd>;
 
 /// Whether running tasks are marked or asked what they wait in. The whole machine's would be noise.
 fn walks_tasks(target: &Target) -> bool {
@@ -153,7 +150,7 @@ impl Tracer {
         let mut object =
             ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
         prepare(&mut object, options, &config, &kernel)?;
-        let hooks = hooks::load(&mut object, &kernel.tracepoints)?;
+        let hooks = hooks::load(&mut object, &kernel)?;
         let object = object.load().bpf_failing_to("load the BPF programs")?;
         let lists = map_named(&object, "lists")?;
         for key in config::lists(&options.target) {
@@ -190,17 +187,7 @@ impl Tracer {
 
     /// Attaches the hooks. They stay for as long as the links do.
     pub fn attach(&self) -> Result<Links, Error> {
-        let others = self
-            .object
-            .progs_mut()
-            .filter(|program| program.name() != counts::COUNTS_PROGRAM)
-            .filter(|program| program.autoload() && program.name() != ATTACH_PROGRAM)
-            .filter(|program| !events::is_attached_apart(program.name()));
-        let others = others.map(|program| program.attach().bpf_failing_to("attach a BPF program"));
-        Ok((
-            self.hooks.iter().map(Hook::attach).collect::<Result<_, _>>()?,
-            others.collect::<Result<_, _>>()?,
-        ))
+        self.hooks.iter().filter_map(Hook::attach).collect()
     }
 
     /// Marks a held command. Nothing of it shows before its exec.
@@ -230,21 +217,10 @@ impl Tracer {
     /// Marks the listed tasks, and reports the calls that the target's tasks are waiting in.
     /// Returns how many were marked.
     pub fn walk_tasks(&self) -> Result<u64, Error> {
-        let program = self
-            .object
-            .progs_mut()
-            .find(|program| program.name() == ATTACH_PROGRAM && program.autoload());
-        let Some(program) = program else { return Ok(0) };
-        let link = program.attach().bpf_failing_to("attach the task iterator")?;
+        let Some(walk) = TaskWalk::of(&self.hooks, ATTACH_PROGRAM)? else { return Ok(0) };
         let mut marked = 0;
         for _ in 0..MOST_WALKS {
-            let mut walk = Iter::new(&link).bpf_failing_to("walk the tasks")?;
-            while let Err(cause) = walk.read_to_end(&mut Vec::new()) {
-                // The kernel takes a break after a million tasks.
-                if cause.kind() != std::io::ErrorKind::WouldBlock {
-                    return Err(cause).failing_to("walk the tasks");
-                }
-            }
+            walk.run().failing_to("walk the tasks")?;
             match self.status.take_newly_marked() {
                 0 => break,
                 more => marked += more,

@@ -13,6 +13,7 @@ const ABSENT: u32 = u32::MAX;
 /// Cast to this, any address can be read as a plain integer.
 const WORD_STRUCTURE: &str = "timespec64";
 const CAST_FUNCTION: &str = "bpf_rdonly_cast";
+const TASK_ITERATOR: &str = "bpf_iter_task";
 
 /// What the programs need to know of this kernel's types.
 pub struct KernelLayout {
@@ -23,6 +24,8 @@ pub struct KernelLayout {
     pub cast: Option<(u32, u32)>,
     /// The id of each of the tracepoints' types that were asked for, or 0.
     pub tracepoints: Vec<u32>,
+    /// The id of the function that a walk over all tasks attaches to, or 0.
+    pub task_iterator: u32,
     /// Whether it has io_uring, with every field that the hooks read.
     pub has_io_uring: bool,
 }
@@ -57,7 +60,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
     let names = roots
         .chain([WORD_STRUCTURE])
         .map(|name| (Kind::Struct, name))
-        .chain([(Kind::Function, CAST_FUNCTION)]);
+        .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));
     let btf = Btf::read(bytes, names)
         .ok_or_else(|| unsupported("the kernel's BTF is in an unknown format"))?;
@@ -74,6 +77,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
             .all(|comment| offset_of(comment).is_ok_and(|offset| offset != ABSENT)),
         offsets: wanted().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
+        task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),
         tracepoints: tracepoints
             .iter()
             .map(|name| btf.id(Kind::Typedef, name).unwrap_or(0))

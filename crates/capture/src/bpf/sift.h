@@ -153,9 +153,7 @@ static __always_inline __u32 error_of(const struct task_state *state, __s64 resu
 		result = (__s32)result;
 	if ((__u64)result < (__u64)-MAX_ERRNO)
 		return 0;
-	const struct rule *rule = rule_of(state);
-
-	return rule && rule->flags & RULE_NEVER_FAILS ? 0 : -result;
+	return has_plan_flag(state, CALL_NEVER_FAILS) ? 0 : -result;
 }
 
 static __always_inline void count_exit(struct task_state *state, __u64 task, __u64 result, __u32 error)

@@ -34,7 +34,7 @@ enum BackendChoice {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Source and buffers")]
 pub struct BufferArgs {
-    /// Size of the kernel's buffer: pages, or bytes with K, M or G [default: 16M]
+    /// Size of the kernel's buffer: pages, or bytes with K, M or G [default: 16M; 2M for -s]
     #[arg(short = 'm', long, value_name = "SIZE", value_parser = ring_size)]
     mmap_pages: Option<RingSize>,
 
@@ -59,7 +59,17 @@ pub struct BufferArgs {
     backend: Option<BackendChoice>,
 }
 
+/// Enough for the forks, signals and exits that are all that is sent besides the counts.
+const RING_FOR_COUNTS: u64 = 2 << 20;
+
 impl BufferArgs {
+    /// Saves the time and the memory for a large ring if the kernel only counts.
+    pub fn fit_to_sieve(&self, options: &mut LiveOptions) {
+        if self.mmap_pages.is_none() && options.sieve.only_counts() && options.events.is_empty() {
+            options.ring_size = RingSize::at_least(RING_FOR_COUNTS).unwrap_or(options.ring_size);
+        }
+    }
+
     pub fn apply(&self, options: &mut LiveOptions) {
         options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
         (options.rings, options.lossless) = (self.rings, self.lossless);

@@ -135,6 +135,9 @@ impl TraceArgs {
         ];
         let summary = self.summary.options(obstacles.iter().find(|it| it.0).map(|it| it.1))?;
         options.sieve.counting = summary.and_then(|summary| self.summary.counting(&summary));
+        if !self.scripts.has_scripts() {
+            self.buffers.fit_to_sieve(options);
+        }
         self.general.note_setup(options, filter.map(|_| is_exact), summary.is_some());
         Ok(summary)
     }
