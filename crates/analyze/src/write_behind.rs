@@ -7,22 +7,27 @@ use std::thread::{self, JoinHandle};
 const PIECES_BEHIND: usize = 4;
 
 /// Standard output. Each piece is written as soon as possible; `flush` waits for the last.
-pub(crate) struct WriteBehind(Option<(SyncSender<Vec<u8>>, JoinHandle<io::Result<()>>)>);
+pub(crate) struct WriteBehind(Option<Writer>);
+
+struct Writer {
+    pieces: SyncSender<Vec<u8>>,
+    thread: JoinHandle<io::Result<()>>,
+}
 
 impl WriteBehind {
     /// If no thread can be had, it writes by itself.
     pub fn stdout() -> WriteBehind {
         let (sender, pieces) = sync_channel::<Vec<u8>>(PIECES_BEHIND);
         let write = move || pieces.iter().try_for_each(|piece| io::stdout().write_all(&piece));
-        let writer = thread::Builder::new().name("sysbeam-write".into()).spawn(write);
-        WriteBehind(writer.ok().map(|writer| (sender, writer)))
+        let thread = thread::Builder::new().name("sysbeam-write".into()).spawn(write);
+        WriteBehind(thread.ok().map(|thread| Writer { pieces: sender, thread }))
     }
 }
 
 impl Write for WriteBehind {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &self.0 {
-            Some((sender, _)) if sender.send(bytes.to_vec()).is_ok() => Ok(bytes.len()),
+            Some(writer) if writer.pieces.send(bytes.to_vec()).is_ok() => Ok(bytes.len()),
             // The thread has ended with an error.
             Some(_) => self.flush().map(|()| 0),
             None => io::stdout().write(bytes),
@@ -30,9 +35,9 @@ impl Write for WriteBehind {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if let Some((sender, writer)) = self.0.take() {
-            drop(sender);
-            writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        if let Some(Writer { pieces, thread }) = self.0.take() {
+            drop(pieces);
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         }
         io::stdout().flush()
     }
