@@ -106,7 +106,9 @@ impl LiveOptions {
 
     fn choose_backend(&mut self) -> Backend {
         let Err(obstacle) = requirements::check() else { return Backend::Bpf };
-        self.notices.push(format!("using ptrace, which is many times slower: {obstacle}"));
+        self.notices.push(format!(
+            "this trace is made with ptrace, which is many times slower: {obstacle}"
+        ));
         Backend::Ptrace
     }
 
