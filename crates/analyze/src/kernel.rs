@@ -165,18 +165,10 @@ impl Names for KernelNames<'_> {
     }
 
     fn string(&self, address: u64) -> Option<&str> {
-        let parse = |line: &str| {
-            let (address, text) = line.strip_prefix("0x")?.split_once(" : \"")?;
-            let text = text.strip_suffix('"')?;
-            Some((
-                u64::from_str_radix(address, 16).ok()?,
-                text.strip_suffix("\\n").unwrap_or(text).into(),
-            ))
-        };
-        let lines = self.1.tracing.as_ref()?.strings.lines();
+        let list = &self.1.tracing.as_ref()?.strings;
         self.0
             .strings
-            .get_or_init(|| lines.filter_map(parse).collect())
+            .get_or_init(|| sysbeam_tracefmt::constant_strings(list).collect())
             .get(&address)
             .map(String::as_str)
     }

@@ -6,10 +6,12 @@
 mod field;
 mod format;
 mod print;
+mod strings;
 pub mod tracefs;
 mod value;
 
 pub use field::Field;
 pub use format::{Format, FormatError, Layout};
 pub use print::{Names, NoNames, escape_into};
+pub use strings::constant_strings;
 pub use value::{Array, Value};

@@ -32,11 +32,7 @@ impl KernelNames {
     pub fn string(&self, address: u64) -> Option<&str> {
         let read = || {
             let list = Tracefs::open().and_then(|it| it.read("printk_formats")).unwrap_or_default();
-            let entry = |line: &str| {
-                let (address, text) = line.strip_prefix("0x")?.split_once(" : \"")?;
-                Some((u64::from_str_radix(address, 16).ok()?, text.strip_suffix('"')?.into()))
-            };
-            list.lines().filter_map(entry).collect()
+            sysbeam_tracefmt::constant_strings(&list).collect()
         };
         self.strings.get_or_init(read).get(&address).map(String::as_str)
     }
