@@ -148,7 +148,8 @@ impl Files {
 fn find_recorded(symfs: &Path, mapping: &Mapping) -> Option<File> {
     open_if_same(&below(symfs, &mapping.path), &mapping.identity).or_else(|| {
         let Identity::BuildId(id) = &mapping.identity else { return None };
-        let cached = std::env::home_dir()?.join(".debug").join(build_id_path(id)?);
+        // Not `home_dir`, which can go through NSS, as a static binary must not.
+        let cached = Path::new(&std::env::var_os("HOME")?).join(".debug").join(build_id_path(id)?);
         open_if_same(&cached.join("elf"), &mapping.identity)
     })
 }
