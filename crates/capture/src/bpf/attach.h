@@ -26,7 +26,7 @@ static long step_of_other(__u64 index, struct machine *machine)
 static __always_inline void report_waiting(struct task_struct *task, __u64 address, const struct task_state *state)
 {
 	__u64 regs = address_of((void *)bpf_task_pt_regs(task));
-	__s32 number = FIELD32(regs, regs_number);
+	__s32 number = call_number(regs);
 
 	if (number < 0 || FIELD32(address, task_run_state) == TASK_RUNNING || FIELD32(address, task_flags) & PF_IO_WORKER)
 		return;
@@ -40,7 +40,7 @@ static __always_inline void report_waiting(struct task_struct *task, __u64 addre
 	load_registers(machine.scratch, &onlooker, plan->at_entry);
 	bpf_loop(MAX_STEPS_RUN, step_of_other, &machine, 0);
 	/* If it has moved on meanwhile, what was read may be a mixture of two calls. */
-	if (FIELD32(address, task_run_state) != TASK_RUNNING && FIELD32(regs, regs_number) == number)
+	if (FIELD32(address, task_run_state) != TASK_RUNNING && call_number(regs) == number)
 		emit_entry(machine.scratch, &onlooker, regs, number, ENTER_UNDER_WAY);
 	release_scratch(machine.scratch);
 }

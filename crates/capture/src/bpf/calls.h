@@ -5,6 +5,7 @@
 #include "cold.h"
 #include "hold.h"
 #include "interpreter.h"
+#include "number.h"
 #include "sift.h"
 #include "stacks.h"
 #include "target.h"
@@ -145,7 +146,7 @@ __noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __
 SEC("raw_tp/sys_enter")
 int sysbeam_enter(__u64 *context)
 {
-	__s32 number = context[1];
+	__s32 number = marked_number(context[0], context[1]);
 
 	if (!is_watched(number))
 		return 0;
@@ -241,7 +242,7 @@ int sysbeam_exit(__u64 *context)
 {
 	__u64 regs = context[0];
 	__s64 result = context[1];
-	__s32 number = FIELD32(regs, regs_number);
+	__s32 number = call_number(regs);
 	__u32 flags = 0;
 
 	/* After any call: tracepoints and io_uring's requests fill the ring too. */

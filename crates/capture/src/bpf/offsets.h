@@ -24,6 +24,7 @@ struct offsets {
 	__u32 regs_ip; /* pt_regs.ip | pt_regs.pc */
 	__u32 regs_sp; /* pt_regs.sp */
 	__u32 regs_segment; /* pt_regs.cs ? */
+	__u32 regs_state; /* pt_regs.pstate ? */
 	__u32 regs_size; /* pt_regs */
 	__u32 task_exec_id; /* task_struct.self_exec_id */
 	__u32 task_parent_exec_id; /* task_struct.parent_exec_id */

@@ -72,6 +72,10 @@ pub fn for_plan(plan: &Plan, options: &LiveOptions) -> Option<Vec<sock_filter>> 
         instruction(BPF_JMP | libc::BPF_JA, native.len() as u32, 0, 0),
     ];
     code.extend(native);
-    code.extend(for_abi(plan, Abi::HOST.len() - 1));
+    match Abi::HOST.len() {
+        // 32-bit Arm has no table to choose by.
+        1 => code.push(instruction(BPF_RET, libc::SECCOMP_RET_TRACE, 0, 0)),
+        count => code.extend(for_abi(plan, count - 1)),
+    }
     Some(code)
 }

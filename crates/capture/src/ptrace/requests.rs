@@ -12,6 +12,8 @@ use nix::unistd::Pid;
 use sysbeam_stream::layout::SIGINFO_SIZE;
 
 const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
+/// Marks the numbers of 32-bit Arm, which has no table, as `bpf/number.h` does.
+const UNDECODED_ABI: i32 = if cfg!(target_arch = "aarch64") { 0x4000_0000 } else { 0 };
 
 /// A traced thread, by its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,17 +103,14 @@ impl Tid {
             self.fetch::<libc::ptrace_syscall_info>(libc::PTRACE_GET_SYSCALL_INFO, size)?;
         // SAFETY: the union is all integers, and a seccomp stop begins as an entry does.
         let (entry, exit) = unsafe { (info.u.entry, info.u.exit) };
+        let is_32_bit = info.arch & AUDIT_ARCH_64BIT == 0;
+        let mark = if is_32_bit { UNDECODED_ABI } else { 0 };
         let stage = match info.op {
             libc::PTRACE_SYSCALL_INFO_EXIT => CallStage::Exit { result: exit.sval },
             libc::PTRACE_SYSCALL_INFO_NONE => CallStage::Neither,
-            _ => CallStage::Entry { number: entry.nr as i32, arguments: entry.args },
+            _ => CallStage::Entry { number: entry.nr as i32 | mark, arguments: entry.args },
         };
-        Some(CallStop {
-            stage,
-            is_32_bit: info.arch & AUDIT_ARCH_64BIT == 0,
-            ip: info.instruction_pointer,
-            sp: info.stack_pointer,
-        })
+        Some(CallStop { stage, is_32_bit, ip: info.instruction_pointer, sp: info.stack_pointer })
     }
 
     /// Reads the thread's memory, and returns how much of it could be read.

@@ -56,7 +56,7 @@ static __always_inline const struct scripted_call *scripted_at(__u32 index)
 static __always_inline bool admit_entry(struct task_state *state, __u64 task)
 {
 	__u64 regs = user_registers();
-	__u32 index = call_index(task, regs, FIELD32(regs, regs_number));
+	__u32 index = call_index(task, regs, call_number(regs));
 	const struct scripted_call *call = scripted_at(index);
 	const struct call_plan *plan = plan_at(index);
 
@@ -67,7 +67,7 @@ static __always_inline bool admit_entry(struct task_state *state, __u64 task)
 
 	if (call->entry_hook == hook.id) {
 		state->call_index = index;
-		bool is_shown = sieve ? passes_sieve(state, task, regs, FIELD32(regs, regs_number)) : runs;
+		bool is_shown = sieve ? passes_sieve(state, task, regs, call_number(regs)) : runs;
 
 		state->stage = is_shown ? DECIDING_ENTRY | IS_SHOWN : sieve && state->sifted ? DECIDING_ENTRY : STAGE_SILENT;
 		state->off_cpu = state->incomplete = 0;
@@ -81,7 +81,7 @@ static __always_inline bool admit_exit(struct task_state *state, __u64 task, __u
 	const struct scripted_call *call = scripted_at(state->call_index);
 	__u64 regs = user_registers();
 
-	if (call && call->exit_hook == hook.id && script_ends_call(state, task, regs, FIELD32(regs, regs_number))) {
+	if (call && call->exit_hook == hook.id && script_ends_call(state, task, regs, call_number(regs))) {
 		if (state->stage == STAGE_SENT || (sieve && state->stage == STAGE_SILENT && state->sifted)) {
 			if (!is_running() || dies_in_call(task, kernel_u64(context + sizeof(struct call_fields))))
 				return false;
@@ -195,7 +195,7 @@ static __always_inline void send_entry(struct task_state *state, __u64 output, _
 		take_output(scratch, state);
 	__u64 regs = user_registers();
 
-	if (emit_entry(scratch, state, regs, FIELD32(regs, regs_number), 0))
+	if (emit_entry(scratch, state, regs, call_number(regs), 0))
 		state->stage = STAGE_SENT;
 	else
 		lose_call(state);

@@ -33,7 +33,7 @@ long script_admit(void *context)
 	if (hook.flags & HOOK_ONE_CALL) {
 		__u64 regs = user_registers();
 
-		if (call_index(task, regs, FIELD32(regs, regs_number)) != hook.number)
+		if (call_index(task, regs, call_number(regs)) != hook.number)
 			return false;
 	}
 	if (event_owner() == -1)
