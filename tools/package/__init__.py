@@ -1,0 +1,1 @@
+"""Builds the static binary, and packs it as a tarball and a .deb."""
