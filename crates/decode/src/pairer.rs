@@ -236,7 +236,8 @@ impl Pairer {
             self.gap(time, end.lost);
         }
         if let Some(summary) = &mut self.summary {
-            summary.uncounted += if summary.options.counts_calls { self.lost } else { 0 };
+            let lost = if summary.options.counts_calls { self.lost } else { 0 };
+            summary.uncounted = summary.uncounted.saturating_add(lost);
             self.sink.summary(time, summary);
         }
         self.has_skipped_runs = end.skipped_runs > 0;

@@ -319,7 +319,7 @@ impl Sink for JsonSink {
             self.out,
             "{{\"type\":\"end\",\"events\":{},\"lost\":{}",
             self.events,
-            end.lost + end.skipped_runs
+            end.lost.saturating_add(end.skipped_runs)
         );
         self.out.put(if end.lost_is_exact { "" } else { ",\"lost_is_exact\":false" });
         self.close();
