@@ -51,20 +51,52 @@ fn mask_values(line: &str, before: &str, value: Value) -> String {
     masked
 }
 
+/// A line in which a number that may be a thread's id has the thread's place too: `4711@2`.
+#[derive(Clone, Debug)]
+pub struct Masked(pub String);
+
+impl Masked {
+    /// Its words and signs. The padding before a result depends on the ids' lengths.
+    fn pieces(&self) -> impl Iterator<Item = &str> {
+        let pieces = self.0.split_inclusive(|it: char| !it.is_ascii_alphanumeric() && it != '@');
+        let word_and_sign =
+            |piece| str::split_at(piece, str::trim_end_matches(piece, is_sign).len());
+        pieces
+            .flat_map(move |piece| <[&str; 2]>::from(word_and_sign(piece)))
+            .filter(|it| !it.trim().is_empty())
+    }
+}
+
+fn is_sign(character: char) -> bool {
+    !character.is_ascii_alphanumeric()
+}
+
+impl PartialEq for Masked {
+    /// An id is by chance also a size, such as 4096, so the same number is as good as the same thread.
+    fn eq(&self, other: &Masked) -> bool {
+        let agree = |(ours, theirs): (&str, &str)| {
+            ours.split('@').zip(theirs.split('@')).any(|(a, b)| a == b)
+        };
+        self.0 == other.0
+            || (self.0.contains('@') || other.0.contains('@'))
+                && self.pieces().count() == other.pieces().count()
+                && self.pieces().zip(other.pieces()).all(agree)
+    }
+}
+
 /// `ids` are the processes and threads of the run, in the order of their making.
-pub fn mask(line: &str, ids: &[String]) -> String {
+pub fn mask(line: &str, ids: &[String]) -> Masked {
     let mut line = line.to_owned();
     for &(before, value) in RULES {
         if line.contains(before) {
             line = mask_values(&line, before, value);
         }
     }
-    let is_separator = |character: char| !character.is_ascii_alphanumeric();
     let mut masked = String::new();
-    for piece in line.split_inclusive(is_separator) {
-        let (word, rest) = piece.split_at(piece.trim_end_matches(is_separator).len());
+    for piece in line.split_inclusive(is_sign) {
+        let (word, rest) = piece.split_at(piece.trim_end_matches(is_sign).len());
         match ids.iter().position(|id| id == word) {
-            Some(index) => masked += &format!("ID{index}"),
+            Some(index) => masked += &format!("{word}@{index}"),
             // Lower addresses are in programs that are not relocated, and the same in each run.
             None if word.starts_with("0x") && (11..=14).contains(&word.len()) => {
                 masked += "ADDRESS"
@@ -73,5 +105,13 @@ pub fn mask(line: &str, ids: &[String]) -> String {
         }
         masked += rest;
     }
-    masked
+    Masked(masked)
+}
+
+#[test]
+fn an_id_that_is_also_a_size_makes_no_difference() {
+    let of = |line: &str, id: &str| mask(line, &["7".into(), id.into()]);
+    assert_eq!(of("kill(4096, 4096)  = 0", "4096"), of("kill(999, 4096)   = 0", "999"));
+    assert_ne!(of("kill(4096, 0)", "4096"), of("kill(7, 0)", "999"));
+    assert_ne!(of("kill(4096, 1)", "4096"), of("kill(999, 2)", "999"));
 }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Tracer;
-use super::mask::mask;
+use super::mask::{Masked, mask};
 use crate::support::{Run, command, strace7};
 
 const LEAST_SHARE: f64 = 0.995;
@@ -22,7 +22,7 @@ const SET_UP: &str = "
     find . -exec touch -h -d @1700000000 {} +";
 
 /// The lines of each thread, masked, with the threads in the order of their making.
-fn threads_in(folder: &Path, tracer_id: u32) -> Vec<Vec<String>> {
+fn threads_in(folder: &Path, tracer_id: u32) -> Vec<Vec<Masked>> {
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let id_of = |path: &Path| Some(path.file_name()?.to_str()?.strip_prefix("t.")?.to_owned());
     let traces: BTreeMap<String, String> = files
@@ -45,7 +45,7 @@ fn threads_in(folder: &Path, tracer_id: u32) -> Vec<Vec<String>> {
 }
 
 /// How many lines the two have in common, in order. Prints the others.
-fn common_lines(mut ours: &[String], mut theirs: &[String]) -> usize {
+fn common_lines(mut ours: &[Masked], mut theirs: &[Masked]) -> usize {
     let mut common = 0;
     while !ours.is_empty() || !theirs.is_empty() {
         // The nearest place at which they agree again.
@@ -53,8 +53,8 @@ fn common_lines(mut ours: &[String], mut theirs: &[String]) -> usize {
             (0..ours.len() + theirs.len()).flat_map(|sum| (0..=sum).map(move |it| (it, sum - it)));
         let agreement = splits.find(|&(i, j)| i < ours.len() && ours.get(i) == theirs.get(j));
         let (i, j) = agreement.unwrap_or((ours.len(), theirs.len()));
-        ours[..i].iter().for_each(|line| println!("  sysbeam {line}"));
-        theirs[..j].iter().for_each(|line| println!("  strace  {line}"));
+        ours[..i].iter().for_each(|Masked(line)| println!("  sysbeam {line}"));
+        theirs[..j].iter().for_each(|Masked(line)| println!("  strace  {line}"));
         let step = usize::from(agreement.is_some());
         (ours, theirs, common) = (&ours[i + step..], &theirs[j + step..], common + step);
     }
@@ -71,7 +71,7 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn trace(&self, tracer: &Tracer, place: &Path, options: &str) -> Vec<Vec<String>> {
+    fn trace(&self, tracer: &Tracer, place: &Path, options: &str) -> Vec<Vec<Masked>> {
         let shell = |script: &str| {
             let mut shell = command("sh", &["-ec", script]);
             let environment = [
