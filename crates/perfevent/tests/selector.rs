@@ -1,6 +1,5 @@
 //! The syntax of `-e`.
 
-use proptest::prelude::*;
 use sysbeam_perfevent::selector::{Selector, split};
 use sysbeam_perfevent::{CallGraph, Mistake, Terms};
 
@@ -72,21 +71,5 @@ fn a_mistake_points_at_its_place_and_offers_the_nearest_name() {
     ] {
         let message = expand(list).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn nothing_panics(list in "([:/,= *\\[é\u{a0}!u1]|nr|cs|stack-size){0,12}") {
-        for item in split(&list) {
-            let expanded = item.parse().and_then(|selector| selector.expand(&available()).map(drop));
-            prop_assert!(expanded.err().is_none_or(|mistake| mistake.to_string().contains('^')));
-        }
     }
 }

@@ -2,7 +2,6 @@
 
 mod support;
 
-mod arbitrary;
 mod backends;
 mod calls;
 mod cases;

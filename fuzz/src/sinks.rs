@@ -1,0 +1,119 @@
+//! Each style of output, with all its options on.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::rc::Rc;
+
+use sysbeam_decode::{Detail, Sink};
+use sysbeam_render::strace::*;
+use sysbeam_render::{Buffer, Escapes, JsonSink, PerfOptions, PerfSink, Timestamps};
+
+use crate::assert_one_line;
+
+const DETAIL: Detail = Detail { limit: 8, verbose: true, follow_structures: true };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Json,
+    Perf,
+    Strace,
+    /// With dumps, stacks and the summary, so a call can have several lines.
+    FullStrace,
+}
+
+#[derive(Clone, Default)]
+pub struct Written(Rc<RefCell<Vec<u8>>>);
+
+impl Write for Written {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn strace_options(is_full: bool) -> StraceOptions {
+    let dumped = if is_full { NumberSet::all() } else { NumberSet::default() };
+    let times = [Column::Time(Statistic::Total), Column::Wall(Statistic::Average)];
+    let columns = [&times[..], &[Column::Percent, Column::Calls, Column::Errors, Column::Name]];
+    let summary = SummaryOptions {
+        columns: columns.concat(),
+        sort_by: Some(times[0]),
+        is_wall_clock: false,
+        overhead: 1,
+    };
+    StraceOptions {
+        detail_of: Box::new(|_, _| Some(DETAIL)),
+        column: 40,
+        escapes: Escapes::Octal,
+        constants: if is_full { ConstantStyle::Both } else { ConstantStyle::Names },
+        labels: Labels {
+            path: true,
+            socket: true,
+            device: true,
+            pidfd: true,
+            eventfd: true,
+            signalfd: true,
+        },
+        palette: None,
+        pid_prefix: PidPrefix::WhileSeveral,
+        names_pids: true,
+        translates_pids: true,
+        absolute_time: Some((Clock::TimeOfDay, 9)),
+        relative_time: Some(6),
+        call_time: Some(6),
+        shows_ip: true,
+        shows_number: true,
+        shows_argument_names: is_full,
+        sees_every_call: true,
+        quiet: Quiet { attach: true, personality: !is_full, ..Quiet::default() },
+        signals: NumberSet::all(),
+        dumped_reads: dumped.clone(),
+        dumped_writes: dumped,
+        shows_lines: true,
+        summary: is_full.then_some(summary),
+        call_limit: None,
+        attached: Vec::new(),
+        frame_limit: if is_full { 8 } else { 0 },
+    }
+}
+
+impl Style {
+    pub fn sink(self, out: Box<dyn Write>) -> Box<dyn Sink> {
+        let out = Buffer::new(out);
+        match self {
+            Style::Json => Box::new(JsonSink::new(out, DETAIL)),
+            Style::Perf => {
+                let (detail, timestamps) = (Detail::with_limit(8), Timestamps::TimeOfDay);
+                let options =
+                    PerfOptions { detail, timestamps, color: false, uses_print_format: false };
+                Box::new(PerfSink::new(out, options))
+            }
+            Style::Strace | Style::FullStrace => {
+                let options = strace_options(self == Style::FullStrace);
+                Box::new(StraceSink::new(StraceOutput::Together(out), options))
+            }
+        }
+    }
+
+    /// Lets `write` use a sink, checks each line that comes of it, and returns how many there are.
+    pub fn checked_lines(self, write: impl FnOnce(Box<dyn Sink>)) -> usize {
+        let written = Written::default();
+        write(self.sink(Box::new(written.clone())));
+        let text = written.0.take();
+        let lines = text.split_inclusive(|&byte| byte == b'\n');
+        for line in lines.clone().map(|line| line.strip_suffix(b"\n").unwrap_or(line)) {
+            if self == Style::Json {
+                assert_one_line(line);
+                let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(line);
+                parsed.unwrap_or_else(|cause| panic!("{cause}: {}", line.escape_ascii()));
+            } else {
+                // Stacks are indented with tabs.
+                assert_one_line(line.trim_ascii_start());
+            }
+        }
+        lines.count()
+    }
+}
