@@ -53,7 +53,10 @@ def copy(source: Path, destination: Path, mode: int = 0o644) -> None:
 def build_static() -> None:
     # Only the last crate needs the flag, so the others are shared with `cargo build --release`.
     command = "cargo rustc --release --locked -p sysbeam --bin sysbeam -- -C target-feature=+crt-static"
-    subprocess.run(command.split(), check=True, stdout=sys.stderr)
+    arguments = command.split()
+    if output("pkg-config", "--modversion", "libelf") == "0.192":
+        arguments += ["-C", f"link-arg={Path(__file__).resolve().with_name('search_tree.c')}"]
+    subprocess.run(arguments, check=True, stdout=sys.stderr)
 
 
 def fill_prefix(prefix: Path, binary: Path, works: list[Work]) -> None:
