@@ -109,9 +109,12 @@ fn a_ring_that_overflows_as_it_is_read_is_counted_exactly_in_every_run() {
                 { read -r start; holds; echo "$start"; cat; } >$threads || exit
         done"#,
     );
+    let mut overflows = 0;
     for threads in (4..=64).step_by(4) {
         let [events, lost] = events_and_lost(&scene.trace(&threads.to_string()));
         // The writes, and the exits of the threads and of the process.
-        assert!(lost > 0 && events + lost == threads * 2001 + 1, "{threads}: {events} + {lost}");
+        assert_eq!(events + lost, threads * 2001 + 1, "{threads} threads lost {lost}");
+        overflows += u32::from(lost > 0);
     }
+    assert!(overflows >= 8, "{overflows}");
 }

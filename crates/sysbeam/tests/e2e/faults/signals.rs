@@ -141,7 +141,7 @@ fn a_stopped_sysbeam_stops_nothing_and_counts_what_it_missed() {
 
 #[test]
 fn the_keyboards_signals_reach_an_interactive_command() {
-    let session = r#"import os, pty, sys
+    let session = r#"import os, pty, sys, time
 pid, terminal = pty.fork()
 if pid == 0: os.execvp('bash', ['bash', '--norc', '-i'])
 seen = b''
@@ -150,10 +150,16 @@ def exchange(keys, awaited):
     os.write(terminal, keys)
     while awaited not in seen: seen += os.read(terminal, 4096)
     seen = seen.split(awaited, 1)[1]
-command = b'''sh -c 'trap "echo cau""ght" INT; echo rea""dy; until read line; do :; done; exit $line' '''
+command = b'''sh -c 'trap "echo cau""ght" INT; echo $$ >pid; echo rea""dy; until read line; do :; done; exit $line' '''
 exchange(' '.join(sys.argv[1:]).encode() + b' -o trace ' + command + b'\n', b'ready')
 exchange(b'\x03', b'caught')
 exchange(b'\x1a', b'Stopped')
+# That says that sysbeam has stopped. `fg` would cancel a stop that the command is yet to make.
+status = f"/proc/{int(open('pid').read())}/status"
+while True:
+    before = open(status).read()
+    time.sleep(0.2)
+    if 'stop' in before and before.split('voluntary', 1)[1] in open(status).read(): break
 exchange(b'fg; echo status $?\n', b'exit $line')
 exchange(b'7\n', b'status 7')
 print(open('trace').read())"#;
