@@ -2,6 +2,7 @@
 
 mod counter;
 mod event;
+mod hotplug;
 mod mistake;
 mod ring;
 mod rings;
@@ -11,6 +12,7 @@ mod terms;
 
 pub use counter::Counter;
 pub use event::{Attr, OpenError, PerfEvent, Scope, online_cpus};
+pub use hotplug::Hotplug;
 pub use mistake::Mistake;
 /// The constants of `<linux/perf_event.h>`.
 pub use perf_event_open_sys::bindings as uapi;

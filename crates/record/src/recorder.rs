@@ -249,6 +249,7 @@ impl Recorder {
     /// Completes the recording, and says how many events it lacks.
     pub fn finish(mut self) -> Result<u64> {
         self.end_file(true, true)?;
+        self.sampler.iter().filter_map(|sampler| sampler.hotplug.warning()).for_each(warn);
         let lost = self.embedder.map_or(0, |it| it.lost) + self.sampler.map_or(0, |it| it.lost);
         if lost > 0 {
             warn(format!("{lost} events were lost; a larger -m, or fewer events, would help"));

@@ -19,6 +19,7 @@ pub(crate) mod layout {
 use std::sync::Arc;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use sysbeam_perfevent::Hotplug;
 
 pub use self::catalog::{Catalog, check_safe};
 pub use self::event::{Event, Stacks};
@@ -32,6 +33,8 @@ use crate::{Error, LiveOptions};
 pub(crate) struct LiveEvents {
     _links: EventLinks,
     namer: Option<Namer>,
+    /// Only if something is opened on each CPU.
+    pub hotplug: Option<Hotplug>,
     status: Arc<SharedStatus>,
     /// How many types of event must be spent for nothing to be left to trace.
     spent_at: Option<u64>,
@@ -55,11 +58,14 @@ impl LiveEvents {
         if events.starts_switched_off() {
             tracer.status.switch_off();
         }
+        let has_counters = events.events.iter().any(|event| !event.is_tracepoint());
+        let hotplug = (has_counters || events.has_user_addresses()).then(Hotplug::now);
         let start_watch = || Watch::start(&options.target, command, events.has_faults());
         let watch = events.has_user_addresses().then(start_watch).transpose()?;
         Ok(Some(LiveEvents {
             _links: tracer.attach_events(events)?,
             namer: Namer::new(events, watch),
+            hotplug,
             status: tracer.status.clone(),
             spent_at: events.spent_at(),
         }))

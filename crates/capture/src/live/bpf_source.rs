@@ -155,6 +155,8 @@ impl BpfSource {
         if let Some(extension) = &mut self.extension {
             self.tracer.status.add_uncertain(extension.write_end(records, time));
         }
+        let hotplug = self.events.as_ref().and_then(|events| events.hotplug.as_ref()?.warning());
+        hotplug.iter().for_each(|warning| crate::start::write_notice(records, warning));
         self.tracer.write_end(records, time)
     }
 

@@ -32,6 +32,7 @@ pub(crate) struct Sampler {
     prints_symbols: Vec<bool>,
     processes: Processes,
     pub lost: u64,
+    pub hotplug: sysbeam_perfevent::Hotplug,
     scratch: Vec<u8>,
 }
 
@@ -162,6 +163,7 @@ impl Sampler {
             prints_symbols,
             processes,
             lost: 0,
+            hotplug: sysbeam_perfevent::Hotplug::now(),
             scratch: Vec::new(),
         })
     }

@@ -126,9 +126,13 @@ fn a_cpu_can_go_offline_and_come_online() {
         traced() {{ ./sysbeam --json --rings 2 -o $1 -e write sh -ec \"$2\"; }}
         traced cycle 'echo 0 >$cpu; ./writers 2 200; echo 1 >$cpu; {on_second}; echo 0 >$cpu'
         traced late 'echo 1 >$cpu; {on_second}'
+        again='echo 0 >$cpu; echo 1 >$cpu'
+        ./sysbeam -F min --no-syscalls -o faults sh -c \"$again\" 2>&1
+        ./sysbeam record -e page-faults sh -c \"$again\" 2>&1
         until [ \"$(left)\" = \"$before\" ]; do sleep 0.1; done"
     );
-    guest.add(program("writers")).run("6.12", &script);
+    let said = guest.add(program("writers")).run("6.12", &script);
+    assert_eq!(said.matches("CPU 1 came online meanwhile").count(), 2, "{said}");
     for (name, writes, exits) in [("cycle", 803, 7), ("late", 401, 4)] {
         let trace = guest.trace(name);
         let counts =
