@@ -193,21 +193,32 @@ __noinline int name_cgroup(__u64 task, __u64 id)
 	return 0;
 }
 
-/* The position of the highest bit, and the bits after it. Without branches, for the verifier's sake. */
+/* Drops `step` bits of a time that has so many too much. Without a branch, for the verifier's sake. */
+static __always_inline void shorten(__u64 *time, __u64 *dropped, int step)
+{
+	__u64 excess = -(*time >> (step + BUCKET_BITS));
+
+	barrier_var(excess);
+	__u64 shift = (__s64)excess >> 63 & step;
+
+	*time >>= shift;
+	*dropped += shift;
+}
+
+/* The position of the highest bit, and the bits after it. */
 static __always_inline __u8 bucket_of(__u64 time)
 {
 	__u64 dropped = 0;
 
+	/* The shortest calls are those on which the time taken here tells. */
+	if (time >> (8 + BUCKET_BITS)) {
 #pragma unroll
-	for (int step = 32; step; step /= 2) {
-		__u64 excess = -(time >> (step + BUCKET_BITS));
-
-		barrier_var(excess);
-		__u64 shift = (__s64)excess >> 63 & step;
-
-		time >>= shift;
-		dropped += shift;
+		for (int step = 32; step >= 8; step /= 2)
+			shorten(&time, &dropped, step);
 	}
+#pragma unroll
+	for (int step = 4; step; step /= 2)
+		shorten(&time, &dropped, step);
 	return (dropped << BUCKET_BITS) + time;
 }
 
