@@ -120,7 +120,7 @@ impl Outbox {
 
     /// Gathers the payloads that the steps from `first` capture.
     pub fn capture(&mut self, who: &Identity, machine: &mut Machine, plan: &Plan, first: u16) {
-        machine.run(plan, first, &mut Capturing { who, outbox: self });
+        machine.run(plan, first, &mut Capturing { who, outbox: self, nearby: Nearby::default() });
     }
 
     /// Gathers the path that a new program was started by, which its auxiliary vector points to.
@@ -141,11 +141,43 @@ impl Outbox {
 struct Capturing<'a> {
     who: &'a Identity,
     outbox: &'a mut Outbox,
+    nearby: Nearby,
+}
+
+/// The memory after the last number that was read. Lists such as the environment are read a
+/// pointer at a time, and each read is a system call.
+#[derive(Default)]
+struct Nearby {
+    address: u64,
+    bytes: Vec<u8>,
+}
+
+impl Nearby {
+    /// Up to the next multiple of this, so never in a page that was not asked for.
+    const BLOCK: u64 = 512;
+
+    fn get(&self, address: u64, length: usize) -> Option<&[u8]> {
+        self.bytes.get(address.checked_sub(self.address)? as usize..)?.get(..length)
+    }
+
+    fn read(&mut self, tid: Tid, address: u64, bytes: &mut [u8]) -> usize {
+        let rest_of_block = (Self::BLOCK - address % Self::BLOCK) as usize;
+        let is_number = bytes.len() <= size_of::<u64>().min(rest_of_block);
+        if is_number && self.get(address, bytes.len()).is_none() {
+            self.bytes.resize(rest_of_block, 0);
+            let length = tid.read(address, &mut self.bytes);
+            self.bytes.truncate(length);
+            self.address = address;
+        }
+        let Some(known) = self.get(address, bytes.len()) else { return tid.read(address, bytes) };
+        bytes.copy_from_slice(known);
+        known.len()
+    }
 }
 
 impl Subject for Capturing<'_> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize {
-        self.who.tid.read(address, bytes)
+        self.nearby.read(self.who.tid, address, bytes)
     }
 
     fn keep(&mut self, address: u64, bytes: &[u8], continues: bool) {
