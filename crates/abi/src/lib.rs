@@ -69,4 +69,20 @@ impl Abi {
     pub fn table(self) -> &'static Table {
         table::of(self)
     }
+
+    /// Parses the descriptions of several ABIs at once, for one who is about to use them all.
+    pub fn prepare(abis: &[Abi]) {
+        let Some((first, others)) = abis.split_first() else { return };
+        std::thread::scope(|scope| {
+            let spawn = |abi: &Abi| {
+                let abi = *abi;
+                std::thread::Builder::new().spawn_scoped(scope, move || abi.table())
+            };
+            let parsers: Vec<_> =
+                others.iter().filter(|abi| !table::is_parsed(**abi)).flat_map(spawn).collect();
+            first.table();
+            // The scope alone would not wait for them to be gone, and the caller may fork.
+            parsers.into_iter().for_each(|parser| _ = parser.join());
+        });
+    }
 }

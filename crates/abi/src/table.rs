@@ -16,9 +16,14 @@ pub struct Table {
     pub(crate) constants: FxHashMap<&'static str, u64>,
 }
 
+static TABLES: [OnceLock<Table>; Abi::ALL.len()] = [const { OnceLock::new() }; Abi::ALL.len()];
+
+pub(crate) fn is_parsed(abi: Abi) -> bool {
+    TABLES[abi as usize].get().is_some()
+}
+
 #[inline]
 pub(crate) fn of(abi: Abi) -> &'static Table {
-    static TABLES: [OnceLock<Table>; Abi::ALL.len()] = [const { OnceLock::new() }; Abi::ALL.len()];
     TABLES[abi as usize].get_or_init(|| {
         // The descriptions are part of the binary, and every test parses them.
         parse::table(abi).unwrap_or_else(|error| panic!("{} description: {error}", abi.name()))

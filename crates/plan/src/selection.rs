@@ -102,6 +102,7 @@ impl Selection {
 
     /// As [`Selection::parse`], for other ABIs, such as those of a recording.
     pub fn parse_for(list: &str, abis: &[Abi]) -> Result<Selection, SelectionError> {
+        Abi::prepare(abis);
         let mut terms = list
             .split(|it: char| it == ',' || it.is_whitespace())
             .filter(|term| !term.is_empty())

@@ -60,6 +60,7 @@ fn set_flags(switches: impl IntoIterator<Item = (bool, u32)>) -> u32 {
 
 /// Each call of this machine, in the order of the plans.
 pub fn planned_calls() -> impl Iterator<Item = (Abi, i32, &'static Call)> {
+    Abi::prepare(Abi::HOST);
     Abi::HOST.iter().flat_map(|&abi| {
         let table = abi.table();
         (0..CALLS_PER_ABI as i32).map(move |number| {

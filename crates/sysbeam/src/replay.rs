@@ -89,6 +89,7 @@ impl Input {
         events: Option<Vec<Selector>>,
         inner: Box<dyn Filter>,
     ) -> Box<dyn Filter> {
+        Abi::prepare(self.abis());
         let is_whole = |abi: &Abi| {
             abi.table().calls().all(|call| selection.contains(*abi, call.number.into()))
         };
