@@ -85,6 +85,7 @@ TARGETS = (
     Target("fork", "sysbeam", "untraced", 1.25, is_faster=False),
     Target("dd", "sysbeam -s", "perf trace -s", 14),
     Target("dd", "sysbeam -e openat", "empty hooks", 1.1, is_faster=False),
+    Target("dd", "sysbeam -e openat", "empty hooks", 1.1, is_faster=False, by_workload_time=True),
     Target("dd", "sysbeam record", "perf record", 2),
     Target("true", "sysbeam", "perf trace", 8),
     Target("replay", "sysbeam script", "perf script", 5),
