@@ -11,6 +11,7 @@ mod requests;
 mod seize;
 mod tamper;
 mod tracer;
+mod waiter;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;

@@ -14,6 +14,7 @@ use super::filter::ALWAYS_STOPPED_AT;
 use super::recorder::{Identity, Outbox};
 use super::requests::{CallStage, Stop, Tid, next_stop};
 use super::seize::process_of;
+use super::waiter::Waiter;
 use crate::Target;
 use crate::start::now;
 
@@ -66,8 +67,9 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn run(mut self) {
+        let mut waiter = Waiter::default();
         loop {
-            match next_stop(self.delayed.is_empty()) {
+            match if self.delayed.is_empty() { waiter.next_stop() } else { next_stop(false) } {
                 Ok(Some((tid, stop))) => self.handle(tid, stop),
                 Ok(None) => std::thread::sleep(DELAY_PRECISION),
                 Err(Errno::EINTR) => {}
