@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,8 +37,13 @@ static void *use_descriptors(void *who)
 
 int main(int argc, char **argv)
 {
+	struct timespec period = { 0, 999999999 / atoi(argv[2]) };
+	int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	unsigned long long due = 0;
+
 	folder = argv[1];
-	for (;; round_number++, usleep(1000000 / atoi(argv[2]))) {
+	timerfd_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
+	for (; due || read(timer, &due, sizeof(due)) > 0; due--, round_number++) {
 		pthread_t thread;
 
 		use_descriptors("main");
