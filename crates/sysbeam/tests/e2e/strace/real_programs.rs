@@ -1,14 +1,16 @@
-//! Real programs run once under each tracer, and nearly all lines must be equal.
+//! Real programs run once under each tracer, and nearly all lines must be equal: through BPF, and
+//! through ptrace for an ordinary user.
 //!
 //! `--nocapture` shows each program's figure and the lines that differ.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::Tracer;
 use super::mask::{Masked, mask};
-use crate::support::{Run, command, strace7};
+use crate::support::{Guest, NOBODY, Run, command, strace7};
 
 const LEAST_SHARE: f64 = 0.995;
 
@@ -71,7 +73,8 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn trace(&self, tracer: &Tracer, place: &Path, options: &str) -> Vec<Vec<Masked>> {
+    /// `tracer` is shell text too.
+    fn trace(&self, tracer: &str, place: &Path, user: &str) -> Vec<Vec<Masked>> {
         let shell = |script: &str| {
             let mut shell = command("sh", &["-ec", script]);
             let environment = [
@@ -83,13 +86,14 @@ impl Case<'_> {
             shell.env_clear().envs(environment).current_dir(place);
             shell
         };
-        shell(&format!("{SET_UP}\n{}", self.before)).succeed();
+        shell(&format!("{SET_UP}\n{}\ntouch output; chown -hR {user} .", self.before)).succeed();
         let _peer = shell(&format!("cd work\n{}", self.peer)).start();
         let output = tempfile::tempdir().unwrap();
-        let (program, prefix) = (tracer.program.display(), output.path().join("t"));
+        fs::set_permissions(&output, fs::Permissions::from_mode(0o777)).unwrap();
+        let prefix = output.path().join("t");
         let wait = if self.traced == CLIENT { AWAIT_SERVER } else { "" };
         let mut running = shell(&format!(
-            "cd work; {wait}exec setarch -R {program} -ff -o {} {options} {} >output 2>&1",
+            "cd work; {wait}exec setarch -R {tracer} -ff -o {} {} >output 2>&1",
             prefix.display(),
             self.traced,
         ))
@@ -102,11 +106,20 @@ impl Case<'_> {
     #[track_caller]
     fn check(&self) {
         let Some(strace) = strace7() else { return };
-        let (tracers, place) =
-            ([Tracer::sysbeam(), Tracer::new(strace)], tempfile::tempdir().unwrap());
-        let shares = ["", "-y -s 256"].map(|options| {
-            let [ours, theirs] =
-                tracers.each_ref().map(|tracer| self.trace(tracer, place.path(), options));
+        let (sysbeam, strace, place) =
+            (Tracer::sysbeam(), Tracer::new(strace), Guest::open_to_all());
+        let [sysbeam, strace] = [&sysbeam, &strace].map(|tracer| tracer.program.display());
+        let as_root = |options| {
+            (options, "0:0", [format!("{sysbeam} {options}"), format!("{strace} {options}")])
+        };
+        // strace's own files may be out of that user's reach, so it changes user itself.
+        let unprivileged = [
+            format!("{} ../sysbeam strace --backend ptrace -y -s 256", NOBODY.join(" ")),
+            format!("{strace} -u 65534:65534 -y -s 256"),
+        ];
+        let runs = [as_root(""), as_root("-y -s 256"), ("ptrace", "65534:65534", unprivileged)];
+        let shares = runs.map(|(options, user, tracers)| {
+            let [ours, theirs] = tracers.map(|tracer| self.trace(&tracer, place.path(), user));
             let equal: usize =
                 ours.iter().zip(&theirs).map(|(our, their)| common_lines(our, their)).sum();
             let total = ours.concat().len().max(theirs.concat().len());
