@@ -78,6 +78,11 @@ impl BpfSource {
         if options.lossless {
             // The calls that are under way when the waiting begins must still fit.
             options.ring_size = asked_ring.max(RingSize::usual(options.string_limit));
+            if options.events.names().next().is_some() {
+                options.notices.push(
+                    "--lossless holds a thread back only between its calls, so a flood of other events can still be lost, and is counted".into(),
+                );
+            }
         }
         let (tracer, mut plan) = thread::scope(|scope| {
             let plan = scope.spawn(|| {

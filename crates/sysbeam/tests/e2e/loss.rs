@@ -5,7 +5,7 @@ use std::io::Read;
 
 use nix::sys::stat::Mode;
 
-use crate::support::{Ran, Run, Running, Trace, has_line, program, sysbeam};
+use crate::support::{Ran, Run, Running, Trace, assert_lines, has_line, program, sysbeam};
 
 /// Runs a script whose trace nothing reads until the script has ended.
 pub fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
@@ -105,6 +105,13 @@ fn no_thread_stays_held_when_sysbeam_is_killed() {
         crate::support::wait_until("the program to end", || tracer.stdout().ends_with('\n'));
         assert_eq!(tracer.stdout(), "0 disturbances\n");
     }
+}
+
+#[test]
+fn lossless_says_beforehand_that_it_cannot_hold_back_other_events() {
+    let trace = |options: &[&str]| sysbeam(&["--lossless"]).args(options).arg("true").succeed();
+    assert_lines(&trace(&["-F", "all", "--syscalls"]).stderr, &["^sysbeam: --lossless", "execve"]);
+    assert!(!trace(&["--call-graph", "fp"]).stderr.contains("sysbeam: --lossless"));
 }
 
 #[test]
