@@ -164,6 +164,12 @@ impl Selection {
         REQUESTS.into_iter().any(|number| self.contains(Abi::HOST[0], number.into()))
     }
 
+    pub fn remove_requests(&mut self) {
+        for abi in Abi::ALL {
+            REQUESTS.for_each(|number| self.set(abi, number.into(), false));
+        }
+    }
+
     /// Puts a call into the set, or takes it out.
     pub fn set(&mut self, abi: Abi, number: i64, is_wanted: bool) {
         self.calls[call_index(abi as usize, number)] = is_wanted;

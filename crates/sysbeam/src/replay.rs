@@ -75,6 +75,16 @@ impl Input {
         self.source.abis()
     }
 
+    /// Refuses to look for io_uring's requests where there can be none.
+    pub fn check_requests(&self, are_asked_for: bool) -> Result<(), Failure> {
+        if are_asked_for && self.source.is_from_perf() {
+            return Err(Failure::usage(
+                "this recording cannot have io_uring's requests; `sysbeam trace record` keeps them",
+            ));
+        }
+        Ok(())
+    }
+
     /// Shows progress unless the trace itself goes to the terminal.
     pub fn show_progress(&mut self, destination: &Destination) {
         if destination.channel().is_none() && !destination.is_terminal() {

@@ -1,10 +1,13 @@
-//! What lets each file of `--switch-output` stand alone: the calls that are open when it begins,
-//! and the descriptors' names, which the source sends once and then only refers to.
+//! What lets each file of `--switch-output` stand alone: the calls and requests that are open when
+//! it begins, and the descriptors' names, which the source sends once and then only refers to.
 
 use rustc_hash::FxHashMap;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, Record, RecordBuilder};
 use zerocopy::{FromBytes, FromZeros};
+
+/// Requests whose completions were lost are never claimed. The source has far fewer in flight.
+const MOST_REQUESTS: usize = 1 << 17;
 
 #[derive(Default)]
 struct Name {
@@ -19,14 +22,25 @@ struct Thread {
     /// The records so far of the call that has not ended.
     open_call: Vec<u8>,
     sequence: u32,
+    /// Fragments wait here for their record, since a request's come in the middle of a call.
+    fragments: Vec<u8>,
+    fragments_sequence: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Continuity {
     threads: FxHashMap<u32, Box<Thread>>,
+    /// The time and the records of each request in flight, by its id.
+    requests: FxHashMap<u64, (u64, Vec<u8>)>,
 }
 
 impl Thread {
+    /// The fragments that were sent ahead of the record with this number.
+    fn take_fragments(&mut self, sequence: u32) -> Vec<u8> {
+        let fragments = std::mem::take(&mut self.fragments);
+        if self.fragments_sequence == sequence { fragments } else { Vec::new() }
+    }
+
     /// Copies a record to `out`, with the names spelled out that this file has not had.
     fn spell_out(&mut self, bytes: &[u8], payloads: Payloads<'_>, out: &mut Vec<u8>) {
         let (header, fixed) = bytes[..bytes.len() - payloads.0.len()].split_at(size_of::<Header>());
@@ -65,6 +79,10 @@ impl Continuity {
             Record::Fragment(fragment, payloads) => (fragment.header, fragment.sequence, payloads),
             Record::Stack(stack, payloads) => (stack.header, stack.sequence, payloads),
             Record::Exit(exit, payloads) => (exit.header, exit.sequence, payloads),
+            Record::Request(request, _) => {
+                self.follow_request(&request, bytes);
+                return out.extend_from_slice(bytes);
+            }
             _ => {
                 self.follow_task(record);
                 return out.extend_from_slice(bytes);
@@ -72,18 +90,38 @@ impl Continuity {
         };
         let thread = self.threads.entry(header.tid).or_default();
         thread.spell_out(bytes, payloads, out);
+        let ahead = thread.take_fragments(sequence);
+        if header.kind == RECORD_FRAGMENT {
+            (thread.fragments, thread.fragments_sequence) = (ahead, sequence);
+            return thread.fragments.extend_from_slice(bytes);
+        }
         if std::mem::replace(&mut thread.sequence, sequence) != sequence
             || header.kind == RECORD_EXIT
         {
             thread.open_call.clear();
         }
         if header.kind != RECORD_EXIT {
+            thread.open_call.extend_from_slice(&ahead);
             thread.open_call.extend_from_slice(bytes);
         }
     }
 
+    /// A request spells its names out itself.
+    fn follow_request(&mut self, request: &EnterRecord, bytes: &[u8]) {
+        let thread = self.threads.get_mut(&request.header.tid);
+        let mut records = thread.map(|it| it.take_fragments(request.sequence)).unwrap_or_default();
+        records.extend_from_slice(bytes);
+        if self.requests.len() >= MOST_REQUESTS {
+            let mut times: Vec<u64> = self.requests.values().map(|(time, _)| *time).collect();
+            let middle = *times.select_nth_unstable(MOST_REQUESTS / 2).1;
+            self.requests.retain(|_, (time, _)| *time > middle);
+        }
+        self.requests.insert(request.ip, (request.header.time, records));
+    }
+
     fn follow_task(&mut self, record: &Record<'_>) {
         match record {
+            Record::Completion(completion) => _ = self.requests.remove(&completion.id),
             Record::TaskExit(exit) => _ = self.threads.remove(&exit.header.tid),
             Record::Fork(fork) => _ = self.threads.remove(&fork.child_tid),
             Record::EndLost(lost) => {
@@ -99,12 +137,13 @@ impl Continuity {
         }
     }
 
-    /// Begins a file. Returns the records of the open calls, to be followed and written again.
+    /// Begins a file. Returns the records of what is open, to be followed and written again.
     pub fn begin_file(&mut self) -> Vec<u8> {
-        let mut records = Vec::new();
+        let mut records: Vec<u8> = self.requests.drain().flat_map(|(_, (_, it))| it).collect();
         for thread in self.threads.values_mut() {
             thread.names.iter_mut().for_each(|name| name.is_in_this_file = false);
             records.append(&mut thread.open_call);
+            records.append(&mut thread.fragments);
         }
         records
     }

@@ -257,9 +257,7 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     let summary = args.summary.options(Some("-i"))?;
     let filter = args.criteria.filter(&args.events, input.abis(), false)?;
     let selection = args.events.selection(input.abis())?;
-    if selection.names_requests() {
-        return Err(Failure::usage("no recording has io_uring's requests; trace them live"));
-    }
+    input.check_requests(selection.names_requests())?;
     let filter = input.filter(selection, events, or_keep_all(filter));
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);

@@ -96,17 +96,16 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     args.events.refuse_filters_of_calls()?;
     let mut selection = args.events.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
-    if selection.names_requests() {
-        return Err(Failure::usage(
-            "io_uring's requests cannot be recorded; `sysbeam trace --json -o FILE` keeps them",
-        ));
-    }
+    options.shows_requests = selection.has_requests();
     events::set_events(&mut options, args.events.resolve()?);
     if args.no_payloads {
         check_no_payloads(&options.events, &args.scripts)?;
     }
     args.buffers.apply(&mut options);
     options.check()?;
+    if selection.names_requests() {
+        options.require_bpf("recording io_uring's requests")?;
+    }
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let stacks = args.events.stacks(&Default::default());
     let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;

@@ -89,13 +89,55 @@ fn lossless_holds_a_thread_back_although_only_its_requests_are_selected() {
 
 #[test]
 fn naming_a_request_is_refused_where_none_can_show() {
-    for way in [&["trace", "--backend=ptrace"][..], &["trace", "record", "-o", "-"]] {
-        let ran = sysbeam(way).args(["-e", "IORING_OP_NOP", "true"]).run().with_status(2);
-        assert_lines(&ran.stderr, &["io_uring's requests"]);
+    for way in [&["trace"][..], &["trace", "record", "-o", "-"]] {
+        let ran = sysbeam(way).args(["--backend=ptrace", "-e", "IORING_OP_NOP", "true"]).run();
+        assert_lines(&ran.with_status(2).stderr, &["io_uring's requests"]);
     }
-    let mut replay = sysbeam(&["trace", "-e", "IORING_OP_NOP", "-i"]);
-    let ran = replay.arg(repository("crates/sysbeam/tests/recording/version1.data")).run();
-    assert_lines(&ran.with_status(2).stderr, &["io_uring's requests"]);
+    let folder = tempfile::tempdir().unwrap();
+    sysbeam(&["record", "-e", "sched:sched_process_exit", "true"]).current_dir(&folder).succeed();
+    for (replay, status) in
+        [(["trace", "-eIORING_OP_NOP", "-i"], 2), (["strace", "--io-uring", "--input"], 1)]
+    {
+        let ran = sysbeam(&replay).arg("perf.data").current_dir(&folder).run();
+        assert_lines(&ran.with_status(status).stderr, &["io_uring's requests"]);
+    }
+}
+
+#[test]
+fn requests_are_recorded_and_replayed_as_they_show_live() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &[&str]| sysbeam(arguments).current_dir(&folder).succeed().stderr;
+    run(&["trace", "record", &program("uring_work"), "plain", "100"]);
+    assert_lines(&run(&["trace", "-i", "perf.data"]), &WORK);
+    assert_eq!(
+        run(&["trace", "-i", "perf.data", "-e", "IORING_OP_NOP"]).matches("_OP_").count(),
+        100
+    );
+    assert!(!run(&["strace", "--input", "perf.data"]).contains("IORING_OP_"));
+    assert_eq!(
+        run(&["strace", "--input", "perf.data", "--io-uring"]).matches("_NOP(").count(),
+        100
+    );
+
+    run(&["trace", "record", "--no-payloads", &program("uring_work"), "plain", "1"]);
+    assert_lines(&run(&["trace", "-i", "perf.data"]), &[r"IORING_OP_WRITE\(.* buf: 0x"]);
+}
+
+#[test]
+fn a_request_shows_in_the_file_in_which_it_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let record = ["trace", "record", "--switch-output=2K", "-o", "part", &program("uring_work")];
+    sysbeam(&record).args(["plain", "100"]).current_dir(&folder).succeed();
+    let files = std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path());
+    let mut parts: Vec<_> = files.filter(|path| !path.ends_with("data")).collect();
+    parts.sort();
+    let replay = |part| sysbeam(&["trace", "-i"]).arg(part).succeed().stderr;
+    let traces: Vec<String> = parts.iter().map(replay).collect();
+    assert_lines(&traces.concat(), &WORK);
+    assert_eq!(traces.concat().matches("_NOP(").count(), 100);
+    // The read of the pipe was submitted before the open.
+    let place = |line| traces.iter().position(|trace| has_line(trace, line));
+    assert!(place(WORK[0]) < place(WORK[6]), "{traces:#?}");
 }
 
 #[test]

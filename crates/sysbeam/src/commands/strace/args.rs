@@ -137,7 +137,7 @@ pub struct TargetArgs {
     pub kill_on_exit: bool,
 
     /// Also show the requests of io_uring, as calls
-    #[arg(long, conflicts_with = "input")]
+    #[arg(long)]
     pub io_uring: bool,
 
     /// End the trace after so many calls

@@ -65,7 +65,11 @@ pub fn replay(
     input.narrow(&target);
     let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
 
-    let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
+    let mut selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
+    input.check_requests(args.asks_for_requests())?;
+    if !args.asks_for_requests() {
+        selection.remove_requests();
+    }
     let filter = input.filter(
         selection,
         Some(Vec::new()).filter(|_| args.filter.trace.is_some()),

@@ -142,12 +142,16 @@ impl StraceArgs {
         self.stacks.apply(&mut options)?;
         options.tampering = self.tampering();
         self.buffers.apply(&mut options);
-        options.shows_requests = self.target.io_uring
-            || self.filter.trace.as_ref().is_some_and(|it| it.names_requests());
+        options.shows_requests = self.asks_for_requests();
         options.check()?;
         if options.shows_requests {
             options.require_bpf("showing io_uring's requests")?;
         }
         Ok(options)
+    }
+
+    /// strace has no lines for io_uring's requests, so they show only on demand.
+    pub fn asks_for_requests(&self) -> bool {
+        self.target.io_uring || self.filter.trace.as_ref().is_some_and(|it| it.names_requests())
     }
 }
