@@ -156,6 +156,8 @@ static __always_inline __u32 error_of(const struct task_state *state, __s64 resu
 	return has_plan_flag(state, CALL_NEVER_FAILS) ? 0 : -result;
 }
 
+#define IN_KEY(field, value) ((__u64)(value) << 8 * (__builtin_offsetof(struct cell_key, field) - sizeof(__u64)))
+
 static __always_inline void count_exit(struct task_state *state, __u64 task, __u64 result, __u32 error)
 {
 	bool is_timed = state->sifted & SIFTED_TIMED;
@@ -163,8 +165,11 @@ static __always_inline void count_exit(struct task_state *state, __u64 task, __u
 	__u8 abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
 	/* A call inside a multiplexer counts under the number that the tables give it. */
 	__s32 planned = state->call_index % CALLS_PER_ABI, number = planned < CALLS_PER_ABI - 1 ? planned : state->number;
-	struct cell_key key __attribute__((aligned(8))) = { 0, number, error, is_timed ? bucket_of(time) : UNTIMED, abi << 4 };
+	__u64 bucket = is_timed ? bucket_of(time) : UNTIMED;
+	struct cell_key key __attribute__((aligned(8))) = {};
 
+	/* In one store, since it is read as one word and the CPU would wait for several. */
+	((__u64 *)&key)[1] = (__u32)number | IN_KEY(error, error) | IN_KEY(bucket, bucket) | IN_KEY(abi_and_flags, abi << 4);
 	if (error)
 		result = 0;
 	if (sieve & SIEVE_BY_FILE) {

@@ -255,27 +255,38 @@ static __always_inline void follow_thread(struct tally *tally, const struct task
 	tally->record.cgroup = cgroup;
 }
 
+static __always_inline __u64 counted_cgroup(void)
+{
+	return sieve & SIEVE_BY_CGROUP ? bpf_get_current_cgroup_id() : 0;
+}
+
+/* Sends a call's count by itself. Global, to keep its large frame out of the usual way. */
+__noinline int count_alone(struct task_state *state, __u64 task, struct cell_key *key, __u64 time, __u64 result)
+{
+	if (!(sieve & SIEVE_COUNTS) || !state || !key)
+		return 0;
+	struct {
+		struct counts_record record;
+		struct cell cell;
+	} alone = { .record.cgroup = counted_cgroup(), .cell = { *key, .least = time } };
+
+	describe_thread(&alone.record, state, task);
+	add_to_cell(&alone.cell, time, result);
+	if (!send_counts(&alone.record.header, sizeof(alone)) && !(key->abi_and_flags & CELL_SECOND_FILE))
+		count_uncounted(1);
+	return 0;
+}
+
 /* Counts one call of the current task. Global, to be verified once. */
 __noinline int count_call(struct task_state *state, __u64 task, struct cell_key *key, __u64 time, __u64 result)
 {
 	if (!(sieve & SIEVE_COUNTS) || !state || !key)
 		return 0;
-	__u64 cgroup = sieve & SIEVE_BY_CGROUP ? bpf_get_current_cgroup_id() : 0;
 	struct tally *tally = state->flags & TASK_LENT ? 0 : current_tally();
 
-	if (!tally || __sync_lock_test_and_set(&tally->busy, 1)) {
-		struct {
-			struct counts_record record;
-			struct cell cell;
-		} alone = { .record.cgroup = cgroup, .cell = { *key, .least = time } };
-
-		describe_thread(&alone.record, state, task);
-		add_to_cell(&alone.cell, time, result);
-		if (!send_counts(&alone.record.header, sizeof(alone)) && !(key->abi_and_flags & CELL_SECOND_FILE))
-			count_uncounted(1);
-		return 0;
-	}
-	follow_thread(tally, state, task, cgroup);
+	if (!tally || __sync_lock_test_and_set(&tally->busy, 1))
+		return count_alone(state, task, key, time, result);
+	follow_thread(tally, state, task, counted_cgroup());
 	__u64 file = key->file, rest = ((__u64 *)key)[1];
 	__u8 *hint = &tally->hints[mix(mix(tally->seed, file), rest) >> 56];
 	struct cell *cell = tally->cells + AT_MOST(*hint, CELLS - 1);
