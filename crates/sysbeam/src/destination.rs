@@ -52,6 +52,11 @@ impl Destination {
         Destination { file, name, written: None, is_binary: false }
     }
 
+    pub fn is_standard_error(&self) -> bool {
+        let identity = |file| nix::sys::stat::fstat(file).ok().map(|it| (it.st_dev, it.st_ino));
+        identity(self.file.as_fd()) == identity(io::stderr().as_fd())
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.file.is_terminal()
     }

@@ -17,7 +17,7 @@ use self::strings::{put_bytes, put_string};
 use self::values::JsonValues;
 use crate::buffer::{Buffer, Put};
 use crate::task_text::TaskText;
-use crate::text::put_signal;
+use crate::text::{loss_warning, put_signal};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -29,12 +29,18 @@ pub struct JsonSink {
     events: u64,
     label: Vec<u8>,
     last_task: TaskText,
+    warns_of_loss: bool,
 }
 
 impl JsonSink {
     pub fn new(out: Buffer, detail: Detail) -> JsonSink {
         let (session, label, last_task) = Default::default();
-        JsonSink { out, detail, session, events: 0, label, last_task }
+        JsonSink { out, detail, session, events: 0, label, last_task, warns_of_loss: false }
+    }
+
+    /// Also says on standard error if events were lost.
+    pub fn warning_of_loss(self, warns_of_loss: bool) -> JsonSink {
+        JsonSink { warns_of_loss, ..self }
     }
 
     #[inline(always)]
@@ -311,6 +317,9 @@ impl Sink for JsonSink {
     }
 
     fn end(&mut self, end: &End) {
+        if let Some(warning) = loss_warning(end).filter(|_| self.warns_of_loss) {
+            self.out.tell_user(&warning);
+        }
         if end.is_cut {
             return;
         }

@@ -70,6 +70,11 @@ impl OutputArgs {
         if self.json { Format::Json } else { self.format }
     }
 
+    /// Whether JSON's loss is to be told besides: not among its lines, and the other formats do.
+    pub fn warns_of_loss(&self, destination: &Destination) -> bool {
+        self.format() == Format::Json && !destination.is_standard_error()
+    }
+
     /// The buffer for the sink. The binary formats are made from JSON on its way out.
     pub fn buffer(&self, mut destination: Destination) -> Buffer {
         destination.is_binary = !matches!(self.format(), Format::Text | Format::Json);

@@ -165,6 +165,7 @@ impl TraceArgs {
             (_, true) => Timestamps::TimeOfDay,
             _ => Timestamps::Relative,
         };
+        let warns_of_loss = self.output.warns_of_loss(&destination);
         let out = self.output.buffer(destination);
         let (threads, layout) = (self.format_threads.map(usize::from), self.config.layout);
         let options = PerfOptions {
@@ -178,7 +179,9 @@ impl TraceArgs {
                 PerfSink::new(out, options).with_layout(layout)
             }),
             Format::Json | Format::Perfetto | Format::Parquet => {
-                Parallel::boxed(out, threads, move |out| JsonSink::new(out, detail))
+                Parallel::boxed(out, threads, move |out| {
+                    JsonSink::new(out, detail).warning_of_loss(warns_of_loss)
+                })
             }
         };
         self.summary.narrow(sink)

@@ -40,13 +40,14 @@ fn written_plus_lost_is_exactly_what_happened() {
         let options = [&TINY[..], &["--json", "-e", "write"]].concat();
         let (ran, text) =
             with_stalled_output(&options, &format!("{} {threads} 10000", program("writers")));
-        ran.with_status(0);
+        let told = ran.with_status(0).stderr;
         let trace = Trace::parse(&text);
         let (events, lost) =
             (trace.end()["events"].as_u64().unwrap(), trace.end()["lost"].as_u64().unwrap());
         // The writes and the threads' exits; two processes' exits, a SIGCHLD and the echo.
         assert_eq!(events + lost, threads * 10_000 + threads + 4, "{}", trace.end());
         assert!(lost > 0 && trace.end()["lost_is_exact"].is_null());
+        assert!(told.starts_with(&format!("sysbeam: {lost} events were lost")), "{told}");
         assert_eq!(
             trace.of_type("lost").iter().map(|gap| gap["count"].as_u64().unwrap()).sum::<u64>(),
             lost

@@ -62,6 +62,7 @@ impl StraceArgs {
         };
         let (name, has_color) =
             (destination.name.clone(), self.output.color.applies_to(&destination));
+        let warns_of_loss = self.output.warns_of_loss(&destination);
         let out = self.output.buffer(destination);
         let detail = Detail {
             verbose: self.lines.no_abbrev,
@@ -72,7 +73,7 @@ impl StraceArgs {
                 Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
             }
             Format::Json | Format::Perfetto | Format::Parquet => {
-                Box::new(JsonSink::new(out, detail))
+                Box::new(JsonSink::new(out, detail).warning_of_loss(warns_of_loss))
             }
         };
         (sink, name)
