@@ -148,6 +148,7 @@ ip link set lo up || :
 ./sysbeam trace -e 'open*' --max-events 4 -o opens
 ./sysbeam trace -F min --max-stack=7 --max-events 1 -o first sleep 1
 ./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 -o on_cpu
+./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 --no-syscalls -o fault_on_cpu
 ./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 1
 "#;
 
@@ -178,7 +179,9 @@ fn guests_run_the_manuals_examples_and_the_kernels_counts() {
         // Signals and exits count too, and a slow call's first half does not.
         let opens = guest.read("opens");
         assert_eq!(opens.lines().filter(|line| !line.ends_with("...")).count(), 4, "{opens}");
-        for name in ["first", "on_cpu"] {
+        // Whatever the CPU does first is shown, be it a fault or a call.
+        assert_lines(&guest.read("on_cpu"), &[r"^ +\d+\.\d{3} "]);
+        for name in ["first", "fault_on_cpu"] {
             assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
         }
         assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
