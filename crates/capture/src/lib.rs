@@ -21,7 +21,7 @@ pub use bpf::{EventLinks, RingSize, skipped_runs};
 pub use drain::{OnSignal, ending_signals};
 pub use error::Error;
 pub use extension::{Extension, Joining, TracerMaps};
-pub use launch::{Child, Command, Daemon, Identity};
+pub use launch::{Child, Command, Daemon, Identity, survive_size_limits};
 pub use live::{Backend, Live, LiveOptions};
 pub use output_readers::Output;
 pub use ptrace::{EntryTest, Injection, Occasions, Poke, Tampering};

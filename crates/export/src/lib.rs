@@ -5,8 +5,10 @@
 mod json;
 mod perfetto;
 mod protobuf;
+mod salvage;
 mod table;
 
+use std::fs::File;
 use std::io::{self, Write};
 
 use self::json::Line;
@@ -77,5 +79,10 @@ pub fn perfetto(out: Box<dyn Write + Send>) -> Box<dyn Write> {
 
 /// A writer of whole JSON lines that makes a Parquet file in `out`.
 pub fn parquet(out: Box<dyn Write + Send>) -> Box<dyn Write> {
-    Box::new(Converter { format: Some(table::Table::new(out)) })
+    parquet_in_file(out, None)
+}
+
+/// Like [`parquet`]. If `out` writes to `file` from its start, that stays readable when a write fails.
+pub fn parquet_in_file(out: Box<dyn Write + Send>, file: Option<File>) -> Box<dyn Write> {
+    Box::new(Converter { format: Some(table::Table::new(out, file)) })
 }

@@ -1,5 +1,6 @@
 //! Parquet: a row for each line, with the host and the absolute time in every row.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -9,9 +10,11 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::TypePtr;
 
 use crate::Format;
 use crate::json::{self, Line};
+use crate::salvage::Salvage;
 
 /// A row group is held in memory until it has so many rows, or bytes of text.
 const GROUP_ROWS: usize = 1 << 16;
@@ -105,6 +108,7 @@ pub struct Table {
     /// The output, until the first row group is written.
     unopened: Option<Output>,
     writer: Option<SerializedFileWriter<Output>>,
+    salvage: Option<Salvage>,
     columns: Vec<Column>,
     rows: usize,
     bytes: usize,
@@ -121,13 +125,14 @@ fn cause_of(error: ParquetError) -> io::Error {
 }
 
 impl Table {
-    pub fn new(out: Output) -> Table {
+    pub fn new(out: Output, file: Option<File>) -> Table {
         let column =
             |(name, kind)| Column { name, kind, levels: vec![], numbers: vec![], texts: vec![] };
         let columns = COLUMNS.map(column).into();
         Table {
             unopened: Some(out),
             writer: None,
+            salvage: file.map(Salvage::new),
             columns,
             rows: 0,
             bytes: 0,
@@ -136,14 +141,28 @@ impl Table {
         }
     }
 
+    fn schema(&self) -> Result<TypePtr> {
+        let columns: String = self.columns.iter().map(Column::declaration).collect();
+        parse_message_type(&format!("message sysbeam {{ {columns} }}")).map(Arc::new)
+    }
+
+    /// Leaves the file readable, if it can.
+    fn fail(&mut self, error: ParquetError) -> io::Error {
+        self.salvage.iter_mut().for_each(Salvage::note_failure);
+        // As it is dropped, its buffer tries to write once more.
+        self.writer = None;
+        if let (Some(salvage), Ok(schema)) = (self.salvage.take(), self.schema()) {
+            salvage.finish(&schema);
+        }
+        cause_of(error)
+    }
+
     fn write_group(&mut self) -> Result<()> {
         if let Some(out) = self.unopened.take() {
-            let columns: String = self.columns.iter().map(Column::declaration).collect();
-            let schema = parse_message_type(&format!("message sysbeam {{ {columns} }}"))?;
             let properties =
                 WriterProperties::builder().set_compression(Compression::SNAPPY).build();
             self.writer =
-                Some(SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?);
+                Some(SerializedFileWriter::new(out, self.schema()?, Arc::new(properties))?);
         }
         let Some(writer) = self.writer.as_mut().filter(|_| self.rows > 0) else { return Ok(()) };
         let mut group = writer.next_row_group()?;
@@ -164,7 +183,11 @@ impl Table {
             column.texts.clear();
         }
         (self.rows, self.bytes) = (0, 0);
-        group.close().map(drop)
+        let group = group.close()?;
+        if let Some(salvage) = &mut self.salvage {
+            salvage.note_group(&group, writer.bytes_written() as u64);
+        }
+        Ok(())
     }
 }
 
@@ -201,7 +224,7 @@ impl Format for Table {
         self.rows += 1;
         self.columns.iter_mut().for_each(|column| column.levels.resize(self.rows, 0));
         if self.rows >= GROUP_ROWS || self.bytes >= GROUP_BYTES {
-            self.write_group().map_err(cause_of)?;
+            self.write_group().map_err(|error| self.fail(error))?;
         }
         Ok(())
     }
@@ -211,7 +234,8 @@ impl Format for Table {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.write_group().map_err(cause_of)?;
-        self.writer.take().map_or(Ok(()), |writer| writer.close().map(drop).map_err(cause_of))
+        self.write_group()
+            .and_then(|()| self.writer.iter_mut().try_for_each(|writer| writer.finish().map(drop)))
+            .map_err(|error| self.fail(error))
     }
 }

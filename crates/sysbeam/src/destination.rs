@@ -52,6 +52,11 @@ impl Destination {
         Destination { file, name, written: None, is_binary: false }
     }
 
+    /// The file once more, if it holds only the trace.
+    pub fn own_file(&self) -> Option<File> {
+        self.written.and_then(|_| self.file.try_clone().ok())
+    }
+
     pub fn is_standard_error(&self) -> bool {
         let identity = |file| nix::sys::stat::fstat(file).ok().map(|it| (it.st_dev, it.st_ino));
         identity(self.file.as_fd()) == identity(io::stderr().as_fd())

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use failure::Failure;
 
 fn main() -> ExitCode {
+    sysbeam_capture::survive_size_limits();
     let mut words = std::env::args_os();
     // Called by a command's name, the binary is that command.
     let name = words.next().and_then(|path| Some(Path::new(&path).file_name()?.to_owned()));

@@ -58,3 +58,13 @@ pub fn keep_child_statuses() {
     // SAFETY: the default disposition runs no code.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
+
+/// Makes a limit on file sizes fail a write as a full disk does, in place of killing the process.
+pub fn survive_size_limits() {
+    // Unlike an ignored or a blocked signal, a handler is not passed on by an exec.
+    extern "C" fn do_nothing(_: i32) {}
+    if !was_ignored(libc::SIGXFSZ) {
+        // SAFETY: the handler touches nothing.
+        unsafe { libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) };
+    }
+}

@@ -14,6 +14,7 @@ use nix::unistd::{AccessFlags, eaccess};
 
 pub use self::child::Child;
 pub use self::identity::Identity;
+pub use self::inherited::survive_size_limits;
 pub(crate) use self::inherited::was_ignored;
 use crate::Error;
 

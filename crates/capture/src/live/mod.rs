@@ -103,10 +103,8 @@ fn traced_command(options: &LiveOptions, child: Option<&Child>) -> Option<u32> {
 }
 
 fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
-    // With SIGXFSZ blocked, a limit on file sizes fails a write as a full disk does.
-    (ending_signals() | nix::sys::signal::Signal::SIGXFSZ)
-        .thread_block()
-        .failing_to("block signals")?;
+    crate::survive_size_limits();
+    ending_signals().thread_block().failing_to("block signals")?;
     let (wakers, heeds_signals) = (drain.wakers()?, drain.on_signal != OnSignal::Ignore);
     let thread = thread::Builder::new().name("sysbeam-drain".into()).spawn(move || {
         try_setting_niceness(DRAIN_NICENESS);

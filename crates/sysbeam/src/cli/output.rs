@@ -82,7 +82,10 @@ impl OutputArgs {
         Buffer::new(match self.format() {
             Format::Text | Format::Json => out,
             Format::Perfetto => sysbeam_export::perfetto(out),
-            Format::Parquet => sysbeam_export::parquet(out),
+            Format::Parquet => {
+                let file = out.own_file();
+                sysbeam_export::parquet_in_file(out, file)
+            }
         })
     }
 

@@ -19,7 +19,7 @@ fn python(folder: &Path, arguments: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn query(folder: &Path, sql: &str) -> Value {
+pub fn query(folder: &Path, sql: &str) -> Value {
     let script = "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
     python(folder, &["-c", script, sql])
 }

@@ -44,8 +44,31 @@ fn a_full_disk_ends_the_trace_where_it_can_be_read() {
     }
     assert!(scene.json_lines("1").len() > 100);
     assert!(crate::formats::timeline(scene.folder.path(), "2").len() > 100);
+    assert_eq!(
+        crate::formats::query(scene.folder.path(), "select count(*) from read_parquet('3')")[0][0],
+        0
+    );
     let replay = sysbeam(&["trace", "-i", "6"]).current_dir(&scene.folder).succeed();
     assert_lines(&replay.stderr, &[" execve\\(", "cut short"]);
+}
+
+#[test]
+fn a_table_on_a_full_disk_keeps_its_whole_row_groups() {
+    // Room for more than one group, and then for all but the end of the index.
+    let scene = Scene::play(
+        r#"$S trace record -e write $WRITERS 1 70000 2>/dev/null
+        convert() { $S -i perf.data --format parquet -o $1; echo status $?; }
+        convert whole; size=$(stat -c %s whole)
+        small_disk $((size - 40000)); convert d/cut; mv d/cut .
+        prlimit --fsize=$((size - 1)) $S -i perf.data --format parquet -o late; echo status $?"#,
+    );
+    assert_eq!(scene.stdout, "status 0\nstatus 1\nstatus 1\n", "{}", scene.stderr);
+    let rows = |file: &str| {
+        let sql = format!("select count(*), count(ret) from read_parquet('{file}')");
+        crate::formats::query(scene.folder.path(), &sql)[0].clone()
+    };
+    assert_eq!(rows("cut")[0], 65536);
+    assert_eq!((rows("late"), rows("whole")[1].as_u64()), (rows("whole"), Some(70000)));
 }
 
 #[test]
@@ -54,6 +77,19 @@ fn a_size_limit_ends_the_trace_after_a_whole_line() {
     assert_eq!(scene.stdout, "ran on\nstatus 1\n");
     assert_lines(&scene.stderr, &["cannot write the trace to trace: File too large"]);
     assert!(scene.json_lines("trace").len() > 100);
+}
+
+#[test]
+fn a_size_limit_kills_no_reader_of_a_recording_but_still_kills_a_command() {
+    let scene = Scene::play(
+        r#"$S trace record $WRITERS 1 2000 2>/dev/null; ulimit -f 4
+        for reader in 'trace -o - -i' 'strace -f -o out --input' 'script -i'; do
+            $S $reader perf.data >out; echo status $?
+        done
+        $S -o /dev/null head -c 9000 /dev/zero >out; echo status $?"#,
+    );
+    assert_eq!(scene.stdout, "status 1\n".repeat(3) + "status 153\n", "{}", scene.stderr);
+    assert_eq!(scene.stderr.matches("File too large").count(), 3, "{}", scene.stderr);
 }
 
 #[test]
