@@ -96,6 +96,11 @@ pub struct Call {
 impl Call {
     /// Whether the kernel knows it by its number, unlike a request or a call inside a multiplexer.
     pub fn is_direct(&self) -> bool {
-        self.inner.is_none() && !REQUESTS.contains(&self.number)
+        self.inner.is_none() && !self.is_request()
+    }
+
+    /// Whether it is a request of io_uring.
+    pub fn is_request(&self) -> bool {
+        REQUESTS.contains(&self.number)
     }
 }

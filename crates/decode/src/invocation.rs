@@ -2,8 +2,8 @@
 
 use sysbeam_abi::names::{self, MAX_ERRNO};
 use sysbeam_abi::{Abi, Call};
-use sysbeam_stream::Record;
 use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
+use sysbeam_stream::{Record, UNKNOWN_CPU};
 
 use crate::thread::Thread;
 use crate::{Snapshot, Task};
@@ -36,7 +36,9 @@ pub struct Tampered {
 #[derive(Clone, Debug)]
 pub struct Invocation {
     pub task: Task,
+    /// The CPUs that sent the entry and the exit, or `UNKNOWN_CPU`.
     pub cpu: u16,
+    pub exit_cpu: u16,
     pub abi: Abi,
     /// The number in the ABI's table; see [`Invocation::kernel_number`].
     pub number: i32,
@@ -71,6 +73,7 @@ impl Default for Invocation {
         Invocation {
             task: Task::default(),
             cpu: 0,
+            exit_cpu: UNKNOWN_CPU,
             abi,
             number: -1,
             call: abi.table().unknown_call(),
@@ -111,7 +114,7 @@ impl Invocation {
                 .unwrap_or(self.call)
         });
         self.task = Task::new(&record.header, record.comm);
-        self.cpu = record.header.cpu;
+        (self.cpu, self.exit_cpu) = (record.header.cpu, UNKNOWN_CPU);
         self.abi = Abi::from_number(record.abi).unwrap_or_default();
         self.number = record.number;
         let table = self.abi.table();

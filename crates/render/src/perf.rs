@@ -2,6 +2,7 @@
 
 mod events;
 mod layout;
+mod samples;
 
 use std::io;
 
@@ -237,6 +238,9 @@ impl Sink for PerfSink {
     fn call(&mut self, call: &Invocation) {
         if call.announced && call.outcome == Outcome::Detached {
             return;
+        }
+        if self.layout.shows_samples {
+            samples::put_samples(&mut self.out, call);
         }
         self.call_start(call);
         let aligned_end = self.out.len() + self.layout.alignment.saturating_sub(1);

@@ -18,6 +18,9 @@ pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
 pub use record::{Malformed, Record, Records};
 
+/// In a header, where the source does not say on which CPU a thread ran.
+pub const UNKNOWN_CPU: u16 = u16::MAX;
+
 /// The text in a fixed buffer, up to its first NUL.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]

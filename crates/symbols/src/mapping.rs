@@ -1,9 +1,11 @@
 //! What the kernel says of a range of addresses.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::{Duration, Instant};
 
 /// What tells the mapped file from another at the same path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,8 +36,19 @@ pub struct Mapping {
 impl Mapping {
     /// The present mappings of a running process.
     pub fn of_process(pid: u32) -> io::Result<Vec<Self>> {
-        let maps = fs::read(format!("/proc/{pid}/maps"))?;
-        Ok(maps.split(|&byte| byte == b'\n').filter_map(Self::parse).collect())
+        Self::of_process_within(pid, None).map(|(mappings, _)| mappings)
+    }
+
+    /// Those that can be read in so much time, from the lowest up, and whether they are all.
+    pub fn of_process_within(pid: u32, limit: Option<Duration>) -> io::Result<(Vec<Self>, bool)> {
+        let (started, mut mappings) = (Instant::now(), Vec::new());
+        for line in BufReader::new(File::open(format!("/proc/{pid}/maps"))?).split(b'\n') {
+            if limit.is_some_and(|limit| started.elapsed() >= limit) {
+                return Ok((mappings, false));
+            }
+            mappings.extend(Self::parse(&line?));
+        }
+        Ok((mappings, true))
     }
 
     fn parse(line: &[u8]) -> Option<Self> {

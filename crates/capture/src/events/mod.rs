@@ -60,7 +60,7 @@ impl LiveEvents {
         }
         let has_counters = events.events.iter().any(|event| !event.is_tracepoint());
         let hotplug = (has_counters || events.has_user_addresses()).then(Hotplug::now);
-        let start_watch = || Watch::start(&options.target, command, events.has_faults());
+        let start_watch = || Watch::start(&options.target, command, events);
         let watch = events.has_user_addresses().then(start_watch).transpose()?;
         Ok(Some(LiveEvents {
             _links: tracer.attach_events(events)?,

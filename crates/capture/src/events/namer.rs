@@ -123,6 +123,11 @@ impl Namer {
                     if let Ok(Record::Tick(header)) = other {
                         self.names.come_to(&header);
                     }
+                    if let (Ok(Record::Tick(_) | Record::End(_)), Some(watch)) =
+                        (other, &self.names.watch)
+                    {
+                        watch.write_notices(&mut self.output);
+                    }
                     self.output.extend_from_slice(bytes);
                 }
             }

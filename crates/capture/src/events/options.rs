@@ -1,5 +1,7 @@
 //! All the events of one trace.
 
+use std::time::Duration;
+
 use sysbeam_perfevent::{CallGraph, Terms};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{RecordBuilder, header};
@@ -17,6 +19,8 @@ pub struct EventOptions {
     pub call_stacks: Option<Stacks>,
     /// No call is traced, so their hooks stay off.
     pub without_calls: bool,
+    /// How long the mappings of a running process may take to read.
+    pub map_timeout: Option<Duration>,
     /// An event's place here is its number in the records.
     pub(crate) events: Vec<Event>,
 }

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
@@ -15,10 +16,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sysbeam_perfevent::{Change, OpenError, PerfEvent, Rings, Scope, SideBand, online_cpus};
 use sysbeam_symbols::{AddressSpaces, Files, Mapping, Region};
 
+use super::EventOptions;
 use crate::error::Failing;
 use crate::live::try_setting_niceness;
 use crate::procfs::{processes, threads_of};
-use crate::start::now;
+use crate::start::{now, write_notice};
 use crate::{Error, Target};
 
 /// What a user may lock for each CPU without privilege.
@@ -49,6 +51,9 @@ struct Collector {
     rings: Rings,
     files: Files,
     has_data: bool,
+    map_timeout: Option<Duration>,
+    /// The processes whose mappings took longer, of which the user is still to be told.
+    timed_out: Vec<u32>,
     /// Each step with its time and process, by time.
     waiting: VecDeque<(u64, u32, Step)>,
 }
@@ -148,7 +153,9 @@ impl Collector {
     }
 
     fn snapshot(&mut self, pid: u32) -> Step {
-        let mut mappings = Mapping::of_process(pid).unwrap_or_default();
+        let (mut mappings, are_all) =
+            Mapping::of_process_within(pid, self.map_timeout).unwrap_or((Vec::new(), true));
+        self.timed_out.extend((!are_all).then_some(pid));
         mappings.retain(|mapping| self.has_data || mapping.executable);
         let regions = mappings.into_iter().map(|mapping| self.files.open(pid, mapping)).collect();
         Step::Snapshot(regions, threads_of(pid).collect())
@@ -170,8 +177,13 @@ fn keep_collecting(collector: &Weak<Mutex<Collector>>, rings: &[OwnedFd]) {
 }
 
 impl Watch {
-    /// Watches the mappings of code, and those of data if asked.
-    pub fn start(target: &Target, command: Option<u32>, has_data: bool) -> Result<Watch, Error> {
+    /// Watches the mappings of code, and for page faults those of data.
+    pub fn start(
+        target: &Target,
+        command: Option<u32>,
+        options: &EventOptions,
+    ) -> Result<Watch, Error> {
+        let (has_data, map_timeout) = (options.has_faults(), options.map_timeout);
         let refused =
             |cause| Error::Unsupported(format!("cannot watch what the target maps: {cause}"));
         let cpus = online_cpus().failing_to("list the CPUs")?;
@@ -180,8 +192,8 @@ impl Watch {
         let descriptors: Result<Vec<_>, _> =
             rings.descriptors().map(|it| it.try_clone_to_owned()).collect();
         let descriptors = descriptors.failing_to("copy a descriptor")?;
-        let mut collector =
-            Collector { rings, files: Files::live(), has_data, waiting: VecDeque::new() };
+        let (files, (timed_out, waiting)) = (Files::live(), Default::default());
+        let mut collector = Collector { rings, files, has_data, map_timeout, timed_out, waiting };
         for pid in running_processes(target) {
             let (time, snapshot) = (now(), collector.snapshot(pid));
             collector.push(time, pid, snapshot);
@@ -204,6 +216,16 @@ impl Watch {
         for step in collector.waiting.drain(..) {
             let place = self.ready.partition_point(|(earlier, ..)| *earlier <= step.0);
             self.ready.insert(place, step);
+        }
+    }
+
+    /// Adds a notice for each process whose mappings were not all read.
+    pub fn write_notices(&self, records: &mut Vec<u8>) {
+        for pid in lock(&self.collector).timed_out.drain(..) {
+            let text = format!(
+                "the mappings of process {pid} were not all read in time, so some of its addresses have no names; raise --proc-map-timeout"
+            );
+            write_notice(records, &text);
         }
     }
 

@@ -6,7 +6,7 @@ use std::io::Read;
 use sysbeam_abi::{Int, PATH_MAX};
 use sysbeam_plan::{Machine, Plan, Subject};
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{RecordBuilder, header, until_nul};
+use sysbeam_stream::{RecordBuilder, UNKNOWN_CPU, header, until_nul};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::keeper::{LARGEST_MESSAGE, Line};
@@ -18,8 +18,6 @@ use crate::start::now;
 const COMM_LIFETIME: u64 = 10_000_000;
 /// Payloads beyond this go ahead in a fragment. With one more piece, a record still fits a message.
 const FRAGMENT_AT: usize = 16 * 1024;
-/// ptrace does not say on which CPU a thread ran.
-const UNKNOWN_CPU: u16 = u16::MAX;
 
 /// A small file of a thread's, in one read: `fs::read` would take three more calls.
 fn read_of<'a>(tid: Tid, name: &str, room: &'a mut [u8]) -> Option<&'a [u8]> {

@@ -77,7 +77,7 @@ impl Pairer {
             return;
         }
         thread.absorb(exit.sequence, payloads, true);
-        thread.invocation.off_cpu = exit.off_cpu;
+        (thread.invocation.off_cpu, thread.invocation.exit_cpu) = (exit.off_cpu, exit.header.cpu);
         let [result, arguments, delayed] =
             [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
                 .map(|flag| exit.flags & flag != 0);

@@ -11,6 +11,8 @@ pub struct Layout {
     pub shows_zeros: bool,
     /// `O_RDONLY` in place of `RDONLY`.
     pub shows_prefixes: bool,
+    /// A line each for a call's entry and exit, before its own.
+    pub shows_samples: bool,
     /// Columns from a call's name to its equals sign, at least.
     pub alignment: usize,
 }
@@ -24,6 +26,7 @@ impl Default for Layout {
             shows_argument_names: true,
             shows_zeros: false,
             shows_prefixes: false,
+            shows_samples: false,
             alignment: 0,
         }
     }

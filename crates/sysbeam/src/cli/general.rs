@@ -41,11 +41,13 @@ pub struct GeneralArgs {
     #[arg(long, hide = true)]
     force_btf: bool,
 
-    #[arg(long, hide = true)]
-    print_sample: bool,
+    /// Before each call, show the time and the CPU of its entry and of its exit
+    #[arg(long)]
+    pub print_sample: bool,
 
-    #[arg(long, hide = true)]
-    proc_map_timeout: Option<String>,
+    /// Read a running process's mappings for at most so many milliseconds [default: no limit]
+    #[arg(long, value_name = "MS", conflicts_with = "input", help_heading = "Stacks")]
+    pub proc_map_timeout: Option<u64>,
 }
 
 impl GeneralArgs {
@@ -86,25 +88,13 @@ impl GeneralArgs {
         if self.tool_stats { tool_stats::metered(source) } else { source }
     }
 
-    /// Refuses the options that are about parts of perf which sysbeam does not have.
+    /// Refuses the option that is about a part of perf which sysbeam does not have.
     pub fn check(&self) -> Result<(), Failure> {
-        let refusals = [
-            (
-                self.force_btf,
+        if self.force_btf {
+            return Err(Failure::usage(
                 "--force-btf chooses between perf's two printers of structures, and sysbeam has one; -v shows every field",
-            ),
-            (
-                self.print_sample,
-                "--print-sample shows the perf samples behind a call, and sysbeam's calls come from BPF; --json shows their fields",
-            ),
-            (
-                self.proc_map_timeout.is_some(),
-                "--proc-map-timeout limits how long perf reads /proc/PID/maps, and sysbeam never cuts that short; leave it out",
-            ),
-        ];
-        refusals
-            .iter()
-            .find(|(is_given, _)| *is_given)
-            .map_or(Ok(()), |(_, why)| Err(Failure::usage(why)))
+            ));
+        }
+        Ok(())
     }
 }

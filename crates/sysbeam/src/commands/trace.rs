@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions};
@@ -106,6 +107,7 @@ impl TraceArgs {
     fn configure(&mut self) -> Result<(), Failure> {
         self.config = PerfConfig::read()?;
         self.config.layout.shows_comm = !self.general.no_comm;
+        self.config.layout.shows_samples = self.general.print_sample;
         self.config.layout.shows_timestamp |= self.time || self.output.wall_clock;
         self.events.uses_print_format |= self.config.uses_print_format;
         self.events.lists.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
@@ -125,10 +127,14 @@ impl TraceArgs {
         if let Some(option) = self.summary.needs_kernel() {
             options.require_bpf(option)?;
         }
-        let is_exact;
+        let mut is_exact;
         (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
+        // An entry that the kernel's filter puts off is sent from the CPU of the exit.
+        let needs_each_entry = self.general.print_sample && options.sieve.tests.take().is_some();
+        is_exact &= !needs_each_entry;
         let obstacles = [
             (options.uses_ptrace(), "ptrace"),
+            (needs_each_entry, "--print-sample"),
             (!is_exact, "a filter on paths, texts or names"),
             (self.criteria.max_events.is_some(), "--max-events"),
             (self.events.min_stack.is_some(), "--min-stack"),
@@ -199,6 +205,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     args.output.refuse_text_options(&[
         ("-T", args.time),
         ("--no-comm", args.general.no_comm),
+        ("--print-sample", args.general.print_sample),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
     let tables =
@@ -216,6 +223,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let mut selection = args.events.selection(Abi::HOST)?;
     let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
     events::set_events(&mut options, args.events.resolve()?);
+    options.events.map_timeout = args.general.proc_map_timeout.map(Duration::from_millis);
     args.buffers.apply(&mut options);
     options.shows_requests = selection.has_requests();
     options.target.inherit &=

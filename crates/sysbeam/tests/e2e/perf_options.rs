@@ -130,13 +130,35 @@ fn other_options_are_always_met_or_refused_with_the_reason() {
     stderr(&["record", "-o", &data, "true"]);
     std::os::unix::fs::chown(&data, Some(12345), None).unwrap();
     assert_lines(&stderr(&["-f", "--sort-events", "-i", &data]), &["execve", "exit_group"]);
-    for option in ["--force-btf", "--print-sample", "--proc-map-timeout=5"] {
-        let ran = sysbeam(&["trace", option, "true"]).run().with_status(2);
-        assert_lines(
-            &ran.stderr,
-            &[&format!("^sysbeam: {} .*perf.*; ", option.split('=').next().unwrap())],
-        );
-    }
+    let ran = sysbeam(&["trace", "--force-btf", "true"]).run().with_status(2);
+    assert_lines(&ran.stderr, &["^sysbeam: --force-btf .*perf.*; "]);
+}
+
+#[test]
+fn print_sample_shows_when_and_where_a_call_began_and_ended() {
+    // The inner taskset's call moves it from one CPU to the other.
+    let moves = ["-e", "sched_setaffinity", "taskset", "-c", "0", "taskset", "-c", "1", "true"];
+    let last_call = |options: &[&str], rest: &[&str], cpus: [&str; 2]| {
+        let shown = stderr(&[&["--print-sample", "-T"], options, rest].concat());
+        let lines: Vec<&str> = shown.lines().filter(|line| !line.ends_with(" ...")).collect();
+        let end = lines.iter().rposition(|line| line.contains("sched_setaffinity(")).unwrap();
+        let time = lines[end].split_whitespace().next().unwrap();
+        let entry = format!(r"^raw_syscalls:sys_enter +{time} taskset \d+/\d+{}$", cpus[0]);
+        let exit = format!(r"^ raw_syscalls:sys_exit +[\d.]+ taskset \d+/\d+{}$", cpus[1]);
+        assert!(has_line(lines[end - 2], &entry) && has_line(lines[end - 1], &exit), "{shown}");
+    };
+    let cpus = [r" \[0\]", r" \[1\]"];
+    last_call(&[], &moves, cpus);
+    last_call(&["--filter", "ret == 0"], &moves, cpus);
+    last_call(&["--backend", "ptrace"], &moves, ["", ""]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("perf.data").display().to_string();
+    stderr(&[&["record", "-o", &data], &moves[..]].concat());
+    last_call(&["-i", &data], &[], cpus);
+
+    assert!(!stderr(&moves).contains("raw_syscalls"));
+    sysbeam(&["trace", "--print-sample", "--json", "true"]).run().with_status(2);
 }
 
 /// The manual's examples trace the whole system, so they run in a guest, with work for them to see.

@@ -108,6 +108,33 @@ fn a_running_process_has_names_and_a_blocked_call_shows_its_stack() {
 }
 
 #[test]
+fn mappings_that_take_too_long_to_read_leave_addresses_and_a_notice() {
+    let mut waiting = command(optimised(), &["wait"]).stdin(Stdio::piped()).spawn().unwrap();
+    let pid = waiting.id().to_string();
+    let is_reading =
+        || std::fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap().starts_with("0 0x0 ");
+    wait_until("the read", is_reading);
+    for (limit, is_enough) in [("60000", true), ("0", false)] {
+        let options =
+            ["-e", "read", "--call-graph", "dwarf", "--proc-map-timeout", limit, "-p", &pid];
+        let mut tracer = sysbeam(&options).start();
+        tracer.wait_for("read(");
+        waiting.stdin.as_ref().unwrap().write_all(b"x").unwrap();
+        wait_until("the second read", || tracer.stderr().matches(" ...\n").count() == 2);
+        tracer.signal(nix::sys::signal::Signal::SIGINT);
+        let shown = tracer.finish().stderr;
+        let notice = format!("mappings of process {pid} were not all read");
+        assert_eq!(
+            (shown.contains(" outer ("), shown.contains(&notice)),
+            (is_enough, !is_enough),
+            "{shown}"
+        );
+    }
+    drop(waiting.stdin.take());
+    waiting.wait().unwrap();
+}
+
+#[test]
 fn a_container_that_has_gone_keeps_its_names() {
     // The shell stays until the tracer has surely seen the program's mappings.
     let script = "exec 3<$0; mount -t tmpfs none /tmp; cat <&3 >/tmp/app; chmod +x /tmp/app; /tmp/app; sleep 1";
