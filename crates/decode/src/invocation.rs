@@ -36,6 +36,8 @@ pub struct Tampered {
 #[derive(Clone, Debug)]
 pub struct Invocation {
     pub task: Task,
+    /// What the thread was at the entry, if the call has run another program.
+    pub before_exec: Option<Task>,
     /// The CPUs that sent the entry and the exit, or `UNKNOWN_CPU`.
     pub cpu: u16,
     pub exit_cpu: u16,
@@ -72,6 +74,7 @@ impl Default for Invocation {
         let abi = Abi::HOST[0];
         Invocation {
             task: Task::default(),
+            before_exec: None,
             cpu: 0,
             exit_cpu: UNKNOWN_CPU,
             abi,
@@ -113,7 +116,7 @@ impl Invocation {
                 .filter(|_| self.call.name == "restart_syscall")
                 .unwrap_or(self.call)
         });
-        self.task = Task::new(&record.header, record.comm);
+        (self.task, self.before_exec) = (Task::new(&record.header, record.comm), None);
         (self.cpu, self.exit_cpu) = (record.header.cpu, UNKNOWN_CPU);
         self.abi = Abi::from_number(record.abi).unwrap_or_default();
         self.number = record.number;

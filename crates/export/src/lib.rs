@@ -33,7 +33,9 @@ impl<F: Format> Converter<F> {
     fn convert(&mut self, text: &str) -> io::Result<()> {
         let Some(format) = &mut self.format else { return Ok(()) };
         let line = Line::parse(text);
-        format.line(&line)?;
+        if line.kind() != "cut" {
+            format.line(&line)?;
+        }
         // Nobody reads these formats as they are written, so this must not be in them alone.
         let news = match line.kind() {
             "notice" => line.text("text").map(|text| text.replace(char::is_control, "?")),
@@ -44,7 +46,8 @@ impl<F: Format> Converter<F> {
             _ => None,
         };
         news.iter().for_each(|news| _ = writeln!(io::stderr(), "sysbeam: {news}"));
-        self.format.take_if(|_| line.kind() == "end").map_or(Ok(()), |mut format| format.finish())
+        let is_last = matches!(line.kind(), "end" | "cut");
+        self.format.take_if(|_| is_last).map_or(Ok(()), |mut format| format.finish())
     }
 }
 
@@ -64,7 +67,7 @@ impl<F: Format> Write for Converter<F> {
 }
 
 impl<F: Format> Drop for Converter<F> {
-    /// A recording that was cut short has no last line, and still makes a whole file.
+    /// A trace that ends in an error has no last line, and still makes a whole file.
     fn drop(&mut self) {
         if let Some(Err(cause)) = self.format.as_mut().map(F::finish) {
             let _ = writeln!(io::stderr(), "sysbeam: cannot finish the output: {cause}");

@@ -13,7 +13,7 @@ mod text;
 
 pub use buffer::Buffer;
 pub use escape::{Escapes, printable};
-pub use json::JsonSink;
+pub use json::{JsonOptions, JsonSink};
 pub use parallel::Parallel;
 pub use perf::{Layout, PerfOptions, PerfSink, Timestamps};
 pub use summary::SummaryOnly;

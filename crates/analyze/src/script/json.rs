@@ -125,7 +125,7 @@ impl Stream {
             bytes(sample.raw, out);
         }
         out.push(b'}');
-        if shown.style.fields & CPU != 0 {
+        if shown.style.fields & CPU != 0 && origin.cpu != u32::MAX {
             _ = write!(out, r#","cpu":{}"#, origin.cpu);
         }
         if shown.style.fields & PERIOD != 0 {

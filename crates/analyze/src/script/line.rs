@@ -87,7 +87,11 @@ impl Shown<'_> {
         }
         if self.has(CPU) {
             out.push(b'[');
-            out.put_padded(origin.cpu.into(), 3, b'0');
+            match origin.cpu {
+                // Unknown, as perf shows it.
+                u32::MAX => out.extend_from_slice(b"-01"),
+                cpu => out.put_padded(cpu.into(), 3, b'0'),
+            }
             out.extend_from_slice(b"] ");
         }
         if self.has(TIME) {

@@ -223,7 +223,7 @@ impl Watch {
     pub fn write_notices(&self, records: &mut Vec<u8>) {
         for pid in lock(&self.collector).timed_out.drain(..) {
             let text = format!(
-                "the mappings of process {pid} were not all read in time, so some of its addresses have no names; raise --proc-map-timeout"
+                "the mappings of process {pid} were not all read in time, so addresses may lack names and stacks end early; raise --proc-map-timeout"
             );
             write_notice(records, &text);
         }

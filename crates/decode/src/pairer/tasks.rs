@@ -83,7 +83,7 @@ impl Pairer {
                 {
                     call.announced = self.sink.unfinished(call, Pause::Interleaved);
                 }
-                call.task = task;
+                call.before_exec = Some(std::mem::replace(&mut call.task, task));
             }
             self.threads.insert(task.tid, thread);
         }

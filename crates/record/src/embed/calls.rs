@@ -74,7 +74,13 @@ pub(crate) fn tracepoint(id: u64) -> Attr {
 }
 
 pub(crate) fn origin(header: &Header) -> Origin {
-    Origin { pid: header.pid, tid: header.tid, time: header.time, cpu: header.cpu.into() }
+    // perf takes any other number for an index into its tables.
+    let cpu = if header.cpu == sysbeam_stream::UNKNOWN_CPU {
+        Origin::UNKNOWN.cpu
+    } else {
+        header.cpu.into()
+    };
+    Origin { pid: header.pid, tid: header.tid, time: header.time, cpu }
 }
 
 pub(crate) fn header_of(origin: &Origin, kind: u16, size: usize) -> Header {

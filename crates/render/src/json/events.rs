@@ -72,8 +72,10 @@ fn fields<'a>(event: &KernelEvent<'a>) -> impl Iterator<Item = (&'a str, FieldVa
 }
 
 pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent) {
-    out.put(",\"cpu\":");
-    out.put_int(event.cpu);
+    if event.cpu != sysbeam_stream::UNKNOWN_CPU {
+        out.put(",\"cpu\":");
+        out.put_int(event.cpu);
+    }
     out.put(",\"name\":");
     put_string(out, &event.of_type.name);
     out.put(",\"fields\":{");

@@ -21,6 +21,15 @@ use crate::text::{loss_warning, put_signal};
 
 const FORMAT_VERSION: u32 = 1;
 
+/// How the sink ends, by who reads its lines.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct JsonOptions {
+    /// Also say on standard error if events were lost.
+    pub warns_of_loss: bool,
+    /// End a trace that was cut short with a line of the type `cut`, for a converter to finish at.
+    pub marks_cut: bool,
+}
+
 /// Writes an object for each event.
 pub struct JsonSink {
     out: Buffer,
@@ -29,18 +38,25 @@ pub struct JsonSink {
     events: u64,
     label: Vec<u8>,
     last_task: TaskText,
-    warns_of_loss: bool,
+    options: JsonOptions,
 }
 
 impl JsonSink {
     pub fn new(out: Buffer, detail: Detail) -> JsonSink {
         let (session, label, last_task) = Default::default();
-        JsonSink { out, detail, session, events: 0, label, last_task, warns_of_loss: false }
+        JsonSink {
+            out,
+            detail,
+            session,
+            events: 0,
+            label,
+            last_task,
+            options: JsonOptions::default(),
+        }
     }
 
-    /// Also says on standard error if events were lost.
-    pub fn warning_of_loss(self, warns_of_loss: bool) -> JsonSink {
-        JsonSink { warns_of_loss, ..self }
+    pub fn with_options(self, options: JsonOptions) -> JsonSink {
+        JsonSink { options, ..self }
     }
 
     #[inline(always)]
@@ -317,10 +333,11 @@ impl Sink for JsonSink {
     }
 
     fn end(&mut self, end: &End) {
-        if let Some(warning) = loss_warning(end).filter(|_| self.warns_of_loss) {
+        if let Some(warning) = loss_warning(end).filter(|_| self.options.warns_of_loss) {
             self.out.tell_user(&warning);
         }
         if end.is_cut {
+            self.out.put(if self.options.marks_cut { "{\"type\":\"cut\"}\n" } else { "" });
             return;
         }
         // Each skipped run may have been an event, and the count is then an upper bound.

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use clap::ValueEnum;
-use sysbeam_render::Buffer;
+use sysbeam_render::{Buffer, JsonOptions};
 
 use super::values;
 use crate::destination::Destination;
@@ -70,9 +70,13 @@ impl OutputArgs {
         if self.json { Format::Json } else { self.format }
     }
 
-    /// Whether JSON's loss is to be told besides: not among its lines, and the other formats do.
-    pub fn warns_of_loss(&self, destination: &Destination) -> bool {
-        self.format() == Format::Json && !destination.is_standard_error()
+    /// JSON's loss is not told among its own lines, and the converters tell of theirs.
+    pub fn json_options(&self, destination: &Destination) -> JsonOptions {
+        let is_json = self.format() == Format::Json;
+        JsonOptions {
+            warns_of_loss: is_json && !destination.is_standard_error(),
+            marks_cut: !is_json,
+        }
     }
 
     /// The buffer for the sink. The binary formats are made from JSON on its way out.

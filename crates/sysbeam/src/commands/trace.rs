@@ -171,7 +171,7 @@ impl TraceArgs {
             (_, true) => Timestamps::TimeOfDay,
             _ => Timestamps::Relative,
         };
-        let warns_of_loss = self.output.warns_of_loss(&destination);
+        let json = self.output.json_options(&destination);
         let out = self.output.buffer(destination);
         let (threads, layout) = (self.format_threads.map(usize::from), self.config.layout);
         let options = PerfOptions {
@@ -186,7 +186,7 @@ impl TraceArgs {
             }),
             Format::Json | Format::Perfetto | Format::Parquet => {
                 Parallel::boxed(out, threads, move |out| {
-                    JsonSink::new(out, detail).warning_of_loss(warns_of_loss)
+                    JsonSink::new(out, detail).with_options(json)
                 })
             }
         };
@@ -215,6 +215,11 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         !args.target.command.is_empty(),
         &tables,
     )?;
+    if args.general.print_sample && args.summary.is_quiet() {
+        return Err(Failure::usage(
+            "--print-sample adds to the calls' lines, and a summary alone has none; use -S for both",
+        ));
+    }
     args.flight.refuse_summary(args.summary.is_wanted())?;
     args.configure()?;
     if let Some(path) = args.input.clone() {

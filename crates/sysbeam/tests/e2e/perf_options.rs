@@ -158,7 +158,11 @@ fn print_sample_shows_when_and_where_a_call_began_and_ended() {
     last_call(&["-i", &data], &[], cpus);
 
     assert!(!stderr(&moves).contains("raw_syscalls"));
-    sysbeam(&["trace", "--print-sample", "--json", "true"]).run().with_status(2);
+    let exec = stderr(&["--print-sample", "-e", "execve", "sh", "-c", "exec /bin/true"]);
+    assert_lines(&exec, &[r"sys_enter +[\d.]+ sh ", r"sys_exit +[\d.]+ true "]);
+    for without_lines in ["--json", "-s"] {
+        sysbeam(&["trace", "--print-sample", without_lines, "true"]).run().with_status(2);
+    }
 }
 
 /// The manual's examples trace the whole system, so they run in a guest, with work for them to see.

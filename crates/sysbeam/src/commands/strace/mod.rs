@@ -62,7 +62,7 @@ impl StraceArgs {
         };
         let (name, has_color) =
             (destination.name.clone(), self.output.color.applies_to(&destination));
-        let warns_of_loss = self.output.warns_of_loss(&destination);
+        let json = self.output.json_options(&destination);
         let out = self.output.buffer(destination);
         let detail = Detail {
             verbose: self.lines.no_abbrev,
@@ -73,7 +73,7 @@ impl StraceArgs {
                 Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
             }
             Format::Json | Format::Perfetto | Format::Parquet => {
-                Box::new(JsonSink::new(out, detail).warning_of_loss(warns_of_loss))
+                Box::new(JsonSink::new(out, detail).with_options(json))
             }
         };
         (sink, name)

@@ -93,6 +93,17 @@ fn a_size_limit_kills_no_reader_of_a_recording_but_still_kills_a_command() {
 }
 
 #[test]
+fn a_failed_write_fails_the_replay_of_a_cut_recording_too() {
+    let scene = Scene::play(
+        "$S trace record $WRITERS 1 2000 2>/dev/null; truncate -s 100000 perf.data
+        for format in text json perfetto parquet; do
+            $S -i perf.data --format $format -o /dev/full; echo status $?
+        done",
+    );
+    assert_eq!(scene.stdout, "status 1\n".repeat(4), "{}", scene.stderr);
+}
+
+#[test]
 fn an_unwritable_path_is_refused_before_the_command_starts() {
     let paths = [
         ("d/trace", "Read-only file system"),

@@ -40,6 +40,17 @@ fn perf_reads_recorded_calls() {
 }
 
 #[test]
+fn perf_reads_what_was_recorded_through_ptrace_which_knows_no_cpu() {
+    let folder = Folder::new();
+    folder.output(&format!("trace record --backend ptrace {}", dd(3)));
+    assert_both_read_alike(&folder);
+    assert_lines(&folder.perf("report --stdio --sort comm").stdout, &["%  dd"]);
+    assert_eq!(folder.perf("trace -i perf.data").stderr.matches(" write(").count(), 3);
+    assert!(folder.output("script").contains(" [-01] "));
+    assert!(!folder.output("script --json").contains("\"cpu\""));
+}
+
+#[test]
 fn perf_reads_recorded_tracepoints_and_pipes() {
     let folder = Folder::new();
     folder.output(&format!("record -e sched:sched_process_*,raw_syscalls:sys_exit {}", dd(3)));
