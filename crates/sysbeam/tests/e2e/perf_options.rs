@@ -167,14 +167,14 @@ fn print_sample_shows_when_and_where_a_call_began_and_ended() {
 
 /// The manual's examples trace the whole system, so they run in a guest, with work for them to see.
 const EXAMPLES: &str = r#"
-(while :; do cat /etc/hostname >/dev/null || :; (: </dev/tcp/127.0.0.1/9) 2>/dev/null || :; sleep 0.2; done) &
+(taskset -pc 0 $BASHPID; while :; do cat /etc/hostname >/dev/null || :; (: </dev/tcp/127.0.0.1/9) 2>/dev/null || :; sleep 0.2; done) &
 ip link set lo up || :
 ./sysbeam trace --no-syscalls -F -o major -a sleep 0.1
 ./sysbeam trace -F all -o all -a sleep 0.5
 ./sysbeam trace -e 'open*' --max-events 4 -o opens
 ./sysbeam trace -F min --max-stack=7 --max-events 1 -o first sleep 1
 ./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 -o on_cpu
-./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 --no-syscalls -o fault_on_cpu
+./sysbeam trace -F min --call-graph=dwarf --max-events 40 --cpu 0 --no-syscalls -o fault_on_cpu
 ./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 1
 "#;
 
@@ -205,7 +205,7 @@ fn guests_run_the_manuals_examples_and_the_kernels_counts() {
         // Signals and exits count too, and a slow call's first half does not.
         let opens = guest.read("opens");
         assert_eq!(opens.lines().filter(|line| !line.ends_with("...")).count(), 4, "{opens}");
-        // Whatever the CPU does first is shown, be it a fault or a call.
+        // Whatever the CPU does first is shown, be it a fault, a call, a signal or an exit.
         assert_lines(&guest.read("on_cpu"), &[r"^ +\d+\.\d{3} "]);
         for name in ["first", "fault_on_cpu"] {
             assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
