@@ -144,7 +144,8 @@ impl Pairer {
                 self.threads
                     .entry(fragment.header.tid)
                     .or_default()
-                    .add_fragment(fragment.sequence, *payloads);
+                    .fragments
+                    .add(fragment.sequence, payloads.0);
             }
             Record::Signal(signal) => self.signal(signal),
             Record::TaskExit(exit) => self.task_exit(exit),

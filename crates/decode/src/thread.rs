@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
+use sysbeam_stream::{Fragments, Payloads};
 
 use crate::{Descriptor, Invocation, Signal, State, Verdict};
 
@@ -18,33 +18,18 @@ pub(crate) struct Thread {
     pub held_signals: Vec<Signal>,
     /// The stack that came ahead of a signal.
     pub signal_frames: Vec<u8>,
-    /// Payloads that came ahead of their record, and the call that they belong to.
-    fragments: Vec<u8>,
-    fragments_sequence: u32,
+    /// Payloads that came ahead of their record.
+    pub fragments: Fragments,
     /// The source names a descriptor once, and after that refers to this copy by its fingerprint.
     names: [Option<(u32, Arc<Descriptor>)>; NAME_SLOTS],
 }
 
 impl Thread {
-    pub fn add_fragment(&mut self, sequence: u32, payloads: Payloads) {
-        if self.fragments_sequence != sequence {
-            self.fragments.clear();
-        }
-        self.fragments_sequence = sequence;
-        self.fragments.extend_from_slice(payloads.0);
-    }
-
-    /// The payloads that were sent ahead for this call.
-    pub fn take_fragments(&mut self, sequence: u32) -> Vec<u8> {
-        let fragments = std::mem::take(&mut self.fragments);
-        if self.fragments_sequence == sequence { fragments } else { Vec::new() }
-    }
-
     /// Adds a record's payloads, and its fragments, to the call.
     #[inline]
     pub fn absorb(&mut self, sequence: u32, payloads: Payloads, is_exit: bool) {
         if !self.fragments.is_empty() {
-            let fragments = self.take_fragments(sequence);
+            let fragments = self.fragments.take(sequence);
             self.add_payloads(Payloads(&fragments), is_exit);
         }
         if !payloads.0.is_empty() {

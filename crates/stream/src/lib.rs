@@ -2,6 +2,7 @@
 
 mod build;
 mod counts;
+mod fragments;
 mod map;
 mod payload;
 mod record;
@@ -14,6 +15,7 @@ pub mod layout {
 
 pub use build::{RecordBuilder, header};
 pub use counts::{Cells, Counts};
+pub use fragments::Fragments;
 pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
 pub use record::{Malformed, Record, Records};

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sysbeam_perfdata::{Metadata, Mode};
+use sysbeam_put::Put;
 use sysbeam_tracefmt::Value;
 
 use super::fields::{CPU, IP, PERIOD};
@@ -46,8 +47,8 @@ fn separated<T>(
 
 fn value(value: Value<'_>, out: &mut Vec<u8>) {
     match value {
-        Value::Signed(number) => out.extend(itoa::Buffer::new().format(number).as_bytes()),
-        Value::Unsigned(number) => out.extend(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Signed(number) => out.put_signed(number),
+        Value::Unsigned(number) => out.put_unsigned(number),
         Value::Pointer(address) => _ = write!(out, "\"{address:#x}\""),
         Value::Text(text) => bytes(text, out),
         Value::Array(array) => {

@@ -79,16 +79,7 @@ __noinline int claim_scratch_index(void)
 	return found;
 }
 
-static __always_inline struct scratch *claim_scratch(__u64 task)
-{
-	struct scratch *scratch = scratch_at(claim_scratch_index());
-
-	if (scratch)
-		start_record(scratch, task);
-	return scratch;
-}
-
-/* The kernel runs a program at most once at a time on a CPU, so its own scratch needs no atomic claim. */
+/* One that the caller has claimed, or its program's own: the kernel runs a program at most once at a time on a CPU. */
 static __always_inline struct scratch *own_scratch(__u32 index, __u64 task)
 {
 	struct scratch *scratch = scratch_at(index);
@@ -96,6 +87,11 @@ static __always_inline struct scratch *own_scratch(__u32 index, __u64 task)
 	if (scratch)
 		start_record(scratch, task);
 	return scratch;
+}
+
+static __always_inline struct scratch *claim_scratch(__u64 task)
+{
+	return own_scratch(claim_scratch_index(), task);
 }
 
 static __always_inline void release_scratch(struct scratch *scratch)

@@ -113,8 +113,10 @@ __noinline int run_tests(struct task_state *state, __u64 task, __u64 result, __u
 
 static __always_inline bool sends_calls(void)
 {
-	if (ONLY_COUNTS || !(sieve & SIEVE_QUIET))
-		return !ONLY_COUNTS;
+	if (ONLY_COUNTS)
+		return false;
+	if (!(sieve & SIEVE_QUIET))
+		return true;
 	struct status *now = get_status();
 
 	return now && now->sends_calls;

@@ -15,7 +15,7 @@ impl Pairer {
         let mut request = Box::<Thread>::default();
         request.invocation.begin(entry);
         if let Some(submitter) = self.threads.get_mut(&entry.header.tid) {
-            let fragments = submitter.take_fragments(entry.sequence);
+            let fragments = submitter.fragments.take(entry.sequence);
             request.absorb(entry.sequence, Payloads(&fragments), false);
         }
         request.absorb(entry.sequence, payloads, false);

@@ -58,7 +58,7 @@ impl Pairer {
 
     pub(super) fn exec(&mut self, record: &ExecRecord, payloads: Payloads) {
         let task = Task::new(&record.header, record.comm);
-        let mut all = self.threads.entry(task.tid).or_default().take_fragments(record.sequence);
+        let mut all = self.threads.entry(task.tid).or_default().fragments.take(record.sequence);
         all.extend_from_slice(payloads.0);
         let filename = sysbeam_stream::until_nul(
             Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Payloads, Record, RecordBuilder};
+use sysbeam_stream::{Fragments, Payloads, Record, RecordBuilder};
 use zerocopy::{FromBytes, FromZeros};
 
 /// Requests whose completions were lost are never claimed. The source has far fewer in flight.
@@ -23,8 +23,7 @@ struct Thread {
     open_call: Vec<u8>,
     sequence: u32,
     /// Fragments wait here for their record, since a request's come in the middle of a call.
-    fragments: Vec<u8>,
-    fragments_sequence: u32,
+    fragments: Fragments,
 }
 
 #[derive(Default)]
@@ -35,12 +34,6 @@ pub(super) struct Continuity {
 }
 
 impl Thread {
-    /// The fragments that were sent ahead of the record with this number.
-    fn take_fragments(&mut self, sequence: u32) -> Vec<u8> {
-        let fragments = std::mem::take(&mut self.fragments);
-        if self.fragments_sequence == sequence { fragments } else { Vec::new() }
-    }
-
     /// Copies a record to `out`, with the names spelled out that this file has not had.
     fn spell_out(&mut self, bytes: &[u8], payloads: Payloads<'_>, out: &mut Vec<u8>) {
         let (header, fixed) = bytes[..bytes.len() - payloads.0.len()].split_at(size_of::<Header>());
@@ -90,11 +83,10 @@ impl Continuity {
         };
         let thread = self.threads.entry(header.tid).or_default();
         thread.spell_out(bytes, payloads, out);
-        let ahead = thread.take_fragments(sequence);
         if header.kind == RECORD_FRAGMENT {
-            (thread.fragments, thread.fragments_sequence) = (ahead, sequence);
-            return thread.fragments.extend_from_slice(bytes);
+            return thread.fragments.add(sequence, bytes);
         }
+        let ahead = thread.fragments.take(sequence);
         if std::mem::replace(&mut thread.sequence, sequence) != sequence
             || header.kind == RECORD_EXIT
         {
@@ -109,7 +101,7 @@ impl Continuity {
     /// A request spells its names out itself.
     fn follow_request(&mut self, request: &EnterRecord, bytes: &[u8]) {
         let thread = self.threads.get_mut(&request.header.tid);
-        let mut records = thread.map(|it| it.take_fragments(request.sequence)).unwrap_or_default();
+        let mut records = thread.map(|it| it.fragments.take(request.sequence)).unwrap_or_default();
         records.extend_from_slice(bytes);
         if self.requests.len() >= MOST_REQUESTS {
             let mut times: Vec<u64> = self.requests.values().map(|(time, _)| *time).collect();
@@ -143,7 +135,7 @@ impl Continuity {
         for thread in self.threads.values_mut() {
             thread.names.iter_mut().for_each(|name| name.is_in_this_file = false);
             records.append(&mut thread.open_call);
-            records.append(&mut thread.fragments);
+            records.extend(thread.fragments.take_any());
         }
         records
     }

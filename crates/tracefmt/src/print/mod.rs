@@ -72,8 +72,8 @@ pub(crate) fn fields(fields: &[Field], event: &[u8], out: &mut Vec<u8>) {
 
 fn value(value: Value<'_>, out: &mut Vec<u8>) {
     match value {
-        Value::Signed(number) => out.extend(itoa::Buffer::new().format(number).as_bytes()),
-        Value::Unsigned(number) => out.extend(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Signed(number) => out.put_signed(number),
+        Value::Unsigned(number) => out.put_unsigned(number),
         Value::Pointer(address) => _ = write!(out, "{address:#x}"),
         Value::Text(text) => escape_into(text, out),
         Value::Array(array) => {
