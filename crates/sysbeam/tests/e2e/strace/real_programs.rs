@@ -166,8 +166,10 @@ fn git() {
     let before =
         "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first
         for n in 1 2 3; do echo more >>tree/file$n; done";
-    Case { before, traced: "git -c core.preloadIndex=false diff --stat -p", ..Case::default() }
-        .check();
+    // The change of owner that follows sets each file's ctime, by chance in a later second than the
+    // one that git noted. It would then read every file, in that run only.
+    let traced = "git -c core.preloadIndex=false -c core.trustCtime=false diff --stat -p";
+    Case { before, traced, ..Case::default() }.check();
 }
 
 #[test]
