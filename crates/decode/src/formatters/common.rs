@@ -4,7 +4,7 @@ use sysbeam_abi::{Name, Type, names};
 
 use super::Formatter;
 use crate::walk::{Value, Walker};
-use crate::{Bracket, Dialect, Radix};
+use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("base_address", base_address),
@@ -125,6 +125,23 @@ pub(super) fn date_text(
         offset / 60,
         offset % 60,
     ))
+}
+
+/// What a structure holds beyond its known fields, unless that is all zeros: `length` bytes from
+/// offset `first`, of which `bytes` were captured. strace has it as `/* bytes 24..25 */ "\x01\x00"`.
+pub(super) fn unknown_bytes(walker: &mut Walker, first: u64, length: u64, bytes: &[u8]) {
+    if bytes.iter().all(|&byte| byte == 0) {
+        return;
+    }
+    if walker.out.dialect() == Dialect::Strace {
+        walker.out.item();
+        walker.out.syntax(&format!("/* bytes {first}..{} */ ", first.wrapping_add(length - 1)));
+    } else {
+        walker.out.field("unknown_bytes");
+    }
+    let bytes = &bytes[..(bytes.len() as u64).min(walker.detail.limit) as usize];
+    let cut = (bytes.len() as u64) < length;
+    walker.out.bytes(Quoted { bytes, cut, binary: true, is_path: false });
 }
 
 /// An error number by its name: `ENOENT`, or `-ENOENT` if it is negative.

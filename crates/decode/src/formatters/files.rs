@@ -3,7 +3,7 @@
 use sysbeam_abi::Type;
 
 use super::Formatter;
-use super::common::date_comment;
+use super::common::{date_comment, unknown_bytes};
 use crate::walk::{Moment, Value, Walker};
 use crate::{Bracket, Dialect, Outcome, Quoted, Radix};
 
@@ -101,24 +101,11 @@ fn handle_request(walker: &mut Walker, request: Value) {
     walker.out.close(Bracket::Struct);
 }
 
-/// The bytes after a structure's known fields, unless all are zero: `/* bytes 24..25 */ "\x01\x00"`.
+/// As a field called `_`, the bytes after a structure's known fields.
 fn newer_fields(walker: &mut Walker, value: Value) {
-    let (Some((length, bytes)), Some((_, start))) = (walker.bytes(value), value.parent) else {
-        return;
-    };
-    if bytes.iter().all(|&byte| byte == 0) {
-        return;
+    if let (Some((length, bytes)), Some((_, start))) = (walker.bytes(value), value.parent) {
+        unknown_bytes(walker, value.address().wrapping_sub(start), length, bytes);
     }
-    if walker.out.dialect() == Dialect::Structured {
-        walker.out.field("unknown_bytes");
-    } else {
-        let first = value.address().wrapping_sub(start);
-        walker.out.item();
-        walker.out.syntax(&format!("/* bytes {first}..{} */ ", first.wrapping_add(length - 1)));
-    }
-    let bytes = &bytes[..(bytes.len() as u64).min(walker.detail.limit) as usize];
-    let cut = (bytes.len() as u64) < length;
-    walker.out.bytes(Quoted { bytes, cut, binary: true, is_path: false });
 }
 
 /// A word of a bit mask, padded with zeros to two characters for each of its bytes.

@@ -3,9 +3,9 @@
 use sysbeam_abi::{Format, Length, Type, Unknown};
 
 use super::Formatter;
-use super::common::date_text;
+use super::common::{date_text, unknown_bytes};
 use crate::walk::{Value, Walker};
-use crate::{Bracket, Dialect, Quoted, Radix};
+use crate::{Bracket, Dialect, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("hex_then_name", |walker, value| number_then_name(walker, value, Radix::Hex)),
@@ -83,18 +83,7 @@ fn with_excess(walker: &mut Walker, value: Value) {
     walker.out.open(Bracket::Struct);
     walker.show_fields(value, layout);
     let excess = walker.memory(value.at(layout.size, &Type::None), u64::MAX);
-    if excess.iter().any(|&byte| byte != 0) {
-        if walker.out.dialect() == Dialect::Strace {
-            walker.out.item();
-            let last = layout.size + excess.len() as u64 - 1;
-            walker.out.syntax(&format!("/* bytes {}..{last} */ ", layout.size));
-        } else {
-            walker.out.field("excess");
-        }
-        let bytes = &excess[..walker.detail.limit.min(excess.len() as u64) as usize];
-        let cut = bytes.len() < excess.len();
-        walker.out.bytes(Quoted { bytes, cut, binary: true, is_path: false });
-    }
+    unknown_bytes(walker, layout.size, excess.len() as u64, excess);
     walker.out.close(Bracket::Struct);
 }
 

@@ -3,6 +3,7 @@
 use sysbeam_abi::{Field, Format, Storage, Type, Unknown};
 
 use super::Formatter;
+use super::common::unknown_bytes;
 use crate::walk::{Value, Walker};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
@@ -109,6 +110,9 @@ fn extra_data(walker: &mut Walker, value: Value) {
         return walker.out.ellipsis();
     }
     let first = value.parent.map_or(0, |(_, start)| value.address().wrapping_sub(start));
+    if walker.out.dialect() != Dialect::Strace {
+        return unknown_bytes(walker, first, length, bytes);
+    }
     let cut = (bytes.len() as u64) < length;
     walker.out.field("extra_data");
     walker.out.bytes(Quoted { binary: true, cut, ..Quoted::whole(bytes) });

@@ -227,3 +227,20 @@ fn numbers_in_other_notations_follow_the_style_of_constants() {
             .all(|call| call["args"]["arg2"].is_string())
     );
 }
+
+#[test]
+fn bytes_after_the_known_fields_have_one_name_in_every_structure() {
+    // Each structure's last byte is set, which makes the kernel refuse it.
+    let script = "
+import ctypes
+call, size = ctypes.CDLL(None).syscall, ctypes.c_long(200)
+tail = lambda: ctypes.create_string_buffer(bytes(199) + b'x', 200)
+call(437, -100, b'/', tail(), size); call(435, tail(), size); call(321, 22, tail(), size)";
+    let calls = ["-e", "openat2,clone3,bpf", "--string-limit", "200"];
+    let trace = Trace::of(&[&calls[..], &["/usr/bin/python3", "-c", script]].concat());
+    for (name, argument) in [("openat2", "how"), ("clone3", "uargs"), ("bpf", "uattr")] {
+        let structure = &trace.last(name)["args"][argument];
+        let bytes = structure["unknown_bytes"].as_str();
+        assert!(bytes.is_some_and(|bytes| bytes.ends_with("\0x")), "{}", trace.last(name));
+    }
+}
