@@ -10,7 +10,8 @@ use sysbeam_render::{Buffer, Escapes, JsonSink, PerfOptions, PerfSink, Timestamp
 
 use crate::assert_one_line;
 
-const DETAIL: Detail = Detail { limit: 8, verbose: true, follow_structures: true };
+const DETAIL: Detail =
+    Detail { limit: 8, verbose: true, follow_structures: true, bare_structures: false };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

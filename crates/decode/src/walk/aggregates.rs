@@ -8,7 +8,9 @@ use crate::{Bracket, Dialect};
 impl Walker<'_> {
     /// Whether fields that are marked `verbose` show.
     pub(crate) fn shows_all_fields(&self) -> bool {
-        self.detail.verbose || self.out.dialect() == Dialect::Structured
+        self.detail.verbose
+            || self.detail.bare_structures
+            || self.out.dialect() == Dialect::Structured
     }
 
     pub(super) fn show_struct(&mut self, value: Value, layout: &'static Struct) {
@@ -22,6 +24,7 @@ impl Walker<'_> {
     /// Shows fields without the braces. Returns whether some were left out for brevity.
     pub(crate) fn show_fields(&mut self, whole: Value, layout: &'static Struct) -> bool {
         let mut is_abbreviated = false;
+        let was_bare = std::mem::replace(&mut self.is_bare, self.detail.bare_structures);
         let inside = Value { parent: Some((layout, whole.address())), ..whole };
         for field in layout.shown_fields() {
             if field.verbose_only && !self.shows_all_fields() {
@@ -52,6 +55,7 @@ impl Walker<'_> {
                 }
             }
         }
+        self.is_bare = was_bare;
         is_abbreviated
     }
 

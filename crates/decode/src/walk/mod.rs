@@ -20,12 +20,14 @@ pub struct Detail {
     pub verbose: bool,
     /// Show structures and arrays; otherwise only their addresses.
     pub follow_structures: bool,
+    /// Show every field of a structure, and its constants and flags as numbers.
+    pub bare_structures: bool,
 }
 
 impl Detail {
     /// The usual detail, with this limit.
     pub fn with_limit(limit: u64) -> Detail {
-        Detail { limit, verbose: false, follow_structures: true }
+        Detail { limit, verbose: false, follow_structures: true, bare_structures: false }
     }
 }
 
@@ -48,6 +50,8 @@ pub struct Walker<'a> {
     budget: u64,
     /// Values that may still be shown, so that no record can make a walk endless.
     fuel: u32,
+    /// Whether the walk is inside a structure whose constants and flags show as numbers.
+    is_bare: bool,
 }
 
 /// Enough for the largest call that a source captures.
@@ -79,7 +83,7 @@ impl<'a> Walker<'a> {
         detail: Detail,
         out: &'a mut dyn Visitor,
     ) -> Self {
-        Walker { call, session, detail, out, budget: u64::MAX, fuel: FUEL }
+        Walker { call, session, detail, out, budget: u64::MAX, fuel: FUEL, is_bare: false }
     }
 
     /// The visitor, for what the sink writes between values.

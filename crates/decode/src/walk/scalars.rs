@@ -90,6 +90,9 @@ impl Walker<'_> {
             Format::Decimal | Format::Descriptor | Format::Directory => {
                 self.show_int(value, int, format, moment)
             }
+            Format::Signal | Format::Enum(_) | Format::Flags(_) if self.is_bare => {
+                self.show_int(value, int, &Format::Decimal, moment)
+            }
             Format::Id if bits == int.mask() => self.out.signed(-1),
             Format::Id => self.out.unsigned(bits, Radix::Decimal),
             Format::Hex => self.out.unsigned(bits, Radix::Hex),

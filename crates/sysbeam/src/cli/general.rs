@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use sysbeam_capture::{LiveOptions, Source};
 
-use crate::failure::{Failure, tell};
+use crate::failure::tell;
 use crate::tool_stats;
 
 #[derive(Debug, clap::Args)]
@@ -38,8 +38,9 @@ pub struct GeneralArgs {
     #[arg(short, long, help_heading = "Target")]
     force: bool,
 
-    #[arg(long, hide = true)]
-    force_btf: bool,
+    /// Show every field of a structure, and its constants and flags as numbers
+    #[arg(long)]
+    pub force_btf: bool,
 
     /// Before each call, show the time and the CPU of its entry and of its exit
     #[arg(long)]
@@ -86,15 +87,5 @@ impl GeneralArgs {
     /// `source`, with its figures at the end if they were asked for.
     pub fn metered(&self, source: Box<dyn Source>) -> Box<dyn Source> {
         if self.tool_stats { tool_stats::metered(source) } else { source }
-    }
-
-    /// Refuses the option that is about a part of perf which sysbeam does not have.
-    pub fn check(&self) -> Result<(), Failure> {
-        if self.force_btf {
-            return Err(Failure::usage(
-                "--force-btf chooses between perf's two printers of structures, and sysbeam has one; -v shows every field",
-            ));
-        }
-        Ok(())
     }
 }

@@ -163,6 +163,7 @@ impl TraceArgs {
     fn sink(&self, destination: Destination) -> Box<dyn Sink> {
         let detail = Detail {
             verbose: self.general.verbose > 0,
+            bare_structures: self.general.force_btf,
             ..Detail::with_limit(self.output.string_limit)
         };
         let color = self.output.color.applies_to(&destination);
@@ -201,9 +202,9 @@ fn or_keep_all(filter: Option<CallFilter>) -> Box<dyn Filter> {
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let arguments = &mut arguments.to_vec();
     let mut args = TraceArgs::parse(arguments)?;
-    args.general.check()?;
     args.output.refuse_text_options(&[
         ("-T", args.time),
+        ("--force-btf", args.general.force_btf),
         ("--no-comm", args.general.no_comm),
         ("--print-sample", args.general.print_sample),
         ("--libtraceevent_print", args.events.uses_print_format),

@@ -124,14 +124,26 @@ fn tool_stats_count_the_work() {
 }
 
 #[test]
-fn other_options_are_always_met_or_refused_with_the_reason() {
+fn force_and_sort_events_are_always_met() {
     let folder = tempfile::tempdir().unwrap();
     let data = folder.path().join("perf.data").display().to_string();
     stderr(&["record", "-o", &data, "true"]);
     std::os::unix::fs::chown(&data, Some(12345), None).unwrap();
     assert_lines(&stderr(&["-f", "--sort-events", "-i", &data]), &["execve", "exit_group"]);
-    let ran = sysbeam(&["trace", "--force-btf", "true"]).run().with_status(2);
-    assert_lines(&ran.stderr, &["^sysbeam: --force-btf .*perf.*; "]);
+}
+
+#[test]
+fn force_btf_shows_whole_structures_with_numbers() {
+    let stat = ["-e", "statx", "stat", "/dev/null"];
+    assert_lines(&stderr(&stat), &[r"mask: \D.*stx_mode: IFCHR\|0666, stx_size: 0, \.\.\. }"]);
+    let bare = stderr(&[&["--force-btf"], &stat[..]].concat());
+    // Arguments keep their names for flags.
+    assert_lines(
+        &bare,
+        &[r"dfd: CWD, .* mask: \D.*stx_mask: \d+,.*stx_mode: 8630,.*stx_rdev_minor: 3"],
+    );
+    let ran = sysbeam(&["trace", "--force-btf", "--json", "true"]).run().with_status(2);
+    assert_lines(&ran.stderr, &["^sysbeam: --force-btf "]);
 }
 
 #[test]
