@@ -135,7 +135,7 @@ fn force_and_sort_events_are_always_met() {
 #[test]
 fn force_btf_shows_whole_structures_with_numbers() {
     let stat = ["-e", "statx", "stat", "/dev/null"];
-    assert_lines(&stderr(&stat), &[r"mask: \D.*stx_mode: IFCHR\|0666, stx_size: 0, \.\.\. }"]);
+    assert_lines(&stderr(&stat), &[r"mask: \D.*stx_mode: IFCHR\|0666, stx_size: 0, \.\.\.\}"]);
     let bare = stderr(&[&["--force-btf"], &stat[..]].concat());
     // Arguments keep their names for flags.
     assert_lines(
