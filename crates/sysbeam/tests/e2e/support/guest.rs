@@ -7,6 +7,19 @@ use tempfile::TempDir;
 
 use super::{SYSBEAM, Trace, command, repository};
 
+/// Runs `$1` on a copy of the folder in memory, and hands its files back at the end. That is faster
+/// than the shared folder, where Linux 6.12 also zeroes parts of a file that is read as it grows.
+const IN_MEMORY: &str = r#"
+mkdir /run/shared
+mount --bind . /run/shared
+mount -t tmpfs folder .
+cd "$PWD"
+cp -a /run/shared/. .
+bash -ec "$1" && status=0 || status=$?
+find . -xdev -type f ! -path ./sysbeam -exec cp --parents -t /run/shared {} +
+exit $status
+"#;
+
 /// The folder that a guest works in. It holds `./sysbeam`.
 pub struct Guest {
     folder: TempDir,
@@ -45,12 +58,8 @@ impl Guest {
     /// Runs `script` with `bash -e` on Linux 6.1 or 6.12, and returns its standard output.
     #[track_caller]
     pub fn run(&self, kernel: &str, script: &str) -> String {
-        // From memory it starts a third faster than from the shared folder.
-        let script =
-            &format!("cp sysbeam /dev/shm; mount --bind /dev/shm/sysbeam sysbeam\n{script}");
-        let arguments =
-            ["--kernel", kernel, "--", "env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", script];
-        let mut guest = command(repository("tools/in-guest"), &arguments);
+        let mut guest = command(repository("tools/in-guest"), &["--kernel", kernel, "--"]);
+        guest.args(["env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", IN_MEMORY, "bash", script]);
         let output =
             guest.current_dir(self.path()).env("IN_GUEST_TIMEOUT", "900").output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr]
