@@ -1,7 +1,7 @@
 //! Runs a shell script in a throwaway guest: for other kernels, and all that is system-wide.
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 use tempfile::TempDir;
 
@@ -58,6 +58,10 @@ impl Guest {
     /// Runs `script` with `bash -e` on Linux 6.1 or 6.12, and returns its standard output.
     #[track_caller]
     pub fn run(&self, kernel: &str, script: &str) -> String {
+        // A full run names the packaged binary, which is much faster under emulation.
+        if let Some(packaged) = env::var_os("SYSBEAM_IN_GUEST") {
+            self.add(packaged);
+        }
         let mut guest = command(repository("tools/in-guest"), &["--kernel", kernel, "--"]);
         guest.args(["env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", IN_MEMORY, "bash", script]);
         let output =
