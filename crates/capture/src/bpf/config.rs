@@ -7,40 +7,11 @@ use zerocopy::FromZeros;
 
 use super::mapped::page_size;
 use super::offsets::KernelLayout;
+use super::ring_size::RingLayout;
 use super::rings::CPUS_PER_RING;
 use super::shared::*;
 use crate::error::Failing;
 use crate::{Error, LiveOptions, Target};
-
-/// Bytes in the ring between the kernel and the drain: a power of two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RingSize(u32);
-
-impl RingSize {
-    /// Room for a few of the largest records.
-    const SMALLEST: u64 = 64 << 10;
-    const LARGEST: u64 = 1 << 30;
-
-    /// The size that suits captures of `string_limit` bytes a buffer.
-    pub fn usual(string_limit: u64) -> RingSize {
-        RingSize(if string_limit > 64 << 10 { 64 << 20 } else { 16 << 20 })
-    }
-
-    /// At least `bytes`. None if that is more than a ring can have.
-    pub fn at_least(bytes: u64) -> Option<RingSize> {
-        (bytes <= Self::LARGEST)
-            .then(|| RingSize(bytes.max(Self::SMALLEST).next_power_of_two() as u32))
-    }
-
-    /// At least so many pages.
-    pub fn of_pages(pages: u64) -> Option<RingSize> {
-        Self::at_least(pages.checked_mul(page_size() as u64)?)
-    }
-
-    pub fn bytes(self) -> u32 {
-        self.0
-    }
-}
 
 /// How many CPUs the machine can have, and how many rings they share.
 pub fn cpus_and_rings(options: &LiveOptions) -> (u32, u32) {
@@ -52,7 +23,7 @@ pub fn cpus_and_rings(options: &LiveOptions) -> (u32, u32) {
 
 pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Error> {
     let (target, ring, (cpu_count, ring_count)) =
-        (&options.target, options.ring_size, cpus_and_rings(options));
+        (&options.target, RingLayout::of(options), cpus_and_rings(options));
     let switches = [
         (target.is_open_ended(), CONFIG_EVERY_TASK),
         (target.inherit, CONFIG_INHERIT),
@@ -76,8 +47,8 @@ pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Err
         page_size: page_size() as u64,
         cpu_count,
         ring_count,
-        wake_interval: (ring.bytes() / 8).min(512 << 10),
-        call_budget: ring.bytes() / 4,
+        wake_interval: ring.wake_interval,
+        call_budget: ring.size / 4,
         native_abi: Abi::HOST[0] as u32,
         compat_abi: Abi::HOST[Abi::HOST.len() - 1] as u32,
         ..Config::new_zeroed()

@@ -11,6 +11,7 @@ mod log;
 mod mapped;
 mod offsets;
 mod requests;
+mod ring_size;
 mod rings;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]
@@ -30,13 +31,13 @@ use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 pub use self::cold::ColdReader;
-pub use self::config::RingSize;
 pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
 use self::hooks::{Hook, TaskWalk};
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus, skipped_runs};
 use self::offsets::KernelLayout;
+pub use self::ring_size::{RingLayout, RingSize};
 pub use self::rings::Rings;
 use self::shared::{Config, TASK_BEFORE_EXEC, TASK_GONE, TaskState};
 use crate::error::Failing;
@@ -55,7 +56,7 @@ pub struct Tracer {
     /// The rings of a machine that has several.
     rings: Vec<MapHandle>,
     pub status: Arc<SharedStatus>,
-    ring_size: RingSize,
+    ring_size: u32,
 }
 
 /// Keeps the programs attached.
@@ -80,7 +81,7 @@ fn prepare(
             ".rodata.config" => map.set_initial_value(config.as_bytes()),
             ".rodata.offsets" => map.set_initial_value(kernel.offsets.as_bytes()),
             "rings" => map.set_max_entries(config.ring_count),
-            "ring" if config.ring_count == 1 => map.set_max_entries(options.ring_size.bytes()),
+            "ring" if config.ring_count == 1 => map.set_max_entries(RingLayout::of(options).size),
             "lists" => map.set_max_entries(config::lists(&options.target).len() as u32 + 1),
             _ => Ok(()),
         }
@@ -116,7 +117,7 @@ fn make_rings(object: &Object, options: &LiveOptions) -> Result<Vec<MapHandle>, 
             Some("ring"),
             0,
             0,
-            options.ring_size.bytes(),
+            RingLayout::of(options).size,
             &defaults,
         )
     };
@@ -161,7 +162,8 @@ impl Tracer {
         let status = SharedStatus::new(map_named(&object, "status")?.as_fd())
             .failing_to("map the BPF status")?;
         let rings = make_rings(&object, options)?;
-        Ok(Tracer { object, hooks, rings, status: Arc::new(status), ring_size: options.ring_size })
+        let ring_size = RingLayout::of(options).size;
+        Ok(Tracer { object, hooks, rings, status: Arc::new(status), ring_size })
     }
 
     pub fn set_plan(&self, plan: &Plan) -> Result<(), Error> {
@@ -181,7 +183,7 @@ impl Tracer {
         let only = map_named(&self.object, "ring")?;
         let maps =
             self.rings.iter().map(AsFd::as_fd).chain(self.rings.is_empty().then(|| only.as_fd()));
-        let rings = maps.map(|map| Ring::new(map, self.ring_size.bytes() as usize));
+        let rings = maps.map(|map| Ring::new(map, self.ring_size as usize));
         rings.collect::<Result<_, _>>().map(Rings).failing_to("map the ring buffer")
     }
 

@@ -16,7 +16,7 @@ use crate::ptrace::{Keeper, start_holding};
 use crate::reaper::Reaper;
 use crate::spool::Spool;
 use crate::start::now;
-use crate::{Error, Extension, Joining, LiveOptions, RingSize};
+use crate::{Error, Extension, Joining, LiveOptions, RingLayout};
 
 /// The scheduler accounts for a thread's time at its next switch, or at a tick of at least 100 Hz.
 const LONGEST_TICK: Duration = Duration::from_millis(11);
@@ -42,17 +42,16 @@ pub struct BpfSource {
     _reaper: Option<Reaper>,
 }
 
-/// Seizes the target. Threads begin to wait when a quarter of the ring that was asked for is full.
+/// Seizes the target, so that its threads can be made to wait.
 fn hold_back(
     tracer: &Tracer,
     rings: &Rings,
     options: &LiveOptions,
-    asked: RingSize,
     command: Option<u32>,
 ) -> Result<Keeper, Error> {
-    let hold_at = u64::from(asked.bytes() / 4);
-    let keeper = start_holding(&options.target, command, || rings.fullest() <= hold_at / 2)?;
-    tracer.status.hold_back(keeper.pid, hold_at);
+    let RingLayout { hold_at, release_at, .. } = RingLayout::of(options);
+    let keeper = start_holding(&options.target, command, || rings.fullest() <= release_at.into())?;
+    tracer.status.hold_back(keeper.pid, hold_at.into());
     Ok(keeper)
 }
 
@@ -74,15 +73,10 @@ impl BpfSource {
         plan: impl FnOnce() -> Plan + Send,
         mut extension: Option<Box<dyn Extension>>,
     ) -> Result<(BpfSource, BpfFeed), Error> {
-        let asked_ring = options.ring_size;
-        if options.lossless {
-            // The calls that are under way when the waiting begins must still fit.
-            options.ring_size = asked_ring.max(RingSize::usual(options.string_limit));
-            if options.events.names().next().is_some() {
-                options.notices.push(
-                    "--lossless holds a thread back only between its calls, so a flood of other events can still be lost, and is counted".into(),
-                );
-            }
+        if options.lossless && options.events.names().next().is_some() {
+            options.notices.push(
+                "--lossless holds a thread back only between its calls, so a flood of other events can still be lost, and is counted".into(),
+            );
         }
         let (tracer, mut plan) = thread::scope(|scope| {
             let plan = scope.spawn(|| {
@@ -102,10 +96,8 @@ impl BpfSource {
             tracer.mark_command(child, command.is_some())?;
         }
         let rings = tracer.rings()?;
-        let keeper = options
-            .lossless
-            .then(|| hold_back(&tracer, &rings, options, asked_ring, command))
-            .transpose()?;
+        let keeper =
+            options.lossless.then(|| hold_back(&tracer, &rings, options, command)).transpose()?;
         // First, so that a task's last tracepoints are sent before its exit ends the trace.
         let events = LiveEvents::start(&tracer, options, command)?;
         let (left_out, notices) = (&options.target.excluded, &mut options.notices);

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use sysbeam_capture::{LiveOptions, Source};
+use sysbeam_capture::{LiveOptions, RingLayout, Source};
 
 use crate::failure::tell;
 use crate::tool_stats;
@@ -69,7 +69,10 @@ impl GeneralArgs {
         if options.uses_ptrace() {
             return self.note("with ptrace, filters and summaries work on the calls' records");
         }
-        self.note(format_args!("the kernel's buffer has {} KiB", options.ring_size.bytes() / 1024));
+        self.note(format_args!(
+            "the kernel's buffer has {} KiB",
+            RingLayout::of(options).size / 1024
+        ));
         match filter_is_exact {
             Some(true) => self.note("the filter is decided in the kernel"),
             Some(false) => self.note(
