@@ -21,7 +21,8 @@ pub enum Error {
     Unsupported(String),
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
-    #[error("cannot {action}: {cause}\n{log}`sysbeam doctor` shows what this kernel supports")]
+    /// The kernel does not take the BPF programs. `log` is the end of the verifier's or libbpf's.
+    #[error("cannot {action}: {cause}")]
     Bpf { action: &'static str, cause: String, log: String },
 }
 

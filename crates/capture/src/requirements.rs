@@ -1,50 +1,27 @@
-//! What tracing with BPF needs of the kernel and the user, and the remedy where it is missing.
+//! What tracing needs of the kernel and the user, and the remedy where it is missing.
 
-use std::fs;
 use std::path::Path;
 
-pub use crate::bpf::try_loading;
-use crate::procfs::status_field;
+use sysbeam_perfevent::access::{self, Capabilities};
 
-const OLDEST_KERNEL: (u32, u32) = (6, 1);
+pub use crate::bpf::try_loading;
+use crate::launch::Child;
+use crate::procfs::status_field;
+use crate::ptrace::Keeper;
+use crate::{Command, Error};
+
 pub(crate) const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
-const CAP_SYS_ADMIN: u32 = 21;
-const CAP_PERFMON: u32 = 38;
-const CAP_BPF: u32 = 39;
 
 /// What was found, or what is wrong and how to mend it.
 pub type Finding = Result<String, String>;
 
-pub(crate) fn kernel_release() -> String {
-    nix::sys::utsname::uname()
-        .map(|name| name.release().to_string_lossy().into_owned())
-        .unwrap_or_default()
-}
-
-fn version(release: &str) -> (u32, u32) {
-    let mut numbers =
-        release.split(|it: char| !it.is_ascii_digit()).map(|number| number.parse().unwrap_or(0));
-    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
-}
-
-pub(crate) fn kernel_is_at_least(wanted: (u32, u32)) -> bool {
-    version(&kernel_release()) >= wanted
-}
-
-fn judge_release(release: &str) -> Finding {
-    let (major, minor) = OLDEST_KERNEL;
-    if version(release) >= OLDEST_KERNEL {
-        Ok(format!("Linux {release}"))
-    } else {
-        Err(format!(
-            "Linux {release} is too old for tracing with BPF; boot Linux {major}.{minor} or later"
-        ))
-    }
-}
-
-/// The kernel is recent enough.
+/// The kernel lets BPF read its memory. Its release decides nothing: distributions backport BPF.
 pub fn kernel() -> Finding {
-    judge_release(&kernel_release())
+    if let Some(lockdown) = access::lockdown() {
+        return Err(lockdown.into());
+    }
+    let names = nix::sys::utsname::uname().map_err(|cause| cause.to_string())?;
+    Ok(format!("Linux {}", names.release().display()))
 }
 
 /// The kernel describes its own types.
@@ -59,43 +36,48 @@ pub fn btf() -> Finding {
 
 /// This process may load tracing programs.
 pub fn privilege() -> Finding {
-    let Some(effective) =
-        status_field("self", "CapEff").and_then(|mask| u64::from_str_radix(&mask, 16).ok())
-    else {
-        return Err("/proc does not show this process; mount the proc file system of its PID namespace on /proc".into());
-    };
-    let has = |capability: u32| effective >> capability & 1 != 0;
-    let is_contained =
-        fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.contains("4294967295"));
-    if is_contained {
+    let least = Capabilities::BPF | Capabilities::PERFMON;
+    if status_field("self", "Pid").is_none() {
+        Err("/proc does not show this process; mount the proc file system of its PID namespace on /proc".into())
+    } else if access::is_in_user_namespace() {
         Err("tracing with BPF is not possible from inside a user namespace; run sysbeam as root on the host".into())
-    } else if has(CAP_SYS_ADMIN) {
+    } else if access::has(Capabilities::SYS_ADMIN) {
         Ok("CAP_SYS_ADMIN".into())
-    } else if has(CAP_BPF) && has(CAP_PERFMON) {
+    } else if access::has(least) {
         Ok("CAP_BPF and CAP_PERFMON".into())
     } else {
-        Err("tracing with BPF needs root, or CAP_BPF and CAP_PERFMON; run sysbeam with sudo".into())
+        Err(format!(
+            "tracing with BPF needs CAP_BPF and CAP_PERFMON; {}",
+            access::way_to_get(least)
+        ))
     }
 }
 
-/// The first requirement that is not met.
-pub fn check() -> Result<(), crate::Error> {
-    [privilege, kernel, btf]
+/// The first requirement of BPF that is not met, of those that show without loading anything.
+pub fn check() -> Result<(), Error> {
+    // Privilege comes last, since it does not help against the others.
+    [kernel, btf, privilege]
         .into_iter()
         .try_for_each(|check| check().map(drop))
-        .map_err(crate::Error::Unsupported)
+        .map_err(Error::Unsupported)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::judge_release;
+/// Seizes a child that never runs, to see whether a command can be traced with ptrace.
+pub fn try_ptrace() -> Result<(), Error> {
+    let (arguments, environment) = Default::default();
+    let command =
+        Command { path: "/".into(), arguments, environment, identity: None, daemon: None };
+    let child = Child::hold_for_ptrace(&command, true, None)?;
+    Keeper::try_seizing(child.pid)
+}
 
-    #[test]
-    fn releases_compare_as_numbers() {
-        for release in ["6.1.0-18-amd64", "6.12.9+bpo", "10.0"] {
-            assert!(judge_release(release).is_ok(), "{release}");
+/// `error`, with its real cause and the remedy, if it says that the kernel refuses BPF.
+pub(crate) fn refusal_of_bpf(error: &Error) -> Option<String> {
+    match error {
+        Error::System { cause, .. } if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+            Some(format!("{error}; {}", access::policy_against("bpf")))
         }
-        assert!(judge_release("5.15.0").unwrap_err().contains("boot Linux 6.1 or later"));
-        assert!(judge_release("6.0.19").is_err());
+        Error::System { .. } | Error::Bpf { .. } => Some(error.to_string()),
+        _ => None,
     }
 }

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 
 use perf_event_open_sys::{ioctls, perf_event_open};
 
+use crate::access::{self, Capabilities};
 use crate::uapi;
 
 /// `struct perf_event_attr`. Start from `Attr::default()`; its `size` is filled in.
@@ -26,24 +27,55 @@ pub enum Scope<'a> {
 
 /// Why the kernel refused an event, with the remedy.
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}{}", remedy(cause))]
+#[error("{cause}{remedy}")]
 pub struct OpenError {
     pub cause: io::Error,
+    remedy: String,
 }
 
 impl From<io::Error> for OpenError {
     fn from(cause: io::Error) -> Self {
-        Self { cause }
+        let remedy = match cause.raw_os_error().unwrap_or(0) {
+            libc::EACCES | libc::EPERM => format!("; {}", way_to_be_admitted()),
+            libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV => {
+                "; this machine lacks the event".into()
+            }
+            libc::EMFILE => "; raise `ulimit -n`, or choose fewer events".into(),
+            libc::ENOSYS => "; this kernel or sandbox has no perf events".into(),
+            _ => String::new(),
+        };
+        Self { cause, remedy }
     }
 }
 
-fn remedy(cause: &io::Error) -> &'static str {
-    match cause.raw_os_error().unwrap_or(0) {
-        libc::EACCES | libc::EPERM => "; run as root, or with CAP_PERFMON and CAP_IPC_LOCK",
-        libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV => "; this machine lacks the event",
-        libc::EMFILE => "; raise `ulimit -n`, or choose fewer events",
-        libc::ENOSYS => "; this kernel or sandbox has no perf events",
-        _ => "",
+impl OpenError {
+    /// Why an event's ring could not be mapped.
+    pub(crate) fn of_mapping(cause: io::Error) -> Self {
+        if cause.raw_os_error() != Some(libc::EPERM) {
+            return cause.into();
+        }
+        let remedy = "; the buffers exceed what may be locked in memory: raise `ulimit -l`, or give sysbeam CAP_IPC_LOCK";
+        Self { cause, remedy: remedy.into() }
+    }
+}
+
+fn way_to_be_admitted() -> String {
+    let is_admin = access::has(Capabilities::SYS_ADMIN);
+    let is_monitor = access::has(Capabilities::PERFMON);
+    let level = access::kernel_setting("perf_event_paranoid").unwrap_or(0);
+    if access::is_in_user_namespace() {
+        "capabilities in a user namespace do not count; run sysbeam as root on the host".into()
+    } else if level > 2 && !is_admin {
+        // Debian's and Ubuntu's kernels have these levels, and ignore CAP_PERFMON at them.
+        format!(
+            "kernel.perf_event_paranoid is {level}, which asks for CAP_SYS_ADMIN; {}{}",
+            access::way_to_get(Capabilities::SYS_ADMIN),
+            if is_monitor { ", or set `sysctl kernel.perf_event_paranoid=2`" } else { "" }
+        )
+    } else if !is_admin && !is_monitor {
+        format!("that needs CAP_PERFMON; {}", access::way_to_get(Capabilities::PERFMON))
+    } else {
+        access::lockdown().map_or_else(|| access::policy_against("perf_event_open"), String::from)
     }
 }
 

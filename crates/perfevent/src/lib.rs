@@ -1,5 +1,6 @@
 //! Event selectors as perf spells them, and a safe `perf_event_open` with its rings.
 
+pub mod access;
 mod counter;
 mod event;
 mod hotplug;

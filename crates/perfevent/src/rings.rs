@@ -31,7 +31,8 @@ impl Rings {
         owner.set_watermark(1);
         owner.wakeup_watermark = wake_at;
         let ring = |&cpu| {
-            Ok((cpu, Ring::new(PerfEvent::open(&owner, Scope::Thread(0), Some(cpu))?, bytes)?))
+            let event = PerfEvent::open(&owner, Scope::Thread(0), Some(cpu))?;
+            Ok((cpu, Ring::new(event, bytes).map_err(OpenError::of_mapping)?))
         };
         cpus.iter().map(ring).collect::<Result<_, _>>().map(Self)
     }

@@ -5,6 +5,7 @@ mod commands;
 mod container;
 mod destination;
 mod failure;
+mod late_output;
 mod perfconfig;
 mod pipeline;
 mod recording;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use sysbeam_capture::{Error, Extension, Live, LiveOptions, Source, Target};
+use sysbeam_capture::{Error, Extension, Live, LiveOptions, Source};
 use sysbeam_plan::Plan;
 use sysbeam_record::{
     Choice, Contents, Destination, Recorded, Recorder, RecordingOptions, ScriptPrograms,
@@ -30,7 +30,7 @@ impl LiveRecording {
     pub fn run(
         self,
         recording: &RecordingOptions,
-        plan: impl FnOnce() -> Plan + Send,
+        plan: impl Fn() -> Plan + Sync,
     ) -> Result<Recorded, Failure> {
         let LiveRecording { mut options, scripts, flight, samples, shows } = self;
         let (calls, limit) = (!options.events.without_calls, options.string_limit);
@@ -44,9 +44,9 @@ impl LiveRecording {
 
         let programs = ScriptPrograms::default();
         let scripts = scripts.map(|scripts| programs.observe(scripts));
-        let prepare = |target: &Target, command| {
+        let prepare = |options: &LiveOptions, command| {
             let contents = Contents { source: true, calls, samples, programs: programs.take() };
-            Recorder::start(destination, contents, target, command)
+            Recorder::start(destination, contents, &options.target, command)
                 .map_err(|error| Error::Unsupported(format!("{error:#}")))
         };
         let (source, recorder) = Live::start_extended(options, plan, scripts, prepare)?;

@@ -11,6 +11,7 @@ const HEAD_WORDS: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Struct = 4,
+    Enum = 6,
     Typedef = 8,
     Function = 12,
 }
@@ -35,6 +36,25 @@ fn kind_and_count(info: u32) -> (u32, usize) {
     (info >> 24 & 0x7f, (info & 0xff_ffff) as usize)
 }
 
+/// Why BTF could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the kernel's BTF is in an unknown format")]
+    Format,
+    #[error("the kernel's BTF has a kind of type ({0}) that sysbeam does not know")]
+    Kind(u32),
+}
+
+/// The sections of types and of strings.
+fn sections(bytes: &[u8]) -> Option<(&[u32], &[u8])> {
+    let ([magic, header_size, types_at, types_size, strings_at, strings_size], _) =
+        <[u32; 6]>::read_from_prefix(bytes).ok()?;
+    let section =
+        |at: u32, size: u32| bytes.get(header_size as usize + at as usize..)?.get(..size as usize);
+    let types = section(types_at, types_size).filter(|_| magic & 0xffff == MAGIC)?;
+    Some((<[u32]>::ref_from_bytes(types).ok()?, section(strings_at, strings_size)?))
+}
+
 pub struct Btf<'a> {
     types: &'a [u32],
     strings: &'a [u8],
@@ -44,28 +64,15 @@ pub struct Btf<'a> {
 }
 
 impl<'a> Btf<'a> {
-    /// Indexes the types, and notes the ids of the `wanted` ones. None if the bytes are not such BTF.
+    /// Indexes the types, and notes the ids of the `wanted` ones.
     pub fn read(
         bytes: &'a [u8],
         wanted: impl IntoIterator<Item = (Kind, &'a str)>,
-    ) -> Option<Btf<'a>> {
-        let ([magic, header_size, types_at, types_size, strings_at, strings_size], _) =
-            <[u32; 6]>::read_from_prefix(bytes).ok()?;
-        let section = |at: u32, size: u32| {
-            bytes.get(header_size as usize + at as usize..)?.get(..size as usize)
-        };
-        let types = <[u32]>::ref_from_bytes(
-            section(types_at, types_size).filter(|_| magic & 0xffff == MAGIC)?,
-        )
-        .ok()?;
+    ) -> Result<Btf<'a>, Unreadable> {
+        let (types, strings) = sections(bytes).ok_or(Unreadable::Format)?;
         let found =
             wanted.into_iter().map(|(kind, name)| ((kind, name.as_bytes()), None)).collect();
-        let mut btf = Btf {
-            types,
-            strings: section(strings_at, strings_size)?,
-            starts: Vec::with_capacity(types.len() / 4),
-            found,
-        };
+        let mut btf = Btf { types, strings, starts: Vec::with_capacity(types.len() / 4), found };
         // Most names are told from the wanted ones by their first bytes.
         let prefix = |name: &[u8]| {
             name.iter().take(3).fold(0, |hash, &byte| (hash * 31 + usize::from(byte)) % 4096)
@@ -77,18 +84,20 @@ impl<'a> Btf<'a> {
         let mut at = 0;
         while let Some(&[name, info, _]) = types.get(at..at + HEAD_WORDS) {
             let (kind, count) = kind_and_count(info);
-            if let Some(named) = [Kind::Struct, Kind::Typedef, Kind::Function]
+            if let Some(named) = [Kind::Struct, Kind::Enum, Kind::Typedef, Kind::Function]
                 .into_iter()
                 .find(|&named| named as u32 == kind)
-                && prefixes[prefix(btf.strings.get(name as usize..)?)] >> kind & 1 != 0
+                && prefixes[prefix(strings.get(name as usize..).ok_or(Unreadable::Format)?)] >> kind
+                    & 1
+                    != 0
                 && let Some(slot @ None) = btf.found.get_mut(&(named, name_at(btf.strings, name)))
             {
                 *slot = Some(btf.starts.len() as u32);
             }
             btf.starts.push(at as u32);
-            at += HEAD_WORDS + trailing_words(kind, count)?;
+            at += HEAD_WORDS + trailing_words(kind, count).ok_or(Unreadable::Kind(kind))?;
         }
-        Some(btf)
+        Ok(btf)
     }
 
     /// The id of a type that was wanted. Its name has at least three characters.
@@ -102,6 +111,13 @@ impl<'a> Btf<'a> {
 
     pub fn size(&self, structure: u32) -> Option<u32> {
         self.words(structure)?.get(2).copied()
+    }
+
+    /// The names of an enumeration's values.
+    pub fn enumerators(&self, enumeration: u32) -> Option<impl Iterator<Item = &'a [u8]>> {
+        let (&[_, info, _], values) = self.words(enumeration)?.split_first_chunk()?;
+        let (values, strings) = (values.as_chunks().0.iter(), self.strings);
+        Some(values.take(kind_and_count(info).1).map(move |&[name, _]| name_at(strings, name)))
     }
 
     /// A member's offset in bytes, and its type. It may be inside a structure or union that has no name.

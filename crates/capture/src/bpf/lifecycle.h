@@ -152,7 +152,8 @@ static __always_inline void emit_task_exit(struct task_state *state, __u64 task,
 		.sequence = state->sequence,
 	};
 
-	if (!whole_group && exec_task && exec_task != task && state->tid == state->pid)
+	/* RHEL 9's `group_exit_task` also names a thread that dumps core. */
+	if (!whole_group && exec_task && exec_task != task && state->tid == state->pid && !FIELD64(group, signal_core_state))
 		record.flags |= TASK_SUPERSEDED;
 	fill_header(&record.header, RECORD_TASK_EXIT, state);
 	copy_comm(record.comm, task);

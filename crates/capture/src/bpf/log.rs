@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use libbpf_rs::PrintLevel;
+use sysbeam_perfevent::access;
 
 use crate::Error;
 
@@ -33,12 +34,48 @@ pub fn take() -> String {
     std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// `cause` in one line, with what lies behind it and the remedy.
+fn explain(cause: &str, log: &str) -> String {
+    // The verifier ends with figures on its work, after the line that says what it refused.
+    let verdict = log.rsplit_once("\nprocessed ").and_then(|(before, _)| before.lines().last());
+    let is_denied = [libc::EPERM, libc::EACCES, libc::ENOSYS]
+        .iter()
+        .any(|errno| cause.contains(&format!("(os error {errno})")));
+    match verdict {
+        // Only lockdown takes these helpers away, and a container cannot see its setting.
+        Some(verdict)
+            if ["unknown func", "cannot use helper"]
+                .iter()
+                .any(|refusal| verdict.contains(&format!("{refusal} bpf_probe_read"))) =>
+        {
+            access::LOCKDOWN.into()
+        }
+        Some(verdict) => format!(
+            "this kernel's verifier refuses them ({verdict}); a newer sysbeam may know this kernel, and `sysbeam doctor` shows more"
+        ),
+        None if is_denied => format!("{cause}; {}", access::policy_against("bpf")),
+        None => format!("{cause}; `sysbeam doctor` shows what this kernel supports"),
+    }
+}
+
 /// An error with the end of a log.
 pub fn failure(action: &'static str, cause: String, log: &str) -> Error {
     let lines: Vec<&str> = log.lines().collect();
-    let log = lines[lines.len().saturating_sub(SHOWN_LINES)..]
-        .iter()
-        .map(|line| format!("  {line}\n"))
-        .collect();
-    Error::Bpf { action, cause, log }
+    let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
+    let cause = explain(&cause, log);
+    Error::Bpf { action, cause, log: end.map(|line| format!("  {line}\n")).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::explain;
+
+    #[test]
+    fn a_refusal_by_the_verifier_is_one_line_and_blames_no_policy() {
+        let log =
+            "0: (61) r0 = *(u32 *)(r1 +0)\nR1 invalid mem access 'scalar'\nprocessed 1 insns\n";
+        let line = explain("Permission denied (os error 13)", log);
+        assert!(line.contains("verifier refuses them (R1 invalid mem access 'scalar');"), "{line}");
+        assert!(!line.contains('\n') && !line.contains("security module"), "{line}");
+    }
 }

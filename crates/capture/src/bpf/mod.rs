@@ -37,6 +37,7 @@ use self::hooks::{Hook, TaskWalk};
 use self::log::BpfFailing;
 pub use self::mapped::{Ring, SharedStatus, skipped_runs};
 use self::offsets::KernelLayout;
+pub use self::offsets::ring_survives_nesting;
 pub use self::ring_size::{RingLayout, RingSize};
 pub use self::rings::Rings;
 use self::shared::{Config, TASK_BEFORE_EXEC, TASK_GONE, TaskState};

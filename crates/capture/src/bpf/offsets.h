@@ -54,7 +54,7 @@ struct offsets {
 	__u32 task_exit_code; /* task_struct.exit_code */
 	__u32 signal_flags; /* signal_struct.flags */
 	__u32 signal_exit_code; /* signal_struct.group_exit_code */
-	__u32 signal_exec_task; /* signal_struct.group_exec_task */
+	__u32 signal_exec_task; /* signal_struct.group_exec_task | signal_struct.group_exit_task */
 	__u32 signal_core_state; /* signal_struct.core_state */
 	__u32 pid_level; /* pid.level */
 	__u32 pid_numbers; /* pid.numbers */

@@ -14,6 +14,12 @@ const ABSENT: u32 = u32::MAX;
 const WORD_STRUCTURE: &str = "timespec64";
 const CAST_FUNCTION: &str = "bpf_rdonly_cast";
 const TASK_ITERATOR: &str = "bpf_iter_task";
+/// The enumeration of the kernel's helpers, and the newest of those that the programs call.
+const HELPER_LIST: &str = "bpf_func_id";
+const HELPERS: [&str; 5] =
+    ["copy_from_user_task", "loop", "find_vma", "task_pt_regs", "get_attach_cookie"];
+/// It came in Linux 6.0, as did the arguments that the hooks expect of io_uring's tracepoints.
+const RECENT_IO_URING: &str = "io_kiocb.cmd";
 
 /// What the programs need to know of this kernel's types.
 pub struct KernelLayout {
@@ -52,18 +58,34 @@ fn resolve<'a>(btf: &Btf<'a>, path: &'a str) -> Option<u32> {
     names.try_fold((extra.parse().ok()?, root), step).map(|(offset, _)| offset)
 }
 
+fn unusable(cause: String) -> Error {
+    Error::Bpf { action: "use BPF", cause, log: String::new() }
+}
+
+fn check_helpers(btf: &Btf) -> Result<(), Error> {
+    let list = btf.id(Kind::Enum, HELPER_LIST).and_then(|list| btf.enumerators(list));
+    let known: Vec<_> =
+        list.into_iter().flatten().filter_map(|name| name.strip_prefix(b"BPF_FUNC_")).collect();
+    match HELPERS.iter().find(|helper| !known.contains(&helper.as_bytes())) {
+        None => Ok(()),
+        Some(helper) => Err(unusable(format!(
+            "this kernel's BPF lacks the helper bpf_{helper}; boot Linux 6.1 or later"
+        ))),
+    }
+}
+
 fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error> {
-    let unsupported = |problem: &str| {
-        Error::Unsupported(format!("{problem}; a newer sysbeam may know this kernel"))
-    };
+    let unsupported =
+        |problem: &str| unusable(format!("{problem}; a newer sysbeam may know this kernel"));
     let roots = wanted().flat_map(alternatives).filter_map(|path| path.split('.').next());
     let names = roots
         .chain([WORD_STRUCTURE])
         .map(|name| (Kind::Struct, name))
+        .chain([(Kind::Enum, HELPER_LIST)])
         .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));
-    let btf = Btf::read(bytes, names)
-        .ok_or_else(|| unsupported("the kernel's BTF is in an unknown format"))?;
+    let btf = Btf::read(bytes, names).map_err(|cause| unsupported(&cause.to_string()))?;
+    check_helpers(&btf)?;
     let offset_of = |comment| {
         let found = alternatives(comment).find_map(|path| resolve(&btf, path));
         let found = found.or(comment.ends_with('?').then_some(ABSENT));
@@ -72,9 +94,10 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         })
     };
     Ok(KernelLayout {
-        has_io_uring: wanted()
-            .filter(|comment| comment.starts_with("io_"))
-            .all(|comment| offset_of(comment).is_ok_and(|offset| offset != ABSENT)),
+        has_io_uring: resolve(&btf, RECENT_IO_URING).is_some()
+            && wanted()
+                .filter(|comment| comment.starts_with("io_"))
+                .all(|comment| offset_of(comment).is_ok_and(|offset| offset != ABSENT)),
         offsets: wanted().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),
@@ -85,14 +108,30 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
     })
 }
 
-/// `tracepoints` are the names of their types, such as `btf_trace_sched_switch`.
-pub fn read(tracepoints: &[String]) -> Result<KernelLayout, Error> {
+fn with_kernel_btf<T>(read: impl FnOnce(&[u8]) -> Result<T, Error>) -> Result<T, Error> {
     let mut file = File::open(KERNEL_BTF).failing_to("open the kernel's BTF")?;
     // Before Linux 6.16 it cannot be mapped.
     if let Ok(mapped) = MappedFile::new(&file) {
-        return layout_in(mapped.bytes(), tracepoints);
+        return read(mapped.bytes());
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).failing_to("read the kernel's BTF")?;
-    layout_in(&bytes, tracepoints)
+    read(&bytes)
+}
+
+/// `tracepoints` are the names of their types, such as `btf_trace_sched_switch`.
+pub fn read(tracepoints: &[String]) -> Result<KernelLayout, Error> {
+    with_kernel_btf(|bytes| layout_in(bytes, tracepoints))
+}
+
+/// Whether BPF's ring buffer is known to notice that its own CPU holds its lock already
+/// (commit a650d38915c1, "bpf: Convert ringbuf map to rqspinlock").
+pub fn ring_survives_nesting() -> bool {
+    let [ring, lock] = [(Kind::Struct, "bpf_ringbuf"), (Kind::Typedef, "rqspinlock_t")];
+    let has_that_lock = |bytes: &[u8]| {
+        let btf = Btf::read(bytes, [ring, lock]).ok()?;
+        let (_, found) = btf.member(btf.id(ring.0, ring.1)?, "spinlock")?;
+        Some(found == btf.id(lock.0, lock.1)?)
+    };
+    with_kernel_btf(|bytes| Ok(has_that_lock(bytes))).is_ok_and(|answer| answer == Some(true))
 }

@@ -6,19 +6,15 @@ use sysbeam_tracefmt::{Format, Layout};
 
 use super::event::{Event, Kind};
 use super::layout::MAX_DYNAMIC_FIELDS;
-use crate::Error;
-use crate::requirements::{self, kernel_is_at_least};
-
-/// The first kernel whose ring buffer notices that its own CPU holds the lock already
-/// (commit a650d38915c1, "bpf: Convert ringbuf map to rqspinlock").
-const SAFE_NESTING_SINCE: (u32, u32) = (6, 15);
+use crate::bpf::ring_survives_nesting;
+use crate::{Error, requirements};
 
 /// Refuses a tracepoint, named `system:name`, from which this kernel cannot write into the ring.
 pub fn check_safe(name: &str) -> Result<(), String> {
     let is_unsafe = name.starts_with("lock:") && name != "lock:contention_begin";
-    if is_unsafe && !kernel_is_at_least(SAFE_NESTING_SINCE) {
+    if is_unsafe && !ring_survives_nesting() {
         return Err(format!(
-            "{name} can fire inside the ring buffer's own lock, which would hang a kernel before 6.15; use lock:contention_begin"
+            "{name} can fire inside the ring buffer's own lock, which would hang this kernel (Linux 6.15 mends that); use lock:contention_begin"
         ));
     }
     Ok(())

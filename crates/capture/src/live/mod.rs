@@ -1,6 +1,7 @@
 //! A live trace: starts a source and the command, and hands out the records.
 
 mod bpf_source;
+mod opening;
 mod options;
 
 use std::sync::Arc;
@@ -13,13 +14,10 @@ use sysbeam_stream::layout::{EndRecord, RECORD_END};
 use sysbeam_stream::{RecordBuilder, header};
 
 use self::bpf_source::BpfSource;
+use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
 use crate::drain::{Drain, Drained, Until, ending_signals};
 use crate::error::Failing;
-use crate::feed::Feed;
-use crate::launch::Child;
-use crate::output_readers::readers_of;
-use crate::ptrace::{PtraceFeed, filter};
 use crate::spool::Spool;
 use crate::start::{write_notice, write_start};
 use crate::{Completion, Error, Extension, OnSignal, Source, Target};
@@ -44,62 +42,12 @@ pub(crate) fn try_setting_niceness(niceness: i32) {
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness);
 }
 
-/// Leaves out sysbeam and the readers of its output.
-fn exclude_ourselves(options: &mut LiveOptions, child: Option<&Child>) -> Result<(), Error> {
-    let target = &mut options.target;
-    let ours: Vec<u32> =
-        [std::process::id()].into_iter().chain(child.map(|child| child.pid)).collect();
-    target.excluded.push(ours[0]);
-    let Some(output) = options.output.filter(|_| target.is_open_ended() || target.attaches())
-    else {
-        return Ok(());
-    };
-    let readers = readers_of(output, &ours);
-    let is_listed = |pid: &&u32| target.processes.contains(pid) || target.threads.contains(pid);
-    if let Some(pid) = readers.iter().find(is_listed) {
-        return Err(Error::Usage(format!(
-            "process {pid} reads this trace's output, so tracing it would never end; write the trace to a file with -o FILE"
-        )));
-    }
-    target.excluded.extend(&readers);
-    let pids: Vec<String> = readers.iter().map(u32::to_string).collect();
-    let is_whole_machine =
-        target.is_open_ended() && target.user.is_none() && target.cgroups.is_empty();
-    if is_whole_machine && !pids.is_empty() {
-        options.notices.push(format!(
-            "not tracing what reads this output (pid {}); -o FILE avoids that",
-            pids.join(", ")
-        ));
-    }
-    Ok(())
-}
-
 fn until(target: &Target) -> Until {
     match (&target.command, target.command_is_timer) {
         (Some(_), true) => Until::CommandExits,
         _ if target.is_open_ended() => Until::Stopped,
         _ => Until::TasksExit,
     }
-}
-
-/// Forks the command, which waits to be released.
-fn hold_command(
-    options: &mut LiveOptions,
-    filter: Option<&[libc::sock_filter]>,
-) -> Result<Option<Child>, Error> {
-    let is_ptraced = options.uses_ptrace() || options.lossless;
-    let child = options
-        .target
-        .command
-        .as_ref()
-        .map(|command| Child::hold_for_ptrace(command, is_ptraced, filter))
-        .transpose()?;
-    exclude_ourselves(options, child.as_ref())?;
-    Ok(child)
-}
-
-fn traced_command(options: &LiveOptions, child: Option<&Child>) -> Option<u32> {
-    child.filter(|_| !options.target.command_is_timer).map(|child| child.pid)
 }
 
 fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
@@ -119,17 +67,17 @@ fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
 
 impl Live {
     /// Starts the trace and the command. `plan` may be called on another thread, while the
-    /// kernel verifies the programs.
-    pub fn start(options: LiveOptions, plan: impl FnOnce() -> Plan + Send) -> Result<Live, Error> {
+    /// kernel verifies the programs, and once more if it refuses them.
+    pub fn start(options: LiveOptions, plan: impl Fn() -> Plan + Sync) -> Result<Live, Error> {
         Live::start_with(options, plan, |_, _| Ok(())).map(|(live, ())| live)
     }
 
     /// Like [`start`](Self::start), but calls `prepare` just before the trace begins, with the
-    /// process that waits to run the command.
+    /// options, whose backend is final only now, and the process that waits to run the command.
     pub fn start_with<T>(
         options: LiveOptions,
-        plan: impl FnOnce() -> Plan + Send,
-        prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
+        plan: impl Fn() -> Plan + Sync,
+        prepare: impl FnOnce(&LiveOptions, Option<u32>) -> Result<T, Error>,
     ) -> Result<(Live, T), Error> {
         Live::start_extended(options, plan, None, prepare)
     }
@@ -137,27 +85,17 @@ impl Live {
     /// Like [`start_with`](Self::start_with), with more BPF programs that write into the trace.
     pub fn start_extended<T>(
         mut options: LiveOptions,
-        plan: impl FnOnce() -> Plan + Send,
+        plan: impl Fn() -> Plan + Sync,
         extension: Option<Box<dyn Extension>>,
-        prepare: impl FnOnce(&Target, Option<u32>) -> Result<T, Error>,
+        prepare: impl FnOnce(&LiveOptions, Option<u32>) -> Result<T, Error>,
     ) -> Result<(Live, T), Error> {
         options.check()?;
-        extension.iter().try_for_each(|_| options.require_bpf("a script"))?;
+        if extension.is_some() {
+            options.require_bpf("a script")?;
+        }
         let mut first = Vec::new();
-        let (child, bpf, feed): (_, _, Box<dyn Feed>) = if options.uses_ptrace() {
-            let plan = plan();
-            let filter = filter::for_plan(&plan, &options);
-            let child = hold_command(&mut options, filter.as_deref())?;
-            let command = traced_command(&options, child.as_ref());
-            // Attached threads are recorded from the moment at which they are seized.
-            write_start(&mut first, command, options.string_limit);
-            (child, None, Box::new(PtraceFeed::start(&options, plan, command, filter.is_some())?))
-        } else {
-            let child = hold_command(&mut options, None)?;
-            let (bpf, feed) = BpfSource::attach(&mut options, child.as_ref(), plan, extension)?;
-            (child, Some(bpf), Box::new(feed))
-        };
-        let prepared = prepare(&options.target, child.as_ref().map(|child| child.pid))?;
+        let Opened { child, bpf, feed } = open(&mut options, plan, extension, &mut first)?;
+        let prepared = prepare(&options, child.as_ref().map(|child| child.pid))?;
         if let Some(bpf) = &bpf {
             write_start(&mut first, traced_command(&options, child.as_ref()), options.string_limit);
             bpf.begin(&options, &mut first)?;

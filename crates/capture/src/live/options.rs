@@ -15,8 +15,16 @@ pub enum Backend {
 #[derive(Clone, Debug)]
 pub struct LiveOptions {
     pub target: Target,
-    /// None leaves the choice to [`LiveOptions::check`].
+    /// None leaves the choice to [`LiveOptions::check`]. If that takes BPF and the kernel then
+    /// refuses it, the trace starts with ptrace after all, unless BPF was
+    /// [required](LiveOptions::require_bpf).
     pub backend: Option<Backend>,
+    /// The user has left the backend open.
+    pub(crate) is_automatic: bool,
+    /// The first feature that only BPF has.
+    pub(crate) needs_bpf_for: Option<String>,
+    /// Why the kernel or the user cannot have BPF, once that has led to ptrace.
+    pub(crate) obstacle: Option<String>,
     /// The plan's limit on buffers, for the stream's first record.
     pub string_limit: u64,
     pub ring_size: RingSize,
@@ -45,11 +53,18 @@ pub struct LiveOptions {
     pub notices: Vec<String>,
 }
 
+fn needs_bpf(feature: &str, obstacle: impl std::fmt::Display) -> Error {
+    Error::Unsupported(format!("{feature} needs BPF, but {obstacle}"))
+}
+
 impl LiveOptions {
     pub fn new(target: Target, string_limit: u64) -> LiveOptions {
         LiveOptions {
             target,
             backend: None,
+            is_automatic: false,
+            needs_bpf_for: None,
+            obstacle: None,
             string_limit,
             ring_size: RingSize::usual(string_limit),
             rings: None,
@@ -68,8 +83,8 @@ impl LiveOptions {
         }
     }
 
-    /// Finds out early, before an output file is replaced, whether the trace can start, and
-    /// settles the backend.
+    /// Finds out whether the trace can start and chooses the backend, as far as that goes
+    /// without loading anything.
     pub fn check(&mut self) -> Result<(), Error> {
         self.target.resolve_ids()?;
         if self.lossless && self.target.is_open_ended() {
@@ -105,24 +120,39 @@ impl LiveOptions {
     }
 
     fn choose_backend(&mut self) -> Backend {
-        let Err(obstacle) = requirements::check() else { return Backend::Bpf };
-        self.notices.push(format!(
-            "this trace is made with ptrace, which is many times slower: {obstacle}"
-        ));
-        Backend::Ptrace
+        self.is_automatic = true;
+        self.obstacle = requirements::check().err().map(|obstacle| obstacle.to_string());
+        if self.obstacle.is_some() { Backend::Ptrace } else { Backend::Bpf }
+    }
+
+    /// Whether ptrace is still to be tried if the kernel refuses BPF.
+    pub(super) fn may_fall_back(&self) -> bool {
+        self.is_automatic && self.needs_bpf_for.is_none() && !self.uses_ptrace()
+    }
+
+    /// Turns to ptrace after BPF has failed with `error`, or says why the trace cannot start.
+    pub(super) fn fall_back(&mut self, error: Error) -> Result<(), Error> {
+        let Some(obstacle) = requirements::refusal_of_bpf(&error) else { return Err(error) };
+        match &self.needs_bpf_for {
+            _ if !self.is_automatic => Err(Error::Unsupported(obstacle)),
+            Some(feature) => Err(needs_bpf(feature, format!("sysbeam {obstacle}"))),
+            None => {
+                (self.backend, self.obstacle) = (Some(Backend::Ptrace), Some(obstacle));
+                Ok(())
+            }
+        }
     }
 
     pub fn uses_ptrace(&self) -> bool {
         self.backend == Some(Backend::Ptrace)
     }
 
-    /// Refuses a feature that only BPF has, unless that is the backend.
-    pub fn require_bpf(&self, feature: &str) -> Result<(), Error> {
+    /// Refuses a feature that only BPF has, unless that is the backend, which it then stays.
+    pub fn require_bpf(&mut self, feature: &str) -> Result<(), Error> {
+        self.needs_bpf_for.get_or_insert_with(|| feature.into());
         match self.uses_ptrace().then(requirements::check) {
             None => Ok(()),
-            Some(Err(obstacle)) => {
-                Err(Error::Unsupported(format!("{feature} needs BPF, but {obstacle}")))
-            }
+            Some(Err(obstacle)) => Err(needs_bpf(feature, obstacle)),
             Some(Ok(())) => Err(Error::Usage(format!(
                 "{feature} needs BPF; leave out --backend ptrace, and any injection"
             ))),

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use nix::errno::Errno;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
+use sysbeam_perfevent::access::{self, Capabilities};
 
+use super::keeper::Keeper;
 use super::requests::Tid;
-use crate::Target;
 use crate::procfs::{status_field, threads_of};
+use crate::{Error, Target};
 
 const MOST_TRIES: u32 = 8;
 const REAP_INTERVAL: Duration = Duration::from_millis(50);
@@ -28,16 +30,34 @@ fn tracer_of(tid: Tid) -> Option<u32> {
     status_field(&tid.0.to_string(), "TracerPid")?.parse().ok().filter(|&tracer| tracer != 0)
 }
 
+/// What lets this process use ptrace on a task that nobody else is tracing.
+fn way_to_be_admitted(tid: Tid) -> String {
+    let status = |name| status_field(&tid.0.to_string(), name);
+    let to_get = || access::way_to_get(Capabilities::SYS_PTRACE);
+    match access::kernel_setting("yama/ptrace_scope") {
+        Some(3) => "kernel.yama.ptrace_scope is 3, which forbids ptrace to root too and cannot be lowered; use BPF, or boot without that setting".into(),
+        _ if status("Kthread").is_some_and(|flag| flag == "1") => {
+            "it is a kernel thread, which makes no system calls; give a program's id".into()
+        }
+        _ if access::has(Capabilities::SYS_PTRACE) && access::is_in_user_namespace() => {
+            "it may be outside this user namespace; run sysbeam as root on the host".into()
+        }
+        _ if access::has(Capabilities::SYS_PTRACE) => access::policy_against("ptrace"),
+        Some(scope @ (1 | 2)) => {
+            format!("kernel.yama.ptrace_scope is {scope}, which asks for CAP_SYS_PTRACE; {}", to_get())
+        }
+        _ => format!(
+            "unless a sandbox forbids ptrace, it is another user's or has privileges, which asks for CAP_SYS_PTRACE; {}",
+            to_get()
+        ),
+    }
+}
+
 /// Why the kernel refused, and what to do about it.
 fn refusal(tid: Tid, errno: Errno) -> String {
-    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let remedy = match (tracer_of(tid), scope.trim()) {
-        (Some(tracer), _) => format!("it is being debugged by process {tracer}; detach that first"),
-        (None, scope @ ("1" | "2" | "3")) => {
-            format!("kernel.yama.ptrace_scope is {scope}; run sysbeam with sudo")
-        }
-        _ => "it may belong to another user, or a sandbox may forbid ptrace; run sysbeam with sudo"
-            .into(),
+    let remedy = match tracer_of(tid) {
+        Some(tracer) => format!("it is being debugged by process {tracer}; detach that first"),
+        None => way_to_be_admitted(tid),
     };
     format!("cannot use ptrace on {}: {}; {remedy}", tid.0, errno.desc())
 }
@@ -125,5 +145,12 @@ pub fn seize_target(
         Err("the target has exited; give a running program's id".into())
     } else {
         Ok(seized)
+    }
+}
+
+impl Keeper {
+    /// Seizes a held command, and lets it go again.
+    pub fn try_seizing(command: u32) -> Result<(), Error> {
+        Keeper::start(|| seize_target(&Target::default(), Some(command), 0), |_, _| ()).map(drop)
     }
 }

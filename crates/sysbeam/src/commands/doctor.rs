@@ -5,7 +5,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use sysbeam_capture::requirements::{self, Finding};
-use sysbeam_capture::{Cgroup, SpoolOptions};
+use sysbeam_capture::{Cgroup, Error, SpoolOptions};
+use sysbeam_perfevent::access::{self, Capabilities};
+use sysbeam_perfevent::{Attr, PerfEvent, Scope, uapi};
+use sysbeam_tracefmt::tracefs::Tracefs;
 
 use crate::cli;
 use crate::failure::Failure;
@@ -25,9 +28,52 @@ pub struct DoctorArgs {}
 
 fn programs() -> Finding {
     requirements::check().map_err(|_| "not tried; mend what is missing above".to_owned())?;
-    requirements::try_loading()
-        .map(|()| "the kernel accepts them".into())
-        .map_err(|error| error.to_string())
+    requirements::try_loading().map(|()| "the kernel accepts them".into()).map_err(|error| {
+        let log = if let Error::Bpf { log, .. } = &error { log.as_str() } else { "" };
+        format!("{error}\n{log}").trim_end().into()
+    })
+}
+
+fn ptrace() -> Finding {
+    requirements::try_ptrace().map_err(|error| error.to_string())?;
+    Ok(match access::kernel_setting("yama/ptrace_scope") {
+        Some(scope @ 1..) if !access::has(Capabilities::SYS_PTRACE) => {
+            format!(
+                "for commands; -p needs CAP_SYS_PTRACE, since kernel.yama.ptrace_scope is {scope}"
+            )
+        }
+        _ => "allowed".into(),
+    })
+}
+
+/// Opens an event that asks as much as those of tracepoints, page faults and stacks do.
+fn perf_events() -> Finding {
+    let mut attr = Attr::default();
+    attr.type_ = uapi::PERF_TYPE_SOFTWARE;
+    attr.config = uapi::PERF_COUNT_SW_DUMMY.into();
+    attr.set_disabled(1);
+    match PerfEvent::open(&attr, Scope::Thread(0), None) {
+        Ok(_) => Ok("allowed".into()),
+        Err(refusal) => Err(format!("for tracepoints, page faults, stacks and samples: {refusal}")),
+    }
+}
+
+fn tracefs() -> Finding {
+    if let Some(lockdown) = access::lockdown() {
+        return Err(format!("for tracepoints: {lockdown}"));
+    }
+    let events = Tracefs::open().and_then(|tracefs| tracefs.events());
+    let events = events.map_err(|cause| format!("for tracepoints: {cause}"))?;
+    Ok(format!("{} tracepoints", events.len()))
+}
+
+/// What `--backend auto` comes to.
+fn source(has_bpf: bool, has_ptrace: bool) -> Finding {
+    match (has_bpf, has_ptrace) {
+        (true, _) => Ok("a trace gets BPF".into()),
+        (false, true) => Ok("a trace gets ptrace, which is many times slower than BPF".into()),
+        (false, false) => Err("a trace gets neither BPF nor ptrace; mend one of them above".into()),
+    }
 }
 
 fn cgroups() -> Finding {
@@ -56,15 +102,20 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         ("privilege", requirements::privilege()),
         ("BPF programs", programs()),
     ];
-    let optional = [("cgroups", cgroups()), ("spool", spool())];
+    let (has_bpf, ptrace) = (needed.iter().all(|(_, finding)| finding.is_ok()), ptrace());
+    let source = source(has_bpf, ptrace.is_ok());
+    let optional = [
+        ("ptrace", ptrace),
+        ("perf events", perf_events()),
+        ("tracefs", tracefs()),
+        ("cgroups", cgroups()),
+        ("spool", spool()),
+        ("source", source),
+    ];
     for (subject, finding) in needed.iter().chain(&optional) {
         let (verdict, text) =
             finding.as_ref().map_or_else(|remedy| ("MISSING", remedy), |found| ("ok", found));
         let _ = writeln!(std::io::stdout(), "{verdict:<8}{subject:<14}{text}");
     }
-    Ok(if needed.iter().all(|(_, finding)| finding.is_ok()) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(if has_bpf { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -24,6 +24,7 @@ use crate::cli::target::TargetArgs;
 use crate::cli::{abbreviations, habits};
 use crate::destination::Destination;
 use crate::failure::Failure;
+use crate::late_output::LateOutput;
 use crate::perfconfig::PerfConfig;
 use crate::pipeline;
 use crate::replay::{self, Input};
@@ -118,12 +119,13 @@ impl TraceArgs {
         Ok(())
     }
 
-    /// Gives the kernel what it can do of the filter and the summary.
+    /// Gives the kernel what it can do of the filter and the summary. Returns the summary, and
+    /// whether the kernel has all of the filter, if there is one.
     fn sift(
         &self,
         filter: Option<&CallFilter>,
         options: &mut LiveOptions,
-    ) -> Result<Option<SummaryOptions>, Failure> {
+    ) -> Result<(Option<SummaryOptions>, Option<bool>), Failure> {
         if let Some(option) = self.summary.needs_kernel() {
             options.require_bpf(option)?;
         }
@@ -144,8 +146,7 @@ impl TraceArgs {
         if !self.scripts.has_scripts() {
             self.buffers.fit_to_sieve(options);
         }
-        self.general.note_setup(options, filter.map(|_| is_exact), summary.is_some());
-        Ok(summary)
+        Ok((summary, filter.map(|_| is_exact)))
     }
 
     fn pairer(
@@ -239,12 +240,13 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         options.require_bpf("showing io_uring's requests")?;
     }
     let filter = args.criteria.filter(&args.events, Abi::HOST, true)?;
-    let summary = args.sift(filter.as_ref(), &mut options)?;
+    let (mut summary, filter_is_exact) = args.sift(filter.as_ref(), &mut options)?;
     let stacks = args.events.stacks(&Default::default());
     let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let destination = Destination::open(args.output_file.as_deref())?;
-    options.output = destination.channel();
+    let path = args.output_file.as_deref();
+    let output = LateOutput::new(path, || Destination::open(path))?;
+    options.output = output.opened.as_ref().and_then(Destination::channel);
 
     let capture = Capture {
         limit: args.output.string_limit,
@@ -252,7 +254,12 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         naming: Naming::Descriptors,
     };
     let plan = || sysbeam_presets::plan(&selection, capture);
-    let (source, ()) = Live::start_extended(options, plan, scripts, |_, _| Ok(()))?;
+    let (source, destination) = Live::start_extended(options, plan, scripts, |options, _| {
+        // If the kernel has refused BPF since, nothing is counted there.
+        summary.iter_mut().for_each(|summary| summary.counts_calls |= options.uses_ptrace());
+        args.general.note_setup(options, filter_is_exact, summary.is_some());
+        output.take()
+    })?;
     let name = destination.name.clone();
     let pairer = args.pairer(destination, or_keep_all(filter), summary);
     let finished =

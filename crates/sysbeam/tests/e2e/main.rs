@@ -12,6 +12,7 @@ mod flight;
 mod formats;
 mod help;
 mod kernel_events;
+mod kernels;
 mod lines;
 mod list;
 mod loss;

@@ -56,15 +56,14 @@ fn the_commands_own_options_are_no_habit() {
 }
 
 #[test]
-fn missing_privilege_btf_and_kernel_are_named() {
+fn missing_privilege_and_btf_are_named() {
     let copy = Guest::new();
     fs::set_permissions(copy.path(), fs::Permissions::from_mode(0o755)).unwrap();
     let binary = copy.path().join("sysbeam").display().to_string();
     let hide_btf = r#"mount -t tmpfs none /sys/kernel/btf; exec "$@""#;
-    let settings: [(&[&str], &str); 3] = [
+    let settings: [(&[&str], &str); 2] = [
         (&["setpriv", "--reuid=65534", &binary], "run sysbeam with sudo"),
         (&["unshare", "-m", "sh", "-c", hide_btf, "sh", SYSBEAM], "CONFIG_DEBUG_INFO_BTF=y"),
-        (&["setarch", "--uname-2.6", SYSBEAM], "boot Linux 6.1 or later"),
     ];
     for (wrapper, remedy) in settings {
         assert_refused(command("env", &[wrapper, &["--backend", "bpf"]].concat()), 1, remedy);

@@ -16,8 +16,8 @@ const MOUNT_POINTS: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/traci
 pub enum Error {
     /// It is not mounted, or not readable, and a private mount was refused.
     #[error(
-        "cannot open tracefs: {0}; run as root, or mount it readable with \
-         `mount -t tracefs -o mode=755 nodev /sys/kernel/tracing`"
+        "cannot open tracefs: {0}; mounting it needs CAP_SYS_ADMIN, so have root open it to your group \
+         with `mount -t tracefs nodev /sys/kernel/tracing; mount -o remount,gid=GID,mode=750 /sys/kernel/tracing`"
     )]
     Unavailable(io::Error),
     /// The kernel has no such event.

@@ -16,10 +16,11 @@ mod values;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
-use sysbeam_capture::{Live, LiveOptions, Source};
+use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, Pairer, Sink};
 use sysbeam_plan::Selection;
 use sysbeam_render::JsonSink;
@@ -27,10 +28,11 @@ use sysbeam_render::strace::{StraceOutput, StraceSink};
 
 pub use self::args::StraceArgs;
 use self::filter::StraceFilter;
-use self::output::{Place, thread_files};
+use self::output::{Place, Reader, thread_files};
 use self::values::Interruptible;
 use crate::cli::output::{ColorChoice, Format};
 use crate::failure::Failure;
+use crate::late_output::LateOutput;
 use crate::pipeline;
 
 /// Scripts take the fourth word for the version of the options and lines.
@@ -38,15 +40,20 @@ const VERSION: &str =
     concat!("strace -- version 7.2 as sysbeam ", env!("CARGO_PKG_VERSION"), " provides it");
 
 impl StraceArgs {
-    fn source(&self, mut options: LiveOptions, place: &Place) -> Result<Box<dyn Source>, Failure> {
-        if let Place::One(destination) = place {
+    /// Opens the output, and starts the trace.
+    fn start(&self, mut options: LiveOptions) -> Result<(Live, (Place, Option<Reader>)), Failure> {
+        let file = self.files.file.as_deref().filter(|_| self.files.is_file());
+        // In this order, a failure closes the pipe before its reader is waited for.
+        let open = || self.open_output().map(|(reader, place)| (place, reader));
+        let output = LateOutput::new(file.map(Path::new), open)?;
+        if let Some((Place::One(destination), _)) = &output.opened {
             options.output = destination.channel();
         }
-        let source = Live::start(options, || self.plan())?;
+        let started = Live::start_with(options, || self.plan(), |_, _| output.take())?;
         if self.interruptible() == Interruptible::NeverStopped {
             ending::ignore_terminal_stops();
         }
-        Ok(Box::new(source))
+        Ok(started)
     }
 
     /// The sink, and what to call its output in a message.
@@ -94,8 +101,8 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let filter = StraceFilter::new(&args);
     let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let (reader, place) = args.open_output()?;
-    let source = flight.around(args.source(options, &place)?);
+    let (source, (place, reader)) = args.start(options)?;
+    let source = flight.around(Box::new(source));
     let (sink, name) = args.sink(place);
     let mut pairer = Pairer::new(sink, Box::new(filter));
     pairer.end_after_calls(args.target.syscall_limit);
