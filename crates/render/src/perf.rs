@@ -263,9 +263,9 @@ impl Sink for PerfSink {
 
     fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
         if matches!(event.of_type.class, sysbeam_decode::EventClass::Fault { .. }) {
-            // perf gives a fault the column of a duration, which is never measured.
+            // As in perf it has the column of a duration, but empty, since none is measured.
             self.time(event.time);
-            self.duration(Some(0));
+            self.duration(None);
             self.task(&event.task);
         } else {
             self.event_start(event.time, &event.task);

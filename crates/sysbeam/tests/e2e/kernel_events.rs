@@ -184,7 +184,8 @@ fn faults_name_the_code_and_the_memory() {
     let file = folder.path().join("data").into_os_string().into_string().unwrap();
     let run =
         |kind: &[&str]| sysbeam(kind).args(["--no-syscalls", &program("faults"), &file]).succeed();
-    let major = r"^ +[\d.]+ \( 0\.000 ms\): faults/\d+ majfault \[read_file\+0x\w+\] => /.*/data@0x2000 \(d\.\)$";
+    let major =
+        r"^ +[\d.]+ \( {9}\): faults/\d+ majfault \[read_file\+0x\w+\] => /.*/data@0x2000 \(d\.\)$";
     let all = run(&["-F", "all"]);
     let minor =
         format!(r"minfault \[write_memory\+0x\w+\] => //anon@{} \(d\.\)$", all.stdout.trim());
