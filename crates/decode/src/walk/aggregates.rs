@@ -84,6 +84,19 @@ impl Walker<'_> {
         }
     }
 
+    /// Whether the capture's own limit, which in a replay can be the lower, ends before this element.
+    fn is_past_capture(&self, index: u64) -> bool {
+        !self.detail.verbose && index >= self.session.string_limit
+    }
+
+    /// Whether this is a pointer to something that was not captured.
+    fn dangles(&mut self, element: Value) -> bool {
+        let element = self.resolve(element);
+        let Type::Pointer { target, .. } = element.ty else { return false };
+        let target = self.target(element, target, element.moment);
+        !self.is_readable(target)
+    }
+
     /// How many elements of an array or chain are shown.
     pub(crate) fn element_limit(&self) -> u64 {
         if self.detail.verbose { u64::MAX } else { self.detail.limit }
@@ -104,11 +117,20 @@ impl Walker<'_> {
             let element = value.at(index * size, ty);
             let bytes = self.memory(element, size);
             if (bytes.len() as u64) < size {
-                self.show_missing(element, index >= limit);
+                self.show_missing(element, index >= limit || self.is_past_capture(index));
                 break;
             }
             let is_terminator =
                 matches!(length, Length::Terminated) && bytes.iter().all(|&byte| byte == 0);
+            // One pointer more than the limit is captured, to see whether the list ends there.
+            if matches!(length, Length::Terminated)
+                && !is_terminator
+                && self.is_past_capture(index)
+                && self.dangles(element)
+            {
+                self.out.ellipsis();
+                break;
+            }
             if is_terminator || !self.show_element(element, &mut shown, limit) {
                 break;
             }
@@ -154,7 +176,7 @@ impl Walker<'_> {
                 }
                 Ok(_) => break,
                 Err(missing) => {
-                    self.show_missing(missing, shown >= limit);
+                    self.show_missing(missing, shown >= limit || self.is_past_capture(shown));
                     break;
                 }
             }
