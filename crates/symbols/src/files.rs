@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::debug_file::{below, build_id_path};
 use crate::identity::open_if_same;
-use crate::jit::PerfMap;
+use crate::jit::{PerfMap, Refused};
 use crate::module::{Module, Source, Version};
 use crate::{Identity, Mapping};
 
@@ -38,6 +38,7 @@ pub struct Files {
     open: Arc<()>,
     vdso: Option<Arc<Module>>,
     perf_maps: FxHashMap<u32, Weak<PerfMap>>,
+    refused_perf_maps: Refused,
     /// Processes that may see other files than this one does, the latest first.
     neighbours: VecDeque<u32>,
 }
@@ -60,6 +61,12 @@ impl Files {
             if mapping.has_file() { self.module(pid, &mapping) } else { self.vdso(&mapping) };
         let perf_map = mapping.may_be_jit().then(|| self.perf_map(pid));
         Region { mapping, module, perf_map }
+    }
+
+    /// The perf maps that a recording's addresses were not named from, as they are other users'.
+    pub fn refused_perf_maps(&self) -> Vec<PathBuf> {
+        let paths = self.refused_perf_maps.lock();
+        paths.map(|paths| paths.iter().cloned().collect()).unwrap_or_default()
     }
 
     fn module(&mut self, pid: u32, mapping: &Mapping) -> Option<Arc<Module>> {
@@ -136,7 +143,7 @@ impl Files {
             return map;
         }
         let map = Arc::new(match &self.symfs {
-            Some(symfs) => PerfMap::recorded(symfs, pid),
+            Some(symfs) => PerfMap::recorded(symfs, pid, Some(self.refused_perf_maps.clone())),
             None => PerfMap::live(pid),
         });
         self.perf_maps.retain(|_, map| map.strong_count() > 0);

@@ -1,6 +1,6 @@
 //! `/tmp/perf-PID.map`, in which a JIT compiler names its code: `START SIZE name` on each line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
@@ -8,17 +8,24 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use nix::unistd::geteuid;
+
 use crate::identity::open_regular;
 
 /// A longer line is not a symbol, and must not fill memory.
 const LONGEST_LINE: u64 = 64 << 10;
+
+/// The paths of the maps that were not believed.
+pub(crate) type Refused = Arc<Mutex<BTreeSet<PathBuf>>>;
 
 pub(crate) struct PerfMap {
     path: PathBuf,
     /// The process's `/tmp`, through which `path` leads even after the process has gone.
     _directory: Option<File>,
     /// Anyone can write to `/tmp`, so only a file of this user, or of root, is believed.
-    owner: Option<u32>,
+    /// It is the process's user, or where that is not known, whoever runs sysbeam.
+    owner: u32,
+    refused: Option<Refused>,
     state: Mutex<State>,
 }
 
@@ -32,9 +39,9 @@ struct State {
 }
 
 impl PerfMap {
-    pub fn recorded(symfs: &Path, pid: u32) -> Self {
-        let path = symfs.join(format!("tmp/perf-{pid}.map"));
-        Self { path, _directory: None, owner: None, state: Mutex::default() }
+    pub fn recorded(symfs: &Path, pid: u32, refused: Option<Refused>) -> Self {
+        let (path, owner) = (symfs.join(format!("tmp/perf-{pid}.map")), geteuid().as_raw());
+        Self { path, _directory: None, owner, refused, state: Mutex::default() }
     }
 
     pub fn live(pid: u32) -> Self {
@@ -47,12 +54,12 @@ impl PerfMap {
         let directory = (OpenOptions::new().read(true))
             .custom_flags(libc::O_PATH | libc::O_DIRECTORY)
             .open(format!("/proc/{pid}/root/tmp"));
-        let Ok(directory) = directory else { return Self::recorded("/".as_ref(), pid) };
+        let Ok(directory) = directory else { return Self::recorded("/".as_ref(), pid, None) };
         // The process names the file by the id that it has in its own PID namespace.
         let own_pid = last_number("NStgid:").unwrap_or(pid);
         let path = format!("/proc/self/fd/{}/perf-{own_pid}.map", directory.as_raw_fd()).into();
-        let owner = last_number("Uid:");
-        Self { path, _directory: Some(directory), owner, state: Mutex::default() }
+        let owner = last_number("Uid:").unwrap_or_else(|| geteuid().as_raw());
+        Self { path, _directory: Some(directory), owner, refused: None, state: Mutex::default() }
     }
 
     /// The function at an address, and the offset in it. The file may have grown since last time.
@@ -61,8 +68,11 @@ impl PerfMap {
         if state.reader.is_none() {
             let file = open_regular(&self.path, libc::O_NOFOLLOW)?;
             let uid = file.metadata().ok()?.uid();
-            let is_trusted = uid == 0 || self.owner.is_none_or(|owner| owner == uid);
-            state.reader = is_trusted.then(|| BufReader::new(file));
+            if uid != 0 && uid != self.owner {
+                self.refused.as_ref()?.lock().ok()?.insert(self.path.clone());
+                return None;
+            }
+            state.reader = Some(BufReader::new(file));
         }
         state.catch_up();
         let (start, (end, name)) = state.functions.range(..=address).next_back()?;
