@@ -5,7 +5,15 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use sysbeam_perfdata::{Body, Error, Metadata, Order, Reader, Record};
+use sysbeam_perfdata::attr::sample;
+use sysbeam_perfdata::{Body, Error, Metadata, Order, Reader, Record, features};
+
+use crate::deferred::Deferred;
+use crate::groups::Groups;
+use crate::text::Escaped;
+
+/// The bit of `branch_sample_type` with which `--call-graph lbr` records.
+const BRANCH_CALL_STACK: u64 = 1 << 11;
 
 /// Which recording to read, and where its names are.
 #[derive(Clone, Debug, clap::Args)]
@@ -27,6 +35,8 @@ pub(crate) struct Input {
     reader: Reader,
     lost: u64,
     lost_samples: u64,
+    /// What the output lacks, beyond what the reader knows of.
+    warnings: Vec<String>,
 }
 
 fn default_path() -> &'static Path {
@@ -48,6 +58,30 @@ fn in_file(path: &Path, error: Error) -> anyhow::Error {
     anyhow!("{}: {error}{remedy}", path.display())
 }
 
+/// Warnings of what the samples hold and sysbeam cannot show.
+fn undecoded_parts(metadata: &Metadata) -> impl Iterator<Item = String> {
+    let chains = metadata.events().iter().filter_map(|event| {
+        let attr = &event.attr;
+        let form = if attr.samples(sample::STACK_USER) {
+            "copies of the stack (--call-graph dwarf)"
+        } else if attr.samples(sample::BRANCH_STACK)
+            && attr.branch_sample_type & BRANCH_CALL_STACK != 0
+        {
+            "branch records (--call-graph lbr)"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "the call chains of {} lack their user frames, which were recorded as {form}; \
+             read it with perf, or record with -g",
+            Escaped(&event.name)
+        ))
+    });
+    let has_aux = metadata.features.present.contains(&features::AUXTRACE);
+    let aux = "its AUX data, such as an instruction trace, is not decoded; perf can decode it";
+    chains.chain(has_aux.then(|| aux.into()))
+}
+
 impl Input {
     /// `streaming` says that output appears during the read, where it would mix with progress.
     pub fn open(options: &InputOptions, order: Order, streaming: bool) -> Result<Input> {
@@ -57,7 +91,7 @@ impl Input {
         if !streaming || (!io::stdout().is_terminal() && to_file()) {
             reader.show_progress();
         }
-        Ok(Input { path, reader, lost: 0, lost_samples: 0 })
+        Ok(Input { path, reader, lost: 0, lost_samples: 0, warnings: Vec::new() })
     }
 
     pub fn metadata(&self) -> &Metadata {
@@ -68,9 +102,49 @@ impl Input {
         self.reader.is_cut()
     }
 
-    /// Calls `each` for every record that is left.
+    /// Calls `each` for every record that is left, with a sample for each member of a group, and
+    /// with deferred call chains merged.
     #[inline]
     pub fn for_each(
+        &mut self,
+        mut each: impl FnMut(&Record<'_>, &Body<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut groups, mut deferred) = (Groups::default(), Deferred::default());
+        let read = self.for_each_stored(|record, body| {
+            match body {
+                Body::Sample(sample) => {
+                    let pass_on = |sample: &_| deferred.sample(record, sample, &mut each);
+                    return groups.split(sample, record.metadata, pass_on);
+                }
+                Body::DeferredCallchain { cookie, callchain } => {
+                    deferred.complete(record, *cookie, callchain, &mut each)?
+                }
+                Body::Exit(task) => {
+                    groups.forget_thread(task.tid);
+                    deferred.end_thread(task.tid, record.metadata, &mut each)?;
+                }
+                _ => {}
+            }
+            each(record, body)
+        });
+        // What came before any damage is still shown.
+        let rest = deferred.finish(self.metadata(), &mut each);
+        for (count, what) in [
+            (groups.strays, "counts of unknown events skipped"),
+            (
+                deferred.incomplete,
+                "call chains whose deferred user frames are not in the recording",
+            ),
+        ] {
+            self.warnings.extend((count > 0).then(|| format!("{what}: {count}")));
+        }
+        self.warnings.extend(undecoded_parts(self.reader.metadata()));
+        read.and(rest)
+    }
+
+    /// Calls `each` for every record that is left, as it is.
+    #[inline]
+    pub fn for_each_stored(
         &mut self,
         mut each: impl FnMut(&Record<'_>, &Body<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -92,7 +166,7 @@ impl Input {
 
     /// Reads as far as it takes to have all the metadata.
     pub fn complete_metadata(&mut self) -> Result<()> {
-        if self.reader.header_is_whole() { Ok(()) } else { self.for_each(|_, _| Ok(())) }
+        if self.reader.header_is_whole() { Ok(()) } else { self.for_each_stored(|_, _| Ok(())) }
     }
 
     /// Since 6.1, perf repeats the total of its LOST records as LOST_SAMPLES: they do not add up.
@@ -100,10 +174,15 @@ impl Input {
         self.lost.max(self.lost_samples)
     }
 
+    /// Adds to what [`warn`](Self::warn) says.
+    pub fn add_warnings(&mut self, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.extend(warnings);
+    }
+
     pub fn warn(&self) {
         let lost =
             (self.lost() > 0).then(|| format!("events lost while recording: {}", self.lost()));
-        for warning in self.reader.warnings().into_iter().chain(lost) {
+        for warning in self.reader.warnings().iter().chain(&self.warnings).chain(&lost) {
             _ = writeln!(io::stderr(), "sysbeam: warning: {}: {warning}", self.path.display());
         }
     }

@@ -1,5 +1,7 @@
 //! `sysbeam script` and `sysbeam report`: what a recording holds, whoever wrote it.
 
+mod deferred;
+mod groups;
 mod input;
 mod kernel;
 mod machine;

@@ -120,6 +120,18 @@ impl Machine {
         self.spaces.map(mmap.pid, self.files.open(mmap.pid, mapping));
     }
 
+    /// Why some addresses have no names, where the user can mend that.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |path: &std::path::PathBuf| {
+            format!(
+                "{} is another user's, so its names are not used; if you trust it, chown it, \
+                 or copy it below --symfs",
+                path.display()
+            )
+        };
+        self.files.refused_perf_maps().iter().map(warning).collect()
+    }
+
     /// The name of a thread that [`update`](Self::update) has seen: any bytes.
     #[inline]
     pub fn comm(&self, origin: &Origin) -> &[u8] {

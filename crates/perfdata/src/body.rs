@@ -1,7 +1,7 @@
 //! The contents of the kernel's records.
 
 use crate::wire::{Wire, put_padded, until_nul};
-use crate::{Kind, Mode, Record, Sample};
+use crate::{Callchain, Kind, Mode, Record, Sample};
 
 // Bits of a record's `misc`; their meaning depends on its kind.
 const MMAP_DATA: u16 = 1 << 13;
@@ -23,6 +23,11 @@ const MAX_PATH: usize = 8192;
 #[non_exhaustive]
 pub enum Body<'a> {
     Sample(Sample<'a>),
+    /// The user's frames of the thread's samples that have this [`Sample::cookie`].
+    DeferredCallchain {
+        cookie: u64,
+        callchain: Callchain<'a>,
+    },
     Mmap(Mmap<'a>),
     /// A thread has a new name, perhaps by an exec.
     Comm {
@@ -108,7 +113,7 @@ impl<'a> Body<'a> {
                 if record.kind == Kind::MMAP2 {
                     identity = if record.misc & MMAP_BUILD_ID != 0 {
                         let field = cursor.bytes(24)?;
-                        FileIdentity::BuildId(field[4..].get(..field[0].into())?)
+                        FileIdentity::BuildId(&field[4..][..field[0].min(20).into()])
                     } else {
                         let ((major, minor), (inode, generation)) = cursor.get()?;
                         FileIdentity::Inode { major, minor, inode, generation }
@@ -132,6 +137,10 @@ impl<'a> Body<'a> {
                 let task = Task { pid, parent_pid, tid, parent_tid };
                 if record.kind == Kind::FORK { Body::Fork(task) } else { Body::Exit(task) }
             }
+            Kind::CALLCHAIN_DEFERRED => Body::DeferredCallchain {
+                cookie: cursor.u64()?,
+                callchain: Callchain::parse(&mut cursor)?,
+            },
             Kind::LOST => Body::Lost(cursor.get::<(u64, u64)>()?.1),
             Kind::LOST_SAMPLES if record.misc & LOST_SAMPLES_FILTERED == 0 => {
                 Body::LostSamples(cursor.u64()?)
@@ -181,7 +190,7 @@ impl<'a> Body<'a> {
                 out.extend(tag);
                 (Kind::BPF_EVENT, 0)
             }
-            Body::Sample(_) | Body::Other => return None,
+            Body::Sample(_) | Body::DeferredCallchain { .. } | Body::Other => return None,
         })
     }
 }

@@ -12,6 +12,8 @@ pub(crate) const VERSION: u16 = 1;
 /// The magic, the version, what is carried, whether it goes on, and the size of this piece.
 pub(crate) const ENVELOPE_SIZE: usize = 16;
 pub(crate) const MAX_PIECE: usize = MAX_SIZE - HEADER_SIZE - ENVELOPE_SIZE;
+/// Perf 7 warns of an `EVENT_TYPE` record that is shorter than a real one.
+pub(crate) const LEAST_RECORD: usize = 80;
 /// Bounds a section of the header, and what the pieces of one item may add up to.
 pub(crate) const MAX_ITEM: usize = 256 << 20;
 

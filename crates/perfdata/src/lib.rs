@@ -1,7 +1,7 @@
 //! Reads and writes perf.data: files and pipes, plain or compressed.
 //!
 //! A [`Reader`] lends one [`Record`] at a time and trusts nothing in its input. A [`Writer`]
-//! writes what stock perf reads; sysbeam's additions are described in `docs/recording.md`.
+//! writes what stock perf reads; sysbeam's additions are described in `docs/recording-format.md`.
 
 pub mod attr;
 mod body;
@@ -20,7 +20,7 @@ pub use body::{Body, FileIdentity, KernelSymbol, Mmap, Task};
 pub use error::Error;
 pub use features::Features;
 pub use metadata::{Event, Metadata, Sections};
-pub use read::{Order, Reader};
+pub use read::{Gaps, Order, Reader};
 pub use record::{Kind, Mode, Record};
-pub use sample::{Callchain, Origin, Sample};
+pub use sample::{Callchain, Counters, Origin, Sample};
 pub use write::{Container, Writer};

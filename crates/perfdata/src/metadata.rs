@@ -9,7 +9,7 @@ use sysbeam_tracefmt::Format;
 use crate::attr::{flag, pmu, sample};
 use crate::features::{self, Features, TracingData};
 use crate::wire::{Cursor, Wire};
-use crate::{Attr, Kind, Record};
+use crate::{Attr, Gaps, Kind, Record};
 
 /// One recorded event.
 #[derive(Clone, Debug)]
@@ -21,6 +21,13 @@ pub struct Event {
     pub ids: Vec<u64>,
     /// For a tracepoint whose format was recorded.
     pub format: Option<Arc<Format>>,
+}
+
+/// How the list of names refers to an event: by an id if it has any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Label {
+    Id(u64),
+    Index(usize),
 }
 
 /// Where the parts of a file are. A pipe has none.
@@ -38,9 +45,13 @@ pub struct Metadata {
     pub big_endian: bool,
     /// Whether the recording has sysbeam's additions.
     pub has_additions: bool,
+    /// Where records were lost, if [`Reader::find_gaps`](crate::Reader::find_gaps) was called.
+    pub gaps: Gaps,
     events: Vec<Event>,
     by_id: FxHashMap<u64, usize>,
     formats: FxHashMap<u64, (String, Arc<Format>)>,
+    /// The names of events that are still to come, as in the pipes of perf 4.
+    early_names: FxHashMap<Label, String>,
 }
 
 impl Metadata {
@@ -54,7 +65,9 @@ impl Metadata {
     pub fn add_event(&mut self, name: Option<String>, attr: Attr, ids: Vec<u64>) -> usize {
         let index = self.events.len();
         self.by_id.extend(ids.iter().map(|id| (*id, index)));
-        let name = name.unwrap_or_else(|| attr.generic_name());
+        let mut labels = ids.iter().map(|id| Label::Id(*id)).chain([Label::Index(index)]);
+        let early_name = labels.find_map(|label| self.early_names.remove(&label));
+        let name = name.or(early_name).unwrap_or_else(|| attr.generic_name());
         self.events.push(Event { name, attr, ids, format: None });
         self.find_format(index);
         index
@@ -72,9 +85,14 @@ impl Metadata {
         }
     }
 
+    /// The index of the event that has this id.
+    pub fn event_with_id(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
     pub(crate) fn rename(&mut self, id: u64, name: String) {
-        if let Some(index) = self.by_id.get(&id) {
-            self.events[*index].name = name;
+        if let Some(index) = self.event_with_id(id) {
+            self.events[index].name = name;
         }
     }
 
@@ -102,7 +120,7 @@ impl Metadata {
         match Cursor::new(record.data.get(offset..)?, self.big_endian).u64()? {
             // Perf leaves the id out of the records that it makes up.
             0 => Some(0),
-            id => self.by_id.get(&id).copied(),
+            id => self.event_with_id(id),
         }
     }
 
@@ -140,13 +158,18 @@ impl Metadata {
 
     fn read_names(&mut self, mut body: Cursor<'_>) -> Option<()> {
         let (count, attr_size) = (body.u32()?, body.u32()?);
+        self.early_names.clear();
         for index in 0..count as usize {
             body.bytes(attr_size.into())?;
             let (id_count, name): (u32, String) = body.get()?;
-            match body.many::<u64>(id_count.into())?.first() {
+            let (label, known) = match body.many::<u64>(id_count.into())?.first() {
+                Some(id) => (Label::Id(*id), self.event_with_id(*id)),
+                None => (Label::Index(index), Some(index)),
+            };
+            match known.and_then(|index| self.events.get_mut(index)) {
                 _ if name.is_empty() => {}
-                Some(id) => self.rename(*id, name),
-                None => self.events.get_mut(index)?.name = name,
+                Some(event) => event.name = name,
+                None => _ = self.early_names.insert(label, name),
             }
         }
         Some(())

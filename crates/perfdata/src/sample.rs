@@ -75,7 +75,10 @@ pub struct Sample<'a> {
     pub address: u64,
     /// How many occurrences it stands for.
     pub period: u64,
+    pub counters: Counters<'a>,
     pub callchain: Callchain<'a>,
+    /// Set if the user's frames follow in a [`Body::DeferredCallchain`](crate::Body) with this cookie.
+    pub cookie: Option<u64>,
     /// For a tracepoint, the event as its format describes it.
     pub raw: &'a [u8],
 }
@@ -109,20 +112,59 @@ impl<'a> Sample<'a> {
     pub(crate) fn parse(mut cursor: Cursor<'a>, attr: &Attr) -> Option<Sample<'a>> {
         let mut sample = Sample::parse_head(&mut cursor, attr)?;
         if attr.samples(sample::READ) {
-            let words = |parts: u64| u64::from((attr.read_format & parts).count_ones());
-            let counters = word_or(&mut cursor, attr.read_format & read::GROUP != 0, 1)?;
-            cursor.bytes(8 * words(read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING))?;
-            cursor.bytes(counters.checked_mul(8 + 8 * words(read::ID | read::LOST))?)?;
+            sample.counters = Counters::parse(&mut cursor, attr.read_format)?;
         }
         if attr.samples(sample::CALLCHAIN) {
-            let size = cursor.u64()?.checked_mul(8)?;
-            sample.callchain =
-                Callchain { words: cursor.bytes(size)?, big_endian: cursor.big_endian };
+            sample.callchain = Callchain::parse(&mut cursor)?;
+            if attr.has(flag::DEFER_CALLCHAIN) {
+                sample.cookie = sample.callchain.take_cookie();
+            }
         }
         if attr.samples(sample::RAW) {
             sample.raw = cursor.sized()?;
         }
         Some(sample)
+    }
+}
+
+/// What an event, or each event of its group, had counted when a sample was taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counters<'a> {
+    /// Empty unless the counts come with their ids.
+    entries: &'a [u8],
+    entry_size: u8,
+    id_offset: u8,
+    big_endian: bool,
+}
+
+impl<'a> Counters<'a> {
+    fn parse(cursor: &mut Cursor<'a>, format: u64) -> Option<Counters<'a>> {
+        let size_of = |parts: u64| 8 * (format & parts).count_ones() as u8;
+        let times = size_of(read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING);
+        // A group has the times once, before its counts. A lone count has them before its id.
+        let (count, id_offset) = match format & read::GROUP {
+            0 => (1, 8 + times),
+            _ => (cursor.u64()?, cursor.bytes(times.into()).and(Some(8))?),
+        };
+        let entry_size = id_offset + size_of(read::ID | read::LOST);
+        let entries = cursor.bytes(count.checked_mul(entry_size.into())?)?;
+        let entries = if format & read::ID != 0 { entries } else { &[] };
+        Some(Counters { entries, entry_size, id_offset, big_endian: cursor.big_endian })
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Each counter's id and count.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let Counters { entries, entry_size, id_offset, big_endian } = *self;
+        entries.chunks(entry_size.max(1).into()).filter_map(move |entry| {
+            let word = |at: u8| Cursor::new(entry.get(at.into()..)?, big_endian).u64();
+            word(id_offset).zip(word(0))
+        })
     }
 }
 
@@ -138,11 +180,35 @@ impl<'a> Callchain<'a> {
     pub const KERNEL: u64 = -128i64 as u64;
     /// The mark that user frames follow.
     pub const USER: u64 = -512i64 as u64;
+    /// The mark that user frames follow which were taken only as the thread left the kernel.
+    pub const USER_DEFERRED: u64 = -640i64 as u64;
     const FIRST_MARK: u64 = -4095i64 as u64;
 
     /// A chain of little-endian words, for writing.
     pub fn new(words: &'a [u8]) -> Self {
         Callchain { words, big_endian: false }
+    }
+
+    #[inline]
+    pub(crate) fn parse(cursor: &mut Cursor<'a>) -> Option<Self> {
+        let size = cursor.u64()?.checked_mul(8)?;
+        Some(Callchain { words: cursor.bytes(size)?, big_endian: cursor.big_endian })
+    }
+
+    /// Takes off the word that stands for deferred frames, if the chain ends in one.
+    fn take_cookie(&mut self) -> Option<u64> {
+        let (mark, cookie): (u64, u64) =
+            Cursor::new(self.words.last_chunk::<16>()?, self.big_endian).get()?;
+        (mark == Callchain::USER_DEFERRED).then(|| {
+            self.words = &self.words[..self.words.len() - 8];
+            cookie
+        })
+    }
+
+    /// Appends its words as [`new`](Self::new) takes them.
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        let mut cursor = Cursor::new(self.words, self.big_endian);
+        std::iter::from_fn(|| cursor.u64()).for_each(|word| word.put(out));
     }
 
     /// The frames, innermost first. `mode` holds until a mark says otherwise.
@@ -153,7 +219,7 @@ impl<'a> Callchain<'a> {
                 mode = match cursor.u64()? {
                     address @ ..Callchain::FIRST_MARK => return Some((mode, address)),
                     Callchain::KERNEL => Mode::Kernel,
-                    Callchain::USER => Mode::User,
+                    Callchain::USER | Callchain::USER_DEFERRED => Mode::User,
                     _ => Mode::Unknown,
                 };
             }

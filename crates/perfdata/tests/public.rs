@@ -26,6 +26,7 @@ fn each_has_its_samples_and_bpf_programs() {
         ("quipper-armv7.perf_3.14-3.8", 700, 0, 0),
         ("quipper-i686-3.4", 703, 0, 0),
         ("quipper-piped.target-3.4", 1414, 0, 0),
+        ("quipper-piped.no_attr_ids-4.14", 7, 0, 0),
         ("quipper-lost_samples-4.4", 191, 0, 0),
         ("quipper-intel_pt-4.14", 15, 0, 0),
         ("quipper-branch_stack_spec", 8, 35, 5),

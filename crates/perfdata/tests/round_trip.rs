@@ -227,3 +227,76 @@ fn big_endian_files_of_both_word_sizes_are_read() {
         assert_eq!((sample.origin.pid, sample.origin.tid, sample.origin.time), (7, 8, 99));
     }
 }
+
+fn bytes_of(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+fn record_of(kind: Kind, body: &[u8]) -> Vec<u8> {
+    [&bytes_of(&[u64::from(kind.0) | (8 + body.len() as u64) << 48]), body].concat()
+}
+
+fn pipe_of(records: &[Vec<u8>]) -> Vec<u8> {
+    [b"PERFILE2".into(), bytes_of(&[16]), records.concat()].concat()
+}
+
+/// A string of up to 7 bytes, after a `u32`.
+fn number_and_text(number: u32, text: &[u8; 8]) -> Vec<u8> {
+    [&bytes_of(&[u64::from(number) | 8 << 32]), &text[..]].concat()
+}
+
+#[test]
+fn names_that_come_before_their_events_are_kept() {
+    let attr = Attr::default().to_bytes();
+    let (first, second) = (number_and_text(0, b"first\0\0\0"), number_and_text(1, b"second\0\0"));
+    let names =
+        [&bytes_of(&[12, 2 | 128 << 32])[..], &attr, &first, &attr, &second, &bytes_of(&[9])];
+    let bytes = pipe_of(&[
+        record_of(Kind::FEATURE, &names.concat()),
+        record_of(Kind::ATTR, &attr),
+        record_of(Kind::ATTR, &[attr.clone(), bytes_of(&[9])].concat()),
+    ]);
+    let (_, reader) = read(&bytes, Order::Time).unwrap();
+    let names: Vec<_> = reader.metadata().events().iter().map(|event| &event.name[..]).collect();
+    assert_eq!((names, reader.warnings()), (vec!["first", "second"], vec![]));
+}
+
+#[test]
+fn feature_32_is_the_schedulers_domains_unless_it_is_the_empty_end_mark_of_older_pipes() {
+    let domains_in = |body: &[u8]| {
+        let feature = record_of(Kind::FEATURE, &[&bytes_of(&[32]), body].concat());
+        let (_, reader) = read(&pipe_of(&[feature]), Order::Time).unwrap();
+        assert_eq!(reader.warnings(), [""; 0]);
+        reader.metadata().features.scheduler_domains.clone()
+    };
+    assert_eq!(domains_in(&[]), None);
+    let text = |text| number_and_text(0, text)[4..].to_vec();
+    let (version_and_most, cpu_and_count) = (17 | 1 << 32, 3 | 1 << 32);
+    let body = [
+        bytes_of(&[version_and_most, cpu_and_count]),
+        number_and_text(0, b"MC\0\0\0\0\0\0"),
+        text(b"c\0\0\0\0\0\0\0"),
+        text(b"2-3\0\0\0\0\0"),
+    ];
+    let (cpu, domains) = domains_in(&body.concat()).unwrap().cpus.remove(0);
+    assert_eq!((cpu, domains[0].name.as_deref(), &domains[0].list[..]), (3, Some("MC"), "2-3"));
+}
+
+#[test]
+fn a_finished_file_is_whole_without_events_or_records_and_whatever_follows_it() {
+    let header = bytes_of(&[104, 144, 104, 0, 104, 0, 0, 0, 1 << 3, 0, 0, 0, 120, 12]);
+    let file = [b"PERFILE2", &header[..], &number_and_text(0, b"web1\0\0\0\0")[4..]].concat();
+    for padding in [0, 4, 40] {
+        let (_, reader) = read(&[file.clone(), vec![0; padding]].concat(), Order::Time).unwrap();
+        assert_eq!(reader.warnings(), [""; 0]);
+        assert_eq!(reader.metadata().features.hostname.as_deref(), Some("web1"));
+    }
+}
+
+#[test]
+fn a_file_that_ends_with_perfs_features_is_cut_and_has_sysbeams_from_their_copies() {
+    let bytes = write(&[], Container::File, None);
+    let own_table = bytes.windows(8).rposition(|it| it == b"SYSBEAM\0").unwrap();
+    let (_, reader) = read(&bytes[..own_table], Order::File).unwrap();
+    assert!(reader.is_cut() && reader.metadata().features.bpf_details.is_some());
+}

@@ -225,6 +225,28 @@ impl Listing<'_> {
             .extend(self.features.btfs.iter().map(|btf| format!("btf info of id {}", btf.id)));
     }
 
+    fn since_perf_7(&mut self) {
+        if let Some(all) = &self.features.scheduler_domains
+            && self.expands("CPU_DOMAIN_INFO")
+        {
+            line!(self, "schedstat version : {}", all.version);
+            for (cpu, domains) in &all.cpus {
+                for domain in domains {
+                    let name = domain.name.as_ref().map(|name| format!(" ({name})"));
+                    let (number, name) = (domain.number, name.unwrap_or_default());
+                    line!(self, "CPU {cpu}: scheduler domain {number}{name} : {}", domain.list);
+                }
+            }
+        }
+        if let Some((machine, flags)) = self.features.elf_machine {
+            line!(self, "e_machine : {machine}");
+            line!(self, "  e_flags : {flags}");
+        }
+        if let Some(size) = self.features.cache_line_size {
+            line!(self, "cacheline size: {size}");
+        }
+    }
+
     fn rest(&mut self) {
         let features = self.features;
         if let Some(version) = features.directory_version {
@@ -264,10 +286,14 @@ impl Listing<'_> {
         for pmu in features.pmu_capabilities.iter().flatten() {
             line!(self, "{} pmu capabilities: {}", pmu.name, pairs(&pmu.capabilities));
         }
+        self.since_perf_7();
         for file in features.build_ids.iter().filter(|_| self.detailed) {
             line!(self, "build id {} {}", hex(&file.id), String::from_utf8_lossy(&file.path));
         }
-        let missing = (0..)
+        // Those of perf 7 are missing only from a file that might have had them.
+        let is_of_perf_7 = (features::CPU_DOMAIN_INFO..features::NAMES.len() as u64)
+            .any(|number| features.present.contains(&number));
+        let missing = (0..if is_of_perf_7 { u64::MAX } else { features::CPU_DOMAIN_INFO })
             .zip(features::NAMES)
             .skip(1)
             .filter(|(number, _)| !features.present.contains(number));

@@ -152,7 +152,7 @@ impl Profile {
 
     pub fn gather(&mut self, options: &ReportOptions, input: &mut Input) -> Result<()> {
         let mut machine = Machine::new(&options.input)?;
-        input.for_each(|record, body| {
+        let read = input.for_each(|record, body| {
             machine.update(body, &record.metadata.features);
             let Body::Sample(sample) = body else { return Ok(()) };
             let event = &record.metadata.events()[sample.event];
@@ -168,7 +168,9 @@ impl Profile {
                 self.add(sample, has_chains, &options.profile, &machine, &record.metadata.features);
             }
             Ok(())
-        })
+        });
+        input.add_warnings(machine.warnings());
+        read
     }
 
     fn add(

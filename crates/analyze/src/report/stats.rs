@@ -6,6 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use sysbeam_perfdata::{Body, Kind, Metadata};
 
+use crate::groups::Groups;
 use crate::input::Input;
 use crate::text::Escaped;
 
@@ -19,10 +20,14 @@ pub(super) struct Counts {
 
 impl Counts {
     pub fn gather(&mut self, input: &mut Input) -> Result<()> {
-        input.for_each(|record, body| {
+        let mut groups = Groups::default();
+        input.for_each_stored(|record, body| {
             *self.kinds.entry(record.kind.name().and(Some(record.kind))).or_default() += 1;
             match (body, record.event()) {
-                (Body::Sample(_), Some(event)) => self.events.entry(event).or_default().0 += 1,
+                (Body::Sample(sample), _) => groups.split(sample, record.metadata, |sample| {
+                    self.events.entry(sample.event).or_default().0 += 1;
+                    Ok(())
+                })?,
                 (Body::LostSamples(count), Some(event)) => {
                     let lost = &mut self.events.entry(event).or_default().1;
                     *lost = lost.saturating_add(*count);

@@ -104,7 +104,7 @@ fn samples(
     let mut json = options.json.then(json::Stream::default);
     // A pipe's header is complete only when its first sample comes.
     let mut header_of = (options.header || options.show_info).then(|| input.path.clone());
-    input.for_each(|record, body| {
+    let read = input.for_each(|record, body| {
         let metadata = record.metadata;
         machine.update(body, &metadata.features);
         match body {
@@ -138,7 +138,9 @@ fn samples(
             out.clear();
         }
         Ok(())
-    })?;
+    });
+    input.add_warnings(machine.warnings());
+    read?;
     if let Some(path) = header_of {
         header::print(input.metadata(), &path, options.show_info, out)?;
     }

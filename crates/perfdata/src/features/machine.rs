@@ -143,3 +143,52 @@ impl Wire for MemoryNode {
         self.blocks.iter().for_each(|word| word.put(out));
     }
 }
+
+/// The sets of CPUs among which the scheduler balances.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SchedulerDomains {
+    /// Of `/proc/schedstat`.
+    pub version: u32,
+    /// The most that any CPU has.
+    pub most: u32,
+    /// Each CPU's number and domains.
+    pub cpus: Vec<(u32, Vec<SchedulerDomain>)>,
+}
+
+/// One level of a CPU's domains.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SchedulerDomain {
+    pub number: u32,
+    /// Since version 17 of `/proc/schedstat`.
+    pub name: Option<String>,
+    pub mask: String,
+    pub list: String,
+}
+
+impl Wire for SchedulerDomains {
+    fn get(cursor: &mut Cursor<'_>) -> Option<Self> {
+        let (version, most) = cursor.get()?;
+        let domain = |cursor: &mut Cursor<'_>| {
+            let number = cursor.u32()?;
+            let name = if version >= 17 { Some(cursor.get()?) } else { None };
+            Some(SchedulerDomain { number, name, mask: cursor.get()?, list: cursor.get()? })
+        };
+        // The CPUs that are offline are left out, and there is no count of the others.
+        let mut cpus = Vec::new();
+        while let Some((cpu, count)) = cursor.get::<(u32, u32)>() {
+            cpus.push((cpu, (0..count).map(|_| domain(cursor)).collect::<Option<_>>()?));
+        }
+        Some(SchedulerDomains { version, most, cpus })
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.version, self.most).put(out);
+        for (cpu, domains) in &self.cpus {
+            (*cpu, domains.len() as u32).put(out);
+            for domain in domains {
+                domain.number.put(out);
+                domain.name.iter().chain([&domain.mask, &domain.list]).for_each(|it| it.put(out));
+            }
+        }
+    }
+}

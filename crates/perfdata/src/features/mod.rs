@@ -19,7 +19,7 @@ pub use tracing::TracingData;
 use crate::wire::{Cursor, Wire};
 
 /// Perf's names for the features, by number.
-pub const NAMES: [&str; 32] = [
+pub const NAMES: [&str; 35] = [
     "RESERVED",
     "TRACING_DATA",
     "BUILD_ID",
@@ -52,6 +52,9 @@ pub const NAMES: [&str; 32] = [
     "CLOCK_DATA",
     "HYBRID_TOPOLOGY",
     "PMU_CAPS",
+    "CPU_DOMAIN_INFO",
+    "E_MACHINE",
+    "CLN_SIZE",
 ];
 
 pub(crate) const TRACING_DATA: u64 = 1;
@@ -67,6 +70,8 @@ pub const AUXTRACE: u64 = 18;
 pub const STAT: u64 = 19;
 const BPF_PROG_INFO: u64 = 25;
 const BPF_BTF: u64 = 26;
+/// The first that perf 6 does not know.
+pub const CPU_DOMAIN_INFO: u64 = 32;
 /// Numbers from here on are sysbeam's; they do not fit perf's bitmap.
 pub(crate) const FIRST_OWN: u64 = 256;
 const BPF_DETAILS: u64 = 256;
@@ -139,6 +144,11 @@ features! {
     /// Each PMU's name and CPUs.
     30 = hybrid_cpus: Vec<(String, String)>,
     31 = pmu_capabilities: Vec<PmuCapabilities>,
+    CPU_DOMAIN_INFO = scheduler_domains: SchedulerDomains,
+    /// `e_machine` and `e_flags`, as in an ELF header.
+    33 = elf_machine: (u32, u32),
+    /// In bytes.
+    34 = cache_line_size: u32,
     /// The kernel's symbols that samples fell in, as lines of kallsyms.
     257 = kernel_symbols: String,
 }

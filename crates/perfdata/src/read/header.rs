@@ -40,6 +40,9 @@ impl Opening {
     }
 }
 
+/// Each feature's number, offset and size.
+type FeatureTable = Vec<(u64, (u64, u64))>;
+
 pub(super) struct File<'a, R> {
     pub input: &'a mut R,
     pub size: u64,
@@ -88,11 +91,27 @@ impl<R: Read + Seek> File<'_, R> {
         }
         let data_end = data.0.saturating_add(data.1);
         metadata.sections = Some(Sections { data: data.0..data_end });
-        if data.1 == 0 || data_end > self.size {
+        let numbers = feature_numbers(&header[OLD_HEADER_SIZE as usize..], self.big_endian);
+        let Some(mut features) = self.perfs_features(&numbers, data_end)? else { return Ok(false) };
+        let end = features.iter().map(|(_, (offset, size))| offset.saturating_add(*size)).max();
+        // A recorder that was killed has stated no size. Its records, taken for the table of
+        // features, then point far beyond any file.
+        if data.1 == 0 && end.is_none_or(|end| end > self.size) {
             return Ok(false);
         }
-        let numbers = feature_numbers(&header[OLD_HEADER_SIZE as usize..], self.big_endian);
-        self.read_features(&numbers, data_end, metadata, warnings)
+        // What follows the last feature of another writer's file means nothing.
+        if self.section((data.0.saturating_add(8), 8))?.is_some_and(|start| start == MAGIC) {
+            let Some(own) = self.own_features(end.unwrap_or(data_end))? else { return Ok(false) };
+            features.extend(own);
+        }
+        let mut whole = true;
+        for (number, place) in features {
+            match self.section(place)? {
+                Some(body) => super::read_feature(metadata, number, &body, place.0, warnings),
+                None => whole = false,
+            }
+        }
+        Ok(whole)
     }
 
     fn read_events(
@@ -101,10 +120,7 @@ impl<R: Read + Seek> File<'_, R> {
         entry_size: u64,
         metadata: &mut Metadata,
     ) -> Result<(), Error> {
-        if entry_size < Attr::LEAST_SIZE as u64 + 16
-            || attrs.1 == 0
-            || !attrs.1.is_multiple_of(entry_size)
-        {
+        if entry_size < Attr::LEAST_SIZE as u64 + 16 || !attrs.1.is_multiple_of(entry_size) {
             let cause =
                 format!("{} bytes of events are no list of entries of {entry_size}", attrs.1);
             return Err(Error::damaged(16, cause));
@@ -121,39 +137,22 @@ impl<R: Read + Seek> File<'_, R> {
         Ok(())
     }
 
-    fn read_features(
+    /// The table that follows the data; `None` if it is cut.
+    fn perfs_features(
         &mut self,
         numbers: &[u64],
         start: u64,
-        metadata: &mut Metadata,
-        warnings: &mut Vec<String>,
-    ) -> Result<bool, Error> {
-        let Some(table) = self.section((start, 16 * numbers.len() as u64))? else {
-            return Ok(false);
-        };
-        let places = Cursor::new(&table, self.big_endian).many(numbers.len() as u64);
-        let mut all: Vec<(u64, (u64, u64))> =
-            numbers.iter().copied().zip(places.unwrap_or_default()).collect();
-        let end = all.iter().map(|(_, (offset, size))| offset.saturating_add(*size)).max();
-        let Some(own) = self.own_features(end.unwrap_or(start))? else { return Ok(false) };
-        all.extend(own);
-        let mut whole = true;
-        for (number, place) in all {
-            match self.section(place)? {
-                Some(body) => super::read_feature(metadata, number, &body, place.0, warnings),
-                None => whole = false,
-            }
-        }
-        Ok(whole)
+    ) -> Result<Option<FeatureTable>, Error> {
+        let table = self.section((start, 16 * numbers.len() as u64))?;
+        let places =
+            table.and_then(|it| Cursor::new(&it, self.big_endian).many(numbers.len() as u64));
+        Ok(places.map(|places| numbers.iter().copied().zip(places).collect()))
     }
 
     /// The table of sysbeam's features, which follows perf's last; `None` if it is cut.
-    #[allow(clippy::type_complexity)]
-    fn own_features(&mut self, start: u64) -> Result<Option<Vec<(u64, (u64, u64))>>, Error> {
-        let Some(head) = self.section((start, 16))? else {
-            return Ok((start >= self.size).then(Vec::new));
-        };
-        let Some(head) = head.strip_prefix(MAGIC) else { return Ok(Some(Vec::new())) };
+    fn own_features(&mut self, start: u64) -> Result<Option<FeatureTable>, Error> {
+        let head = self.section((start, 16))?.unwrap_or_default();
+        let Some(head) = head.strip_prefix(MAGIC) else { return Ok(None) };
         let (version, (_reserved, count)): (u16, (u16, u32)) =
             Cursor::new(head, false).get().unwrap_or_default();
         if version != VERSION {

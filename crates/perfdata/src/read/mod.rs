@@ -1,5 +1,6 @@
 //! The reader.
 
+mod gaps;
 mod header;
 mod inband;
 mod progress;
@@ -12,6 +13,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use gaps::GapFinder;
+pub use gaps::Gaps;
 use header::Opening;
 pub(crate) use header::{FILE_HEADER_SIZE, PIPE_HEADER_SIZE};
 use inband::{Found, Inband};
@@ -38,6 +41,7 @@ pub struct Reader {
     source: Source,
     inband: Inband,
     sorter: Sorter,
+    gap_finder: Option<GapFinder>,
     order: Order,
     size: Option<u64>,
     progress: Option<Progress>,
@@ -133,7 +137,8 @@ impl Reader {
         let header_is_whole = file.read(header_size, &mut metadata, &mut warnings)?;
         let data = metadata.sections.clone().unwrap_or_default().data;
         input.seek(SeekFrom::Start(data.start.min(size)))?;
-        let limit = if data.is_empty() { u64::MAX } else { data.end - data.start };
+        let limit =
+            if data.is_empty() && !header_is_whole { u64::MAX } else { data.end - data.start };
         let source = Source::new(Box::new(input.take(limit)), data.start, big_endian);
         let mut reader =
             Reader { size: Some(size), warnings, ..Reader::with(metadata, source, order) };
@@ -147,6 +152,7 @@ impl Reader {
             source,
             inband: Inband::default(),
             sorter: Sorter::default(),
+            gap_finder: None,
             order,
             size: None,
             progress: None,
@@ -171,6 +177,11 @@ impl Reader {
     /// Changes the order, before any record that has a time has been read.
     pub fn set_order(&mut self, order: Order) {
         self.order = order;
+    }
+
+    /// From now on fills [`Metadata::gaps`], or stops doing so.
+    pub fn find_gaps(&mut self, is_wanted: bool) {
+        self.gap_finder = is_wanted.then(GapFinder::default);
     }
 
     /// Shows how far a long read has come, if standard error is a terminal.
@@ -229,6 +240,7 @@ impl Reader {
         if !place.kind.is_kernel() {
             if place.kind == Kind::FINISHED_ROUND {
                 self.sorter.end_round();
+                self.gap_finder.iter_mut().for_each(GapFinder::end_round);
             }
             let found = self.inband.take(
                 &place,
@@ -243,6 +255,10 @@ impl Reader {
             let event = record.event();
             self.strays += u64::from(place.kind == Kind::SAMPLE && event.is_none());
             let time = if self.order == Order::Time { record.time_in(event) } else { 0 };
+            if let Some(finder) = &mut self.gap_finder {
+                let found = finder.follow(&record);
+                self.metadata.gaps.extend(found, self.sorter.last_given);
+            }
             if time != 0 && time != u64::MAX {
                 self.sorter.push(time, place.offset, bytes);
                 return Ok(None);
@@ -259,6 +275,9 @@ impl Reader {
 
     fn end(&mut self, error: Option<Error>) {
         self.progress = None;
+        if let Some(finder) = self.gap_finder.take() {
+            self.metadata.gaps.extend(finder.finish(), self.sorter.last_given);
+        }
         self.sorter.release(u64::MAX);
         self.ended = Some(error);
     }

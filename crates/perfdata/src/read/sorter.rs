@@ -25,7 +25,7 @@ pub(super) struct Sorter {
     released: Range<usize>,
     newest: u64,
     newest_of_last_round: u64,
-    last_given: u64,
+    pub last_given: u64,
     /// Records that came after a newer one had been given out.
     pub late: u64,
 }

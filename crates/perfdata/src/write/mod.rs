@@ -8,7 +8,7 @@ use std::io::{self, Seek, Write};
 use output::Output;
 
 use crate::attr::sample;
-use crate::extension::{ITEM_DATA, ITEM_FEATURE, MAGIC, MAX_PIECE, VERSION};
+use crate::extension::{ITEM_DATA, ITEM_FEATURE, LEAST_RECORD, MAGIC, MAX_PIECE, VERSION};
 use crate::features::{self, BpfDetails, BpfProgram, Btf, Compression};
 use crate::read::PIPE_HEADER_SIZE;
 use crate::record::{HEADER_SIZE, MAX_SIZE};
@@ -95,7 +95,7 @@ impl<W: Write + Seek> Writer<W> {
         }
         let mut all = self.metadata.encode_features();
         let tracing = (all[0].0 == features::TRACING_DATA).then(|| all.remove(0).1);
-        all.push((features::NAMES.len() as u64, Vec::new()));
+        // No mark ends them: each perf wants another number for it, and all do without.
         self.features(&all)?;
         if let Some(mut data) = tracing {
             data.resize(data.len().next_multiple_of(8), 0);
@@ -134,6 +134,7 @@ impl<W: Write + Seek> Writer<W> {
             out.extend(MAGIC);
             ((VERSION, (kind, u8::from(!rest.is_empty()))), piece.len() as u32).put(out);
             out.extend_from_slice(piece);
+            out.resize(out.len().max(start + LEAST_RECORD), 0);
             self.output.end(start, Kind::EVENT_TYPE, 0)?;
             if rest.is_empty() {
                 return Ok(());

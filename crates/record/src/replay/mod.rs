@@ -1,5 +1,6 @@
 //! A recording as a source of records.
 
+mod abis;
 mod ahead;
 mod import;
 mod narrow;
@@ -39,11 +40,12 @@ pub struct Replay {
 impl Replay {
     /// Opens a recording, and reads as far as its first record; `-` is standard input.
     pub fn open(path: &Path) -> Result<Replay, Error> {
-        let reader = Reader::open(path, Order::Time).map_err(|error| failure(path, error))?;
+        let mut reader = Reader::open(path, Order::Time).map_err(|error| failure(path, error))?;
+        reader.find_gaps(true);
         let mut replay = Replay {
             path: path.into(),
             reader,
-            importer: Some(Importer::default()),
+            importer: Some(Importer::new(path)),
             batch: Vec::new(),
             is_batch_held: false,
             ended: None,
@@ -130,6 +132,7 @@ impl Replay {
                     self.batch.extend_from_slice(bytes);
                     *importer = None;
                     self.reader.set_order(Order::File);
+                    self.reader.find_gaps(false);
                 }
                 _ if record.kind == Kind::FINISHED_ROUND && may_wait && start > 0 => break,
                 (None, Some(importer), body) => {
@@ -188,6 +191,7 @@ impl Source for Replay {
 
     fn finish(self: Box<Self>) -> Result<Completion, Error> {
         let mut warnings = self.reader.warnings();
+        warnings.extend(self.importer.iter().flat_map(|it| it.warnings(self.reader.metadata())));
         // A pipe can be cut between two records, which only the missing end shows.
         let was_read_through = self.reader.is_at_end() && self.importer.is_none();
         if was_read_through && !self.has_end_record && !self.reader.is_cut() {

@@ -118,3 +118,58 @@ fn a_cgroup_is_sampled_with_those_below_it() {
     let comms = folder.output("report --sort comm");
     assert!(has_line(&comms, "% +spin$") && !has_line(&comms, "% +dd$"), "{comms}");
 }
+
+#[test]
+fn calls_of_a_32_bit_program_have_their_own_names() {
+    let (folder, program) = (Folder::new(), compile("recording/handover.c", &["-m32", "-static"]));
+    folder.output(&format!("record -e raw_syscalls:* env {program} /bin/true"));
+    let trace = Trace::parse(&folder.output("trace -i perf.data --json -o -"));
+    let seen = |name: &str| -> Vec<String> {
+        let calls = trace.calls(name).into_iter();
+        calls.map(|call| format!("{} {} = {}", call["comm"], call["nr"], call["ret"])).collect()
+    };
+    assert_eq!(seen("sched_yield"), [r#""handover" 158 = 0"#; 2]);
+    assert_eq!(seen("execve"), [r#""env" 59 = 0"#, r#""handover" 11 = 0"#]);
+    assert_eq!(seen("exit_group"), [r#""handover" 252 = null"#, r#""true" 231 = null"#]);
+}
+
+#[test]
+fn some_entries_and_some_exits_are_not_paired() {
+    let folder = Folder::new();
+    folder.output(&format!("record -c 3 -e raw_syscalls:* {}", dd(30)));
+    let trace = Trace::parse(&folder.output("trace -i perf.data --json -o -"));
+    assert!(trace.of_type("syscall").is_empty() && trace.of_type("event").len() > 30);
+}
+
+#[test]
+fn a_list_that_was_cut_when_recorded_ends_there_under_any_limit() {
+    let folder = Folder::new();
+    for (options, argv) in [("", r#""a", "b", ...]"#), ("--no-abbrev ", r#""d", "e"]"#)] {
+        folder.output(&format!("trace record --string-limit 3 {options}/bin/true a b c d e"));
+        for line in ["trace -i perf.data --string-limit 50", "strace --input perf.data -s 50"] {
+            let trace = folder.output(&format!("{line} -o - -e execve"));
+            assert!(trace.contains(argv), "{trace}");
+        }
+    }
+    folder.sysbeam(&format!("trace record --string-limit 1 {}", steady())).run().with_status(7);
+    let trace = folder.output("strace --input perf.data -s 50 -o - -e writev");
+    assert!(trace.contains(r#"[{iov_base="f"..., iov_len=6}, ...], 2)"#), "{trace}");
+}
+
+#[test]
+fn another_users_perf_map_names_nothing() {
+    let (folder, program) = (Folder::new(), compile("recording/jit.c", &[]));
+    fs::create_dir(folder.path("tmp")).unwrap();
+    folder.output(&format!("record -e page-faults -c 1 {program}"));
+    let map = fs::read_dir(folder.path("tmp")).unwrap().next().unwrap().unwrap().path();
+    for (owner, is_trusted) in [(0, true), (65534, false)] {
+        std::os::unix::fs::chown(&map, Some(owner), None).unwrap();
+        for reader in ["report", "script"] {
+            let ran = folder.sysbeam(&format!("{reader} --symfs .")).succeed();
+            assert_eq!(ran.stdout.contains("made_at_run_time"), is_trusted, "{ran:?}");
+            assert_eq!(ran.stderr.contains(".map is another user's"), !is_trusted, "{ran:?}");
+        }
+    }
+    folder.command("chmod", "644 perf.data").succeed();
+    assert!(folder.as_nobody("script --symfs .").succeed().stdout.contains("made_at_run_time"));
+}
