@@ -19,12 +19,25 @@ fn register_of(invocation: &Invocation, is_wanted: impl Fn(&Type) -> bool) -> Op
     }
 }
 
+/// What execveat was given beside `directory`. Of that and a path that is empty or relative, the
+/// kernel makes `/dev/fd/N` or `/dev/fd/N/PATH`.
+fn given_path(kernels: &[u8], directory: i32) -> &[u8] {
+    match kernels.strip_prefix(format!("/dev/fd/{directory}").as_bytes()) {
+        Some([]) => b"",
+        Some([b'/', relative @ ..]) => relative,
+        _ => kernels,
+    }
+}
+
 pub(crate) fn repair(invocation: &mut Invocation, path: &[u8], arguments: Option<&[u8]>) {
-    // Given a descriptor and a relative path, the kernel makes up a path of its own.
     if let Some(address) =
         register_of(invocation, |ty| matches!(ty, Type::String { is_path: true, .. }))
-        && !(path.starts_with(b"/dev/fd/") && invocation.call.name == "execveat")
     {
+        let is_absolute = invocation.at_entry.read(address, 1) == b"/";
+        let path = match invocation.call.name {
+            "execveat" if !is_absolute => given_path(path, invocation.registers[0] as i32),
+            _ => path,
+        };
         invocation.at_entry.add_memory(address, &[path, b"\0"].concat(), false);
     }
     if let Some(arguments) = arguments
@@ -58,5 +71,19 @@ fn repair_arguments(invocation: &mut Invocation, list: u64, arguments: &[u8]) {
     // A capture that was cut lacks its last NUL, and then the list's end is not known.
     if arguments.ends_with(b"\0") && memory.read(slot, size).is_empty() {
         memory.add_memory(slot, &[0; 8][..size as usize], false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::given_path;
+
+    #[test]
+    fn the_kernels_prefix_is_taken_off_only_where_it_names_the_calls_descriptor() {
+        assert_eq!(given_path(b"/dev/fd/4", 4), b"");
+        assert_eq!(given_path(b"/dev/fd/4/bin/true", 4), b"bin/true");
+        assert_eq!(given_path(b"/dev/fd/41", 4), b"/dev/fd/41");
+        assert_eq!(given_path(b"/dev/fd/4", -100), b"/dev/fd/4");
+        assert_eq!(given_path(b"/bin/true", 4), b"/bin/true");
     }
 }
