@@ -19,9 +19,17 @@ pub fn threads_of(id: u32) -> impl Iterator<Item = u32> {
 
 /// A line's value in `/proc/PROCESS/status`.
 pub fn status_field(process: &str, name: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{process}/status")).ok()?;
+    let [value] = status_fields(process, [name]);
+    value
+}
+
+/// Several of those, from one reading.
+pub fn status_fields<const N: usize>(process: &str, names: [&str; N]) -> [Option<String>; N] {
+    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
-    status
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
+    names.map(|name| {
+        status
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
+    })
 }

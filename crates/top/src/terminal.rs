@@ -11,6 +11,7 @@ use nix::sys::termios::{
     _POSIX_VDISABLE, LocalFlags, SetArg, SpecialCharacterIndices as Special, Termios, tcgetattr,
     tcsetattr,
 };
+use nix::sys::wait::waitpid;
 use nix::unistd::{self, ForkResult, Pid};
 use ratatui_core::buffer::Buffer;
 use ratatui_core::layout::Rect;
@@ -27,9 +28,15 @@ pub struct Terminal {
     input: File,
     output: File,
     usual: Termios,
-    /// Closing this without a word has the guard restore the terminal.
-    guard: PipeWriter,
+    guard: Guard,
     shown: Buffer,
+}
+
+/// A process that restores the terminal if this one is killed, or aborts.
+struct Guard {
+    pid: Pid,
+    /// Closing this without a word has it do so.
+    line: PipeWriter,
 }
 
 fn restore(input: &File, mut output: &File, usual: Option<&Termios>) {
@@ -37,17 +44,11 @@ fn restore(input: &File, mut output: &File, usual: Option<&Termios>) {
     let _ = usual.map(|usual| tcsetattr(input, SetArg::TCSANOW, usual));
 }
 
-/// Forks a process that restores the terminal if this one is killed, or aborts.
-fn start_guard(
-    input: &File,
-    output: &File,
-    usual: &Termios,
-    raw: &Termios,
-) -> io::Result<PipeWriter> {
+fn start_guard(input: &File, output: &File, usual: &Termios, raw: &Termios) -> io::Result<Guard> {
     let (mut reader, writer) = io::pipe()?;
     // SAFETY: the child only makes system calls, and leaves by `_exit`.
-    if let ForkResult::Parent { .. } = unsafe { unistd::fork() }? {
-        return Ok(writer);
+    if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+        return Ok(Guard { pid: child, line: writer });
     }
     drop(writer);
     let _ = SigSet::all().thread_block();
@@ -160,6 +161,8 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         restore(&self.input, &self.output, Some(&self.usual));
-        let _ = self.guard.write_all(&[0]);
+        let _ = self.guard.line.write_all(&[0]);
+        // An orphan stays a zombie where process 1 reaps none.
+        let _ = waitpid(self.guard.pid, None);
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calls.h"
+#include "signals.h"
 
 #define TASK_RUNNING 0
 #define PF_EXITING 0x4
@@ -82,7 +83,14 @@ int sysbeam_attach(struct task_iterator *context)
 		return 0;
 	struct task_state *state = IS_SET(CONFIG_EVERY_TASK) ? state_of(task, address) : mark_if_listed(task, address);
 
-	if (state && !state->sequence && !(state->flags & TASK_BEFORE_EXEC) && is_target(state, address))
+	if (!state || state->sequence || state->flags & TASK_BEFORE_EXEC || !is_target(state, address))
+		return 0;
+	__u64 job_control = FIELD64(address, task_job_control);
+
+	/* The registers of a task that a signal or a debugger has stopped are of a call that is over. */
+	if (!(job_control & (JOBCTL_STOPPED | JOBCTL_TRACED)))
 		report_waiting(task, address, state);
+	else if (job_control & JOBCTL_STOPPED || FIELD32(FIELD64(address, task_signal), signal_flags) & SIGNAL_STOP_STOPPED)
+		send_stop(state, address, job_control & JOBCTL_STOP_SIGMASK);
 	return 0;
 }

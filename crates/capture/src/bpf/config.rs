@@ -21,6 +21,12 @@ pub fn cpus_and_rings(options: &LiveOptions) -> (u32, u32) {
     (cpus, options.rings.unwrap_or_else(usual).clamp(1, cpus))
 }
 
+fn unmapped_uid() -> u64 {
+    const KERNELS_DEFAULT: u64 = 65534;
+    let setting = std::fs::read_to_string("/proc/sys/kernel/overflowuid").unwrap_or_default();
+    setting.trim().parse().unwrap_or(KERNELS_DEFAULT)
+}
+
 pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Error> {
     let (target, ring, (cpu_count, ring_count)) =
         (&options.target, RingLayout::of(options), cpus_and_rings(options));
@@ -47,6 +53,7 @@ pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Err
         page_size: page_size() as u64,
         cpu_count,
         ring_count,
+        unmapped_uid: unmapped_uid(),
         wake_interval: ring.wake_interval,
         call_budget: ring.size / 4,
         native_abi: Abi::HOST[0] as u32,

@@ -52,6 +52,22 @@ struct offsets {
 	__u32 task_signal; /* task_struct.signal */
 	__u32 task_pending; /* task_struct.pending.signal */
 	__u32 task_exit_code; /* task_struct.exit_code */
+	__u32 task_blocked; /* task_struct.blocked */
+	__u32 task_handlers; /* task_struct.sighand */
+	__u32 task_job_control; /* task_struct.jobctl */
+	__u32 task_thread_node; /* task_struct.thread_node */
+	__u32 task_real_parent; /* task_struct.real_parent */
+	__u32 task_process_id; /* task_struct.tgid */
+	__u32 task_exit_state; /* task_struct.exit_state */
+	__u32 task_group_link; /* task_struct.pid_links+32 */
+	__u32 pid_group_members; /* pid.tasks+16 */
+	__u32 handlers_actions; /* sighand_struct.action */
+	__u32 action_size; /* k_sigaction */
+	__u32 signal_threads; /* signal_struct.thread_head */
+	__u32 signal_thread_count; /* signal_struct.nr_threads */
+	__u32 signal_group; /* signal_struct.pids+16 */
+	__u32 signal_session; /* signal_struct.pids+24 */
+	__u32 signal_pending; /* signal_struct.shared_pending.signal */
 	__u32 signal_flags; /* signal_struct.flags */
 	__u32 signal_exit_code; /* signal_struct.group_exit_code */
 	__u32 signal_exec_task; /* signal_struct.group_exec_task | signal_struct.group_exit_task */
@@ -63,6 +79,14 @@ struct offsets {
 	__u32 upid_namespace; /* upid.ns */
 	__u32 pid_namespace_inode; /* pid_namespace.ns.inum */
 	__u32 cred_uid; /* cred.uid */
+	__u32 cred_namespace; /* cred.user_ns */
+	__u32 uid_map_count; /* user_namespace.uid_map.nr_extents */
+	__u32 uid_map_ranges; /* user_namespace.uid_map.extent */
+	__u32 uid_map_more; /* user_namespace.uid_map.forward */
+	__u32 uid_range_size; /* uid_gid_extent */
+	__u32 uid_range_first; /* uid_gid_extent.first */
+	__u32 uid_range_in_kernel; /* uid_gid_extent.lower_first */
+	__u32 uid_range_count; /* uid_gid_extent.count */
 	__u32 css_set_cgroup; /* css_set.dfl_cgrp ? */
 	__u32 cgroup_parent; /* cgroup.self.parent ? */
 	__u32 cgroup_node; /* cgroup.kn ? */

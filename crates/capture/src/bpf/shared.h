@@ -35,6 +35,7 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 	__u64 page_size;
 	__u32 cpu_count;
 	__u32 ring_count;
+	__u64 unmapped_uid; /* what a user namespace shows for a user that it lacks */
 	__u64 cpus[CPU_MASK_WORDS];
 };
 
@@ -72,6 +73,7 @@ enum task_flag { /* u32 */
 	TASK_EXCLUDED = 2,
 	TASK_BEFORE_EXEC = 4, /* still the tracer's own code, about to run the command */
 	TASK_GONE = 8,
+	TASK_HELD = 512, /* the signal that it takes next is only a hold */
 	TASK_LENT = 256, /* a request's, which ends in a task whose counts are not its own */
 };
 

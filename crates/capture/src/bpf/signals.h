@@ -6,23 +6,20 @@
 #pragma once
 
 #include "calls.h"
+#include "job_control.h"
 #include "lifecycle.h"
+#include "sender.h"
 
-#define SIGCHLD 17
-#define SIGTSTP 20
-#define SIGTTOU 22
 #define SI_KERNEL 0x80
-#define CLD_STOPPED 5
 #define SEND_SIG_NOINFO 0
 #define SEND_SIG_PRIV 1
 #define TRACE_SIGNAL_DELIVERED 0
 #define TRACE_SIGNAL_IGNORED 1
 
-/* The start of a 64-bit siginfo, as kill and a child's change of state fill it. */
+/* The start of a 64-bit siginfo, as kill fills it. */
 struct sender_info {
 	__s32 signal, error, code, padding;
 	__u32 pid, uid;
-	__s32 status;
 };
 
 static __always_inline void send_signal(struct signal_record *record, struct task_state *state, __u64 task)
@@ -33,35 +30,36 @@ static __always_inline void send_signal(struct signal_record *record, struct tas
 		count_lost();
 }
 
-static __always_inline void send_stop(struct task_state *state, int signal)
+static __always_inline void send_stop(struct task_state *state, __u64 task, int signal)
 {
 	struct signal_record record = { .signal = signal, .flags = SIGNAL_STOPPED };
 
-	send_signal(&record, state, bpf_get_current_task());
+	send_signal(&record, state, task);
 }
 
 SEC("raw_tp/signal_deliver")
 int sysbeam_deliver(__u64 *context)
 {
 	struct signal_record record = { .signal = context[0] };
-	struct task_state *state = record.signal == SIGKILL ? 0 : current_target();
+	__u64 task = bpf_get_current_task();
+	struct task_state *state = record.signal == SIGKILL ? 0 : state_of(bpf_get_current_task_btf(), task);
 
-	if (!state)
+	if (!state || ends_hold(state, record.signal) || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
 		return 0;
 	bpf_probe_read_kernel(record.info, sizeof(record.info), (void *)context[1]);
 	if (send_stack(context, state, STACK_OF_SIGNAL))
-		send_signal(&record, state, bpf_get_current_task());
+		send_signal(&record, state, task);
 	else
 		count_lost();
-	if (record.signal == SIGSTOP)
-		send_stop(state, SIGSTOP);
+	if (stops_for(task, record.signal))
+		send_stop(state, task, record.signal);
 	return 0;
 }
 
-static __always_inline void read_info(struct signal_record *record, __u64 info)
+/* Where a signal comes with information, its ids are the receiver's view already. */
+static __always_inline void read_info(struct signal_record *record, __u64 info, __u64 receiver)
 {
 	struct sender_info *sender = (void *)record->info;
-	__u64 current = bpf_get_current_task();
 
 	if (info > SEND_SIG_PRIV) {
 		bpf_probe_read_kernel(record->info, sizeof(record->info), (void *)info);
@@ -71,26 +69,9 @@ static __always_inline void read_info(struct signal_record *record, __u64 info)
 	if (info == SEND_SIG_PRIV) {
 		sender->code = SI_KERNEL;
 	} else {
-		sender->pid = visible_id(FIELD64(current, task_leader));
-		sender->uid = FIELD32(FIELD64(current, task_cred), cred_uid);
+		sender->pid = pid_seen_by(receiver, bpf_get_current_task());
+		sender->uid = uid_seen_by(receiver, bpf_get_current_task());
 	}
-}
-
-/*
- * The other stop signals do not always stop a task. When one has, the task tells its parent, and
- * with --lossless the keeper too. The status is 0 once a wait has taken it.
- */
-static __always_inline void notice_stop(const struct signal_record *record, __u64 receiver)
-{
-	const struct sender_info *child = (void *)record->info;
-
-	if (record->signal != SIGCHLD || child->code != CLD_STOPPED || child->status < SIGTSTP || child->status > SIGTTOU)
-		return;
-	struct task_state *state = current_target();
-	struct status *now = get_status();
-
-	if (state && now && !(now->keeper && visible_id(receiver) == now->keeper))
-		send_stop(state, child->status);
 }
 
 SEC("tp_btf/signal_generate")
@@ -101,9 +82,6 @@ int sysbeam_send(__u64 *context)
 
 	if (record.signal == SIGKILL)
 		return 0;
-	read_info(&record, address_of((void *)context[1]));
-	notice_stop(&record, address_of((void *)context[2]));
-
 	__u64 task = address_of((void *)context[2]), group = FIELD64(task, task_signal);
 	bool is_dying = FIELD32(group, signal_flags) & SIGNAL_GROUP_EXIT;
 	bool kills = result == TRACE_SIGNAL_DELIVERED && FIELD32(group, signal_exit_code) == record.signal;
@@ -112,7 +90,9 @@ int sysbeam_send(__u64 *context)
 		return 0;
 	struct task_state *state = state_of((void *)context[2], task);
 
-	if (state && !(state->flags & TASK_BEFORE_EXEC) && is_target(state, task))
-		send_signal(&record, state, task);
+	if (!state || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
+		return 0;
+	read_info(&record, address_of((void *)context[1]), task);
+	send_signal(&record, state, task);
 	return 0;
 }

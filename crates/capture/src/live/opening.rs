@@ -81,7 +81,7 @@ fn open_ptrace(
     held: Option<Child>,
     first: &mut Vec<u8>,
 ) -> Result<Opened, Error> {
-    let filter = filter::for_plan(&plan, options).filter(|_| held.is_none());
+    let filter = filter::for_plan(&plan, options, held.is_some());
     let child = if held.is_some() { held } else { hold_command(options, filter.as_deref())? };
     let command = traced_command(options, child.as_ref());
     // Attached threads are recorded from the moment at which they are seized.

@@ -48,6 +48,8 @@ pub struct LiveOptions {
     pub kills_on_exit: bool,
     /// Hold threads back rather than lose their events.
     pub lossless: bool,
+    /// With ptrace, give the command a seccomp filter that stops it only at the selected calls.
+    pub uses_seccomp: bool,
     pub tampering: Tampering,
     /// What the user is told as the trace starts.
     pub notices: Vec<String>,
@@ -78,6 +80,7 @@ impl LiveOptions {
             on_signal: OnSignal::default(),
             kills_on_exit: false,
             lossless: false,
+            uses_seccomp: false,
             tampering: Tampering::default(),
             notices: Vec::new(),
         }

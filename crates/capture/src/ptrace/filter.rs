@@ -48,21 +48,37 @@ fn for_abi(plan: &Plan, abi_index: usize) -> Vec<sock_filter> {
     code
 }
 
-/// The filter for a plan, if it saves stops and is safe.
+/// Why this trace cannot have a filter.
 ///
 /// A filter stays for good and is inherited, so every descendant must be traced for as long as it
 /// lives. And a call that another filter refuses never gets to this one's stop.
-pub fn for_plan(plan: &Plan, options: &LiveOptions) -> Option<Vec<sock_filter>> {
-    let target = &options.target;
-    // A signal cannot be injected from the filter's stop.
-    let injects_signals =
-        options.tampering.injections.iter().any(|(_, injection)| injection.signal.is_some());
-    let is_whole_family = target.inherit && !target.attaches() && !target.detaches_at_exec;
-    let is_safe = is_whole_family
-        && target.command.as_ref()?.identity.is_none()
-        && status_field("self", "Seccomp")? == "0";
-    if !is_safe || injects_signals || plan.calls.iter().all(|call| call.flags & CALL_SELECTED != 0)
-    {
+fn obstacle(options: &LiveOptions, is_forked: bool) -> Option<&'static str> {
+    let (target, injections) = (&options.target, &options.tampering.injections);
+    let changes_user = target.command.as_ref().is_some_and(|command| command.identity.is_some());
+    let obstacles = [
+        (target.attaches(), "on a process that is already running"),
+        (!target.inherit || target.detaches_at_exec, "unless all children are followed to the end"),
+        (is_forked, "without --backend ptrace on this kernel"),
+        (changes_user, "on a command that runs as another user"),
+        (status_field("self", "Seccomp").as_deref() != Some("0"), "under another seccomp filter"),
+        // A signal cannot be injected from the filter's stop.
+        (injections.iter().any(|(_, it)| it.signal.is_some()), "when signals are injected"),
+    ];
+    obstacles.into_iter().find_map(|(holds, when)| holds.then_some(when))
+}
+
+/// The filter for a plan, if one was asked for, saves stops and is safe. It is too late for one
+/// if the command `is_forked` already.
+pub fn for_plan(
+    plan: &Plan,
+    options: &mut LiveOptions,
+    is_forked: bool,
+) -> Option<Vec<sock_filter>> {
+    if !options.uses_seccomp || plan.calls.iter().all(|call| call.flags & CALL_SELECTED != 0) {
+        return None;
+    }
+    if let Some(when) = obstacle(options, is_forked) {
+        options.notices.push(format!("--seccomp-bpf has no effect {when}, so every call stops"));
         return None;
     }
     let native = for_abi(plan, 0);

@@ -8,13 +8,15 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::socket::{
     AddressFamily, MsgFlags, Shutdown, SockFlag, SockType, recv, send, shutdown, socketpair,
 };
-use nix::unistd::{ForkResult, fork, setsid};
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use crate::Error;
 use crate::error::Failing;
@@ -23,13 +25,20 @@ use crate::error::Failing;
 pub const LARGEST_MESSAGE: usize = 64 * 1024;
 const TICK_MICROSECONDS: i64 = 20_000;
 const READY: &[u8] = b"ready";
+/// The last message of a keeper that outlives the trace. No record is so short.
+const STAYING: &[u8] = b"stays";
+/// How long the keeper's end is waited for: it may be stopped, or wait for a thread that is stuck.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 static HAS_TICKED: AtomicBool = AtomicBool::new(false);
 
-/// sysbeam's end of the line to the keeper.
+/// sysbeam's end of the line to the keeper. Dropping it dismisses the keeper, and reaps it.
 pub struct Keeper {
     pub pid: u32,
     socket: OwnedFd,
+    has_closed: bool,
+    /// Its work was cut short, as by SIGKILL.
+    pub has_died: bool,
 }
 
 /// The keeper's end.
@@ -100,28 +109,57 @@ impl Keeper {
             unsafe { libc::_exit(0) }
         };
         drop(theirs);
+        let keeper =
+            Keeper { pid: child.as_raw() as u32, socket, has_closed: false, has_died: false };
         let mut answer = vec![0; LARGEST_MESSAGE];
-        let length = retrying(|| recv(socket.as_raw_fd(), &mut answer, MsgFlags::empty()))
+        let length = retrying(|| recv(keeper.socket.as_raw_fd(), &mut answer, MsgFlags::empty()))
             .failing_to("start the ptrace process")?;
         match &answer[..length] {
-            READY => Ok(Keeper { pid: child.as_raw() as u32, socket }),
+            READY => Ok(keeper),
             message => Err(Error::Unsupported(String::from_utf8_lossy(message).into_owned())),
         }
     }
 
     /// Appends the next message. Returns its length: 0 once there are no more, None if none is ready.
-    pub fn receive(&self, into: &mut Vec<u8>) -> Option<usize> {
+    pub fn receive(&mut self, into: &mut Vec<u8>) -> Option<usize> {
         let start = into.len();
         into.resize(start + LARGEST_MESSAGE, 0);
         let received =
             retrying(|| recv(self.socket.as_raw_fd(), &mut into[start..], MsgFlags::MSG_DONTWAIT));
         into.truncate(start + received.unwrap_or(0));
-        if received == Err(Errno::EAGAIN) { None } else { Some(received.unwrap_or(0)) }
+        match &into[start..] {
+            _ if received == Err(Errno::EAGAIN) => return None,
+            STAYING => self.has_closed = true,
+            [] if !self.has_closed => self.reap(),
+            message => return Some(message.len()),
+        }
+        into.truncate(start);
+        Some(0)
+    }
+
+    /// An orphan would stay a zombie where process 1 reaps none, as in many containers.
+    fn reap(&mut self) {
+        let status = retrying(|| waitpid(Pid::from_raw(self.pid as i32), None));
+        self.has_died = status.is_ok_and(|status| !matches!(status, WaitStatus::Exited(_, 0)));
+        self.has_closed = true;
     }
 
     /// Asks the keeper to let the threads go. It closes the line when it has.
     pub fn dismiss(&self) {
         let _ = shutdown(self.socket.as_raw_fd(), Shutdown::Write);
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.dismiss();
+        let (deadline, mut unread) = (Instant::now() + PATIENCE, Vec::new());
+        while !self.has_closed && Instant::now() < deadline {
+            match self.receive(&mut unread) {
+                Some(_) => unread.clear(),
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
     }
 }
 
@@ -135,6 +173,11 @@ impl Line {
     /// Waits until there is room for the message. It is dropped if sysbeam has gone.
     pub fn send(&self, message: &[u8]) {
         let _ = retrying(|| send(self.0.as_raw_fd(), message, MsgFlags::MSG_NOSIGNAL));
+    }
+
+    /// Closes the line, and tells sysbeam not to wait for the keeper's end.
+    pub fn stay_behind(self) {
+        self.send(STAYING);
     }
 
     /// Whether the timer has ticked since this was last asked.

@@ -26,7 +26,10 @@ pub use self::tamper::{EntryTest, Injection, Occasions, Poke, Tampering};
 use self::tracer::{Parting, Tracer};
 use crate::feed::Feed;
 use crate::spool::Spool;
+use crate::start::write_notice;
 use crate::{Error, LiveOptions, Target};
+
+const KEEPER_DIED: &str = "the process trace-keeper was killed, so the trace ends here and may lack its last events; the program runs on untraced";
 
 /// The records that the keeper sends.
 pub(crate) struct PtraceFeed {
@@ -92,6 +95,9 @@ impl Feed for PtraceFeed {
             // With the spool full the line fills too, and the keeper waits with the threads: nothing is lost.
             let Some(mut chunk) = spool.open_chunk(insists) else { return false };
             let received = self.keeper.receive(&mut chunk);
+            if self.keeper.has_died {
+                write_notice(&mut chunk, KEEPER_DIED);
+            }
             spool.push(chunk);
             match received {
                 Some(length) => self.has_ended = length == 0,
@@ -121,7 +127,7 @@ pub(crate) fn start_holding(
     has_room: impl Fn() -> bool,
 ) -> Result<Keeper, Error> {
     let prepare = || {
-        seize_target(target, command, 0)
+        seize_target(target, command, libc::PTRACE_O_TRACESYSGOOD)
             .map_err(|refusal| format!("--lossless holds threads back with ptrace, but {refusal}"))
     };
     Keeper::start(prepare, |seized, line| holder::hold(seized, &line, has_room))

@@ -73,7 +73,8 @@ impl<'a> Tracer<'a> {
                 Ok(Some((tid, stop))) => self.handle(tid, stop),
                 Ok(None) => std::thread::sleep(DELAY_PRECISION),
                 Err(Errno::EINTR) => {}
-                Err(_) => break,
+                // No thread is left to let go.
+                Err(_) => return self.out.flush(),
             }
             if !self.delayed.is_empty() {
                 self.end_delays(now());
@@ -273,8 +274,8 @@ impl<'a> Tracer<'a> {
         self.end_delays(u64::MAX);
         let waiting: Vec<(Tid, Stop)> =
             self.newborn.drain(..).map(|(tid, _, stop)| (tid, stop)).collect();
-        if serves {
-            self.out.line = None;
+        if let Some(line) = self.out.line.take_if(|_| serves) {
+            line.stay_behind();
         }
         // A call whose result is still to be injected must not return what the skipped call does.
         let is_owed_result =

@@ -57,6 +57,10 @@ pub struct BufferArgs {
     /// How calls are captured; ptrace is slower, but needs no privilege and loses nothing [default: auto, BPF where it can be had]
     #[arg(long, value_name = "KIND")]
     backend: Option<BackendChoice>,
+
+    /// With ptrace, let the calls that are not selected pass at full speed, through a seccomp filter that the command keeps; BPF needs none
+    #[arg(long)]
+    seccomp_bpf: bool,
 }
 
 /// Enough for the forks, signals and exits that are all that is sent besides the counts.
@@ -73,6 +77,7 @@ impl BufferArgs {
     pub fn apply(&self, options: &mut LiveOptions) {
         options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
         (options.rings, options.lossless) = (self.rings, self.lossless);
+        options.uses_seccomp = self.seccomp_bpf;
         options.backend = match self.backend {
             None | Some(BackendChoice::Auto) => None,
             Some(BackendChoice::Bpf) => Some(Backend::Bpf),

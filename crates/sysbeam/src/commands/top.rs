@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use sysbeam_capture::{Live, LiveOptions, Source};
 use sysbeam_plan::{Capture, Counting, Naming, Plan, Selection};
@@ -64,6 +65,18 @@ fn show(source: &mut Live, top: &mut Top, mut terminal: Terminal) -> Result<bool
     Ok(has_quit)
 }
 
+/// Asks the command to end, and reaps it unless it takes its time.
+fn end_command(pid: u32) {
+    let (pid, deadline) = (Pid::from_raw(pid as i32), Instant::now() + Duration::from_secs(1));
+    let runs = || waitpid(pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive);
+    // Once it has been reaped, its id may be another's.
+    if runs() && kill(pid, Signal::SIGTERM).is_ok() {
+        while runs() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+}
+
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let args: TopArgs = cli::parse(arguments)?;
     let selection = match args.event.is_empty() {
@@ -92,7 +105,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let _ = std::io::stdout().write_all(top.into_totals().as_bytes());
     if has_quit {
         // Its output goes nowhere, so it would run on unnoticed.
-        let _ = command.map(|pid| kill(Pid::from_raw(pid as i32), Signal::SIGTERM));
+        command.into_iter().for_each(end_command);
         return Ok(ExitCode::SUCCESS);
     }
     let completion = Box::new(source).finish()?;

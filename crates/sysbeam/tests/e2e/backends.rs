@@ -106,18 +106,47 @@ fn filters_summaries_and_recording_work_on_ptrace() {
 }
 
 #[test]
-fn a_selection_uses_a_seccomp_filter_where_that_is_safe() {
+fn a_seccomp_filter_is_used_only_on_demand_and_where_that_is_safe() {
     let mode = |options: &[&str]| {
         sysbeam(&["--backend", "ptrace"])
             .args(options)
             .args(["grep", "^Seccomp:", "/proc/self/status"])
             .succeed()
     };
-    let filtered = mode(&["-e", "openat"]);
+    let filtered = mode(&["--seccomp-bpf", "-e", "openat"]);
     assert_eq!(filtered.stdout, "Seccomp:\t2\n");
     assert_lines(&filtered.stderr, &[r#"openat\(.*"/proc/self/status".* = 3$"#]);
-    assert_eq!(mode(&[]).stdout, "Seccomp:\t0\n");
-    assert_eq!(mode(&["-e", "openat", "--no-inherit"]).stdout, "Seccomp:\t0\n");
+    assert_eq!(mode(&["-e", "openat"]).stdout, "Seccomp:\t0\n");
+    assert_eq!(mode(&["--seccomp-bpf"]).stdout, "Seccomp:\t0\n");
+    let unsafe_here = mode(&["--seccomp-bpf", "-e", "openat", "--no-inherit"]);
+    assert_eq!(unsafe_here.stdout, "Seccomp:\t0\n");
+    assert_eq!(unsafe_here.stderr.matches("--seccomp-bpf has no effect unless all").count(), 1);
+}
+
+#[test]
+fn no_process_is_left_to_an_init_that_reaps_none() {
+    let init = r#"import os, shlex, subprocess, sys
+for words in sys.argv[2:]:
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b'q')
+    idle = subprocess.Popen(['sleep', '1000'])
+    words = shlex.split(words.replace('IDLE', str(idle.pid)))
+    status = subprocess.run([sys.argv[1], *words], stdin=terminal, stdout=terminal).returncode
+    idle.kill(), idle.wait()
+    print(status, [open(f'/proc/{id}/comm').read() for id in os.listdir('/proc') if id.isdigit() and id != '1'])"#;
+    let traces = [
+        "--backend ptrace true",
+        "--backend ptrace --seccomp-bpf -e openat true",
+        "--backend ptrace -p IDLE true",
+        "--lossless true",
+        "--lossless -p IDLE true",
+        "strace --kill-on-exit true",
+        "strace --kill-on-exit --backend ptrace true",
+        "top sleep 1000",
+    ];
+    let mut python = command("unshare", &["-pf", "--mount-proc", "/usr/bin/python3", "-c", init]);
+    let ran = python.arg(crate::support::SYSBEAM).args(traces).succeed();
+    assert_eq!(ran.stdout, "0 []\n".repeat(traces.len()), "{}", ran.stderr);
 }
 
 /// Starts a traced shell that says its pid, and goes on once the file `go` exists.
@@ -132,9 +161,11 @@ fn waiting_shell(options: &[&str], folder: &tempfile::TempDir) -> (Running, Stri
 
 #[test]
 fn the_command_runs_on_however_sysbeam_ends() {
-    for options in
-        [&["--backend", "ptrace"][..], &["--backend", "ptrace", "-e", "openat"], &["--lossless"]]
-    {
+    for options in [
+        &["--backend", "ptrace"][..],
+        &["--backend", "ptrace", "--seccomp-bpf", "-e", "openat"],
+        &["--lossless"],
+    ] {
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
             let folder = tempfile::tempdir().unwrap();
             let (mut tracer, pid) = waiting_shell(options, &folder);
@@ -152,6 +183,13 @@ fn the_command_runs_on_however_sysbeam_ends() {
             });
         }
     }
+}
+
+#[test]
+fn a_trace_that_ends_since_the_keeper_was_killed_says_so() {
+    let script = "kill -KILL $(awk '/^TracerPid/ { print $2 }' /proc/$$/status); echo ran on";
+    let ran = sysbeam(&["--backend", "ptrace", "sh", "-c", script]).succeed();
+    assert_lines(&(ran.stderr + &ran.stdout), &["^sysbeam: .*trace-keeper was killed", "^ran on$"]);
 }
 
 #[test]

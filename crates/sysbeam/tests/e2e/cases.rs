@@ -82,6 +82,7 @@ const CASES: &[Case] = &[
         "strace -v -s 20000 ./long_args",
         &[r#"^execve\("/bin/true", \["a0", "", "b+ARGEND", "a3", .*"a299"\], \["#],
     ),
+    case("strace ./memfd_exec", &[r#"^execveat\(\d+, "", \["copy", "second"\], .*\) = 0$"#]),
     case(
         "strace ./new_syscalls",
         &[
@@ -110,6 +111,14 @@ const CASES: &[Case] = &[
         "trace --json ./odd_bytes",
         &[r#""comm":\{"base64":"bv8KKSB4"\}.*"filename":"café""#, r#""buf":"a\\u0000b\\u0000c""#],
     ),
+    case("trace -e getppid ./own_seccomp", &["^child errno 0, strict errno 0$"]),
+    Case {
+        never: &["SIGURG", "SIGWINCH", "SIGSTOP"],
+        ..case(
+            "trace --lossless -m 64K -e write ./pending_sigcont one 1000",
+            &["--- SIGCONT ", "^handled 1, others 0$"],
+        )
+    },
     Case {
         never: &[r"pid_ns/[12] "],
         ..case(
@@ -130,6 +139,7 @@ const CASES: &[Case] = &[
     ),
     case("strace ./seccomp_errno", &[r#"^chdir\("seccomp-marker"\) += -1 EPERM"#]),
     case("trace -e chdir ./seccomp_errno", &[r#"chdir\(filename: "seccomp-marker"\) = -1 EPERM"#]),
+    case("strace -f -e none ./sender_ids", SENDER_IDS),
     Case {
         status: 128 + 13,
         ..case(
@@ -140,6 +150,13 @@ const CASES: &[Case] = &[
                 r"killed by SIGPIPE",
                 r"^SIGPIPE default, extra fds",
             ],
+        )
+    },
+    Case {
+        never: &["stopped by SIGTT"],
+        ..case(
+            "strace -f -e none ./terminal_stops",
+            &["--- SIGTTIN ", "--- SIGTTOU ", "--- SIGTSTP ", "--- stopped by SIGTSTP ---"],
         )
     },
     Case {
@@ -169,6 +186,27 @@ const CASES: &[Case] = &[
     ),
 ];
 
+const SENDER_IDS: &[&str] = &[
+    r"SIGUSR1, si_code=SI_USER, si_pid=0, si_uid=65534\}",
+    r"SIGUSR2, si_code=SI_USER, si_pid=0, si_uid=65534\}",
+    r"SIGUSR1, si_code=SI_USER, si_pid=0, si_uid=1234\}",
+    r"SIGUSR2, si_code=SI_USER, si_pid=0, si_uid=1234\}",
+    r"SIGUSR1, si_code=SI_USER, si_pid=2, si_uid=1234\}",
+    r"SIGUSR2, si_code=SI_USER, si_pid=2, si_uid=1234\}",
+    r"SIGUSR1, si_code=SI_TKILL, si_pid=2, si_uid=1234\}",
+    r"SIGUSR2, si_code=SI_TKILL, si_pid=2, si_uid=1234\}",
+    r"SIGUSR1, si_code=SI_QUEUE, si_pid=2, si_uid=1234, si_int=7",
+    r"SIGUSR2, si_code=SI_QUEUE, si_pid=2, si_uid=1234, si_int=7",
+    r"SIGCHLD, si_code=CLD_EXITED, si_pid=2, si_uid=1234,",
+    r"SIGPIPE, si_code=SI_USER, si_pid=1, si_uid=1234\}",
+    r"SIGTERM, si_code=SI_USER, si_pid=1, si_uid=1234\}",
+    "^pid 0 uid 65534$",
+    "^pid 0 uid 1234$",
+    "^pid 2 uid 1234$",
+    "^pid 2 uid 1234$",
+    "^pid 2 uid 1234$",
+];
+
 const EDGES: &[&str] = &[
     r#"^access\("ends-at-edge", F_OK\)"#,
     r#"^access\("crosses-pages", F_OK\)"#,
@@ -188,6 +226,22 @@ until [ "$(cat /proc/$hung/task/*/stat | grep -c ') S')" = 3 ]; do sleep 0.1; do
 $AS ./sysbeam trace $SOURCE -o attach.txt -p $hung & tracer=$!
 until [ "$(grep -cs '\.\.\.$' attach.txt)" = 3 ]; do kill -0 $tracer; sleep 0.1; done
 kill -KILL $hung; wait $tracer
+"#;
+
+/// Attaches to a process that a signal has stopped in its sleep, and has that go on.
+const STOPPED: &str = r#"
+for also in '' --lossless; do
+    $AS sleep 1000 & stopped=$!
+    until grep -q '(sleep) S' /proc/$stopped/stat && grep -q sleep /proc/$stopped/wchan; do sleep 0.05; done
+    kill -STOP $stopped
+    until grep -q ') T' /proc/$stopped/stat; do sleep 0.05; done
+    $AS ./sysbeam strace $SOURCE $also -o stopped$also.txt -p $stopped & tracer=$!
+    until [ -s stopped$also.txt ]; do kill -0 $tracer; sleep 0.05; done
+    grep -q ') [Tt]' /proc/$stopped/stat
+    kill -CONT $stopped
+    until grep -q restart_syscall stopped$also.txt; do kill -0 $tracer; sleep 0.05; done
+    kill -KILL $stopped; wait $tracer
+done
 "#;
 
 /// A guest's folder with every program, and the script that runs the cases in it.
@@ -216,6 +270,7 @@ fn prepare() -> (Guest, String) {
         guest,
         script
             + ATTACH
+            + STOPPED
             + "unshare -pf --mount-proc $AS ./sysbeam $SOURCE -o inside.txt sh -c '/bin/true; :'",
     )
 }
@@ -235,6 +290,11 @@ fn check(guest: &Guest, left_out: &[&str]) {
     let waiting = guest.read("attach.txt");
     assert_lines(&waiting, &[r"futex\(.* \.\.\.$", r"futex\(.* \.\.\.$", r"killed by SIGKILL"]);
     assert_lines(&waiting, &[r"read\(fd: \d+<pipe:\[\d+\]>, buf: 0x\w+, count: 1\) \.\.\.$"]);
+    for stopped in ["stopped.txt", "stopped--lossless.txt"].map(|name| guest.read(name)) {
+        let lines = ["^--- stopped by SIGSTOP ---$", "^--- SIGCONT ", "^restart_syscall", "killed"];
+        assert_lines(&stopped, &lines);
+        assert_eq!(stopped.lines().count(), lines.len(), "{stopped}");
+    }
     assert_lines(
         &guest.read("inside.txt"),
         &[r" sh/\d .*execve", r" true/\d \+\+\+ exited with 0", r" sh/\d \+\+\+ exited"],

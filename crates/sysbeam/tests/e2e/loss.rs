@@ -2,10 +2,16 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::process::Stdio;
 
+use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::Mode;
+use nix::unistd::Pid;
+use sysbeam_capture::procfs::status_field;
 
-use crate::support::{Ran, Run, Running, Trace, assert_lines, has_line, program, sysbeam};
+use crate::support::{
+    Ran, Run, Running, Trace, assert_lines, has_line, program, sysbeam, wait_until,
+};
 
 /// Runs a script whose trace nothing reads until the script has ended.
 pub fn with_stalled_output(options: &[&str], script: &str) -> (Ran, String) {
@@ -102,9 +108,69 @@ fn lossless_and_ptrace_deliver_every_call_and_disturb_none() {
 fn no_thread_stays_held_when_sysbeam_is_killed() {
     for source in ["--lossless", "--backend=ptrace"] {
         let (tracer, _reader) = held_back(source, "5000");
-        tracer.signal(nix::sys::signal::Signal::SIGKILL);
-        crate::support::wait_until("the program to end", || tracer.stdout().ends_with('\n'));
+        tracer.signal(Signal::SIGKILL);
+        wait_until("the program to end", || tracer.stdout().ends_with('\n'));
         assert_eq!(tracer.stdout(), "0 disturbances\n");
+    }
+}
+
+/// Starts `pending_sigcont` with more to write than the buffers hold, and with an output that
+/// nothing reads yet. Returns the program's id too.
+fn start_pending_sigcont(blocked: &str, input: Stdio) -> (Running, File, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
+    let mut tracer = sysbeam(&TINY)
+        .args(["--lossless", "--json", "--string-limit", "4096", "-e", "write", "-o"])
+        .arg(&pipe)
+        .args([&program("pending_sigcont"), blocked, "6000"])
+        .stdin(input)
+        .start();
+    let reader = File::open(pipe).unwrap();
+    tracer.wait_for("\n");
+    let pid = tracer.stdout().lines().next().unwrap().to_owned();
+    (tracer, reader, pid)
+}
+
+fn wait_for_hold(pid: &str) {
+    wait_until("a hold", || {
+        let switches = || status_field(pid, "voluntary_ctxt_switches").expect("it was not held");
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        status_field(pid, "State").unwrap().starts_with('t') && switches() == before
+    });
+}
+
+#[test]
+fn a_hold_spares_a_pending_sigcont_whatever_else_is_blocked() {
+    for blocked in ["one", "most", "threaded", "all", "late"] {
+        let (mut tracer, reader, pid) = start_pending_sigcont(blocked, Stdio::null());
+        wait_for_hold(&pid);
+        let text = std::io::read_to_string(reader).unwrap();
+        let printed = tracer.finish().with_status(0).stdout;
+        assert_eq!(printed, format!("{pid}\nhandled 1, others 0\n"), "{blocked}");
+        assert!(text.lines().last().unwrap().contains(r#""lost":0"#), "{blocked}");
+        assert_eq!(text.matches(r#""type":"signal""#).count(), 1, "{blocked}");
+    }
+}
+
+#[test]
+fn signals_that_stop_and_continue_all_arrive_among_holds() {
+    let options = ["--lossless", "--fail-on-loss", "-e", "getppid", "-o", "/dev/null"];
+    sysbeam(&TINY).args(options).arg(program("stop_and_go")).succeed();
+}
+
+#[test]
+fn a_hold_that_a_killed_keeper_has_not_seen_does_nothing() {
+    for blocked in ["one", "threaded"] {
+        let (input, gate) = std::io::pipe().unwrap();
+        let (tracer, _reader, pid) = start_pending_sigcont(blocked, input.into());
+        let keeper = Pid::from_raw(status_field(&pid, "TracerPid").unwrap().parse().unwrap());
+        kill(keeper, Signal::SIGSTOP).unwrap();
+        drop(gate);
+        wait_for_hold(&pid);
+        kill(keeper, Signal::SIGKILL).unwrap();
+        wait_until("the program to end", || tracer.stdout().ends_with("handled 1, others 0\n"));
     }
 }
 

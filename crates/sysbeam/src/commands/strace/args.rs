@@ -144,10 +144,6 @@ pub struct TargetArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub syscall_limit: Option<u64>,
 
-    /// Not needed: calls are always selected in the kernel
-    #[arg(long)]
-    _seccomp_bpf: bool,
-
     /// Read a recording in place of tracing; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "detach_on", "daemon_count", "daemonize", "interruptible", "kill_on_exit", "env", "user", "argv0", "BufferArgs", "TamperArgs"])]
     pub input: Option<PathBuf>,
