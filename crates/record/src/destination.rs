@@ -1,15 +1,15 @@
 //! The files of a recording: making them, and putting them in their places.
 
 use std::collections::VecDeque;
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use sysbeam_capture::{IfExists, OutputPlace};
 use sysbeam_perfdata::Container;
 
 use crate::options::Switch;
@@ -20,16 +20,10 @@ pub struct Destination {
     pub(crate) options: RecordingOptions,
     /// Standard output, a named pipe or a device, until it is taken.
     stream: Option<File>,
-    /// The files of `--switch-output` that are kept, oldest first.
-    finished: VecDeque<PathBuf>,
+    /// The suffixes of the files of `--switch-output` that are kept, oldest first.
+    finished: VecDeque<String>,
     last_stamp: u64,
     switch_signal: Option<SignalFd>,
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 impl Destination {
@@ -38,7 +32,9 @@ impl Destination {
     pub fn new(options: &RecordingOptions) -> Result<Destination> {
         let path = &options.output;
         let is_stdout = path == Path::new("-");
-        let is_stream = is_stdout || path.metadata().is_ok_and(|file| !file.is_file());
+        // A link to anything but a stream is not followed: like a file, it is renamed.
+        let place = OutputPlace::behind(path).ok().filter(|it| !is_stdout && it.is_stream());
+        let is_stream = is_stdout || place.is_some();
         if is_stream && options.switch_output.is_some() {
             bail!("--switch-output needs a regular file, which {} is not", path.display());
         }
@@ -50,9 +46,8 @@ impl Destination {
             nix::unistd::dup2_stdout(io::stderr())?;
             Some(stdout.into())
         } else {
-            let open = || OpenOptions::new().write(true).open(path);
-            is_stream
-                .then(open)
+            place
+                .map(|place| place.open(IfExists::Empty))
                 .transpose()
                 .with_context(|| format!("cannot write {}", path.display()))?
         };
@@ -94,35 +89,34 @@ impl Destination {
         if let Some(stream) = self.stream.take() {
             return Ok((stream, Container::Pipe));
         }
-        let path = &self.options.output;
-        if path.symlink_metadata().is_ok() {
-            let old = with_suffix(path, ".old");
-            fs::rename(path, &old)
-                .with_context(|| format!("cannot keep {} as {}", path.display(), old.display()))?;
+        let name = self.name();
+        let cannot_create = || format!("cannot create {name} (choose another with -o)");
+        let place = OutputPlace::of(&self.options.output).with_context(cannot_create)?;
+        if place.exists() {
+            place
+                .rename_with(".old")
+                .with_context(|| format!("cannot keep {name} as {name}.old"))?;
         }
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
-        let file = file.with_context(|| {
-            format!("cannot create {} (choose another with -o)", path.display())
-        })?;
-        Ok((file, Container::File))
+        Ok((place.open(IfExists::Fail).with_context(cannot_create)?, Container::File))
     }
 
     /// Gives a finished file its final name, which it returns.
     pub(crate) fn put_away(&mut self) -> Result<String> {
-        let path = &self.options.output;
+        let name = self.name();
         if self.options.switch_output.is_none() {
-            return Ok(self.name());
+            return Ok(name);
         }
         self.last_stamp = (self.last_stamp + 1).max(host::wall_time() / 10_000_000);
-        let name = with_suffix(path, &stamp(self.last_stamp));
-        fs::rename(path, &name)
-            .with_context(|| format!("cannot rename {} to {}", path.display(), name.display()))?;
-        self.finished.push_back(name.clone());
+        let suffix = stamp(self.last_stamp);
+        let place = OutputPlace::of(&self.options.output)
+            .and_then(|place| place.rename_with(&suffix).map(|()| place))
+            .with_context(|| format!("cannot rename {name} to {name}{suffix}"))?;
+        self.finished.push_back(suffix.clone());
         if self.options.switch_max_files.is_some_and(|most| self.finished.len() > most as usize) {
             // Someone may well have moved it away already.
-            self.finished.pop_front().map(fs::remove_file);
+            self.finished.pop_front().map(|oldest| place.remove_with(&oldest));
         }
-        Ok(name.display().to_string())
+        Ok(name + &suffix)
     }
 }
 

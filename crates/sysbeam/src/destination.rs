@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use sysbeam_capture::Output;
+use sysbeam_capture::{IfExists, Output, open_output};
 
 use crate::failure::Failure;
 
@@ -32,7 +32,7 @@ impl Destination {
                 "standard output".into(),
                 io::stdout().as_fd().try_clone_to_owned().map(File::from),
             ),
-            Some(path) => (path.display().to_string(), File::create(path)),
+            Some(path) => (path.display().to_string(), open_output(path, IfExists::Empty)),
         };
         match file {
             Ok(file) => Ok(Destination {
@@ -52,9 +52,10 @@ impl Destination {
         Destination { file, name, written: None, is_binary: false }
     }
 
-    /// The file once more, if it holds only the trace.
+    /// The file once more, if it is a regular one that holds only the trace.
     pub fn own_file(&self) -> Option<File> {
-        self.written.and_then(|_| self.file.try_clone().ok())
+        let is_regular = self.file.metadata().is_ok_and(|status| status.is_file());
+        self.written.filter(|_| is_regular).and_then(|_| self.file.try_clone().ok())
     }
 
     pub fn is_standard_error(&self) -> bool {

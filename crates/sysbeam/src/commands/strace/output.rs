@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use nix::unistd::{AccessFlags, eaccess};
+use sysbeam_capture::{IfExists, OutputPlace, open_output};
 use sysbeam_render::Buffer;
 
 use super::args::{FileArgs, StraceArgs};
@@ -76,13 +75,13 @@ impl StraceArgs {
             Some(path) if self.writes_separately() => {
                 let sample =
                     PathBuf::from(OsString::from_iter([path.as_os_str(), ".PID".as_ref()]));
-                let folder = Path::new(".").join(sample.parent().unwrap_or(&sample));
-                eaccess(&folder, AccessFlags::W_OK)
-                    .map_err(|cause| cannot_write(&sample, cause.desc()))?;
+                OutputPlace::of(&sample)
+                    .and_then(|place| place.check_folder())
+                    .map_err(|cause| cannot_write(&sample, cause))?;
                 Place::PerThread { prefix: path.into(), appends }
             }
             Some(path) if appends => {
-                let file = File::options().append(true).create(true).open(path);
+                let file = open_output(path, IfExists::Append);
                 Place::One(Destination::of(
                     file.map_err(|cause| cannot_write(path, cause))?,
                     path.display().to_string(),
@@ -104,7 +103,7 @@ struct ThreadFile {
 impl Write for ThreadFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.flush()?;
-        File::options().append(true).create(true).open(&self.path)?.write(bytes)
+        open_output(self.path.as_ref(), IfExists::Append)?.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -119,7 +118,8 @@ pub fn thread_files(prefix: OsString, appends: bool) -> impl FnMut(u32) -> Buffe
         let mut path = prefix.clone();
         path.push(format!(".{tid}"));
         let replaces = seen.insert(tid) && !appends;
-        let error = File::options().write(true).create(true).truncate(replaces).open(&path).err();
+        let if_exists = if replaces { IfExists::Empty } else { IfExists::Append };
+        let error = open_output(path.as_ref(), if_exists).err();
         Buffer::new(Box::new(ThreadFile { path, error }))
     }
 }
