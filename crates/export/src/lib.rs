@@ -2,10 +2,11 @@
 //!
 //! Both are writers that the JSON sink writes to, so whatever JSON shows, they show alike.
 
+mod group;
 mod json;
 mod perfetto;
 mod protobuf;
-mod salvage;
+mod store;
 mod table;
 
 use std::fs::File;
@@ -75,6 +76,19 @@ impl<F: Format> Drop for Converter<F> {
     }
 }
 
+/// An output that could not be begun. Its first write says why.
+struct Failed(Option<io::Error>);
+
+impl Write for Failed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.flush().map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.take().map_or(Ok(()), Err)
+    }
+}
+
 /// A writer of whole JSON lines that makes a Perfetto trace in `out`.
 pub fn perfetto(out: Box<dyn Write + Send>) -> Box<dyn Write> {
     Box::new(Converter { format: Some(perfetto::Timeline::new(out)) })
@@ -85,7 +99,10 @@ pub fn parquet(out: Box<dyn Write + Send>) -> Box<dyn Write> {
     parquet_in_file(out, None)
 }
 
-/// Like [`parquet`]. If `out` writes to `file` from its start, that stays readable when a write fails.
+/// Like [`parquet`]. An empty regular `file` takes the place of `out`, and is a whole table at all times.
 pub fn parquet_in_file(out: Box<dyn Write + Send>, file: Option<File>) -> Box<dyn Write> {
-    Box::new(Converter { format: Some(table::Table::new(out, file)) })
+    match table::Table::new(out, file) {
+        Ok(table) => Box::new(Converter { format: Some(table) }),
+        Err(cause) => Box::new(Failed(Some(cause))),
+    }
 }

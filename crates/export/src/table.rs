@@ -3,22 +3,27 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use parquet::basic::Compression;
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::{ParquetError, Result};
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::SerializedColumnWriter;
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::TypePtr;
 
 use crate::Format;
+use crate::group::Group;
 use crate::json::{self, Line};
-use crate::salvage::Salvage;
+use crate::store::{Store, Stream};
 
 /// A row group is held in memory until it has so many rows, or bytes of text.
 const GROUP_ROWS: usize = 1 << 16;
 const GROUP_BYTES: usize = 32 << 20;
+/// How long rows wait for the file, unless saving would then take more than its share of the time.
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+const SAVING_SHARE: u32 = 20;
+/// A group that is not full yet lies in the file in at most so many pieces.
+const MOST_PIECES: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -91,6 +96,20 @@ impl Column {
         self.levels.push(1);
     }
 
+    /// Writes the rows from `first` on.
+    fn write(&self, first: usize, out: &mut SerializedColumnWriter) -> Result<usize> {
+        let (earlier, levels) = self.levels.split_at(first);
+        let (skipped, levels) = (earlier.iter().filter(|&&it| it != 0).count(), Some(levels));
+        match self.kind {
+            Kind::Number | Kind::Time => {
+                out.typed::<Int64Type>().write_batch(&self.numbers[skipped..], levels, None)
+            }
+            Kind::Text | Kind::Json => {
+                out.typed::<ByteArrayType>().write_batch(&self.texts[skipped..], levels, None)
+            }
+        }
+    }
+
     /// None if the value is not of the column's kind.
     fn add(&mut self, value: &str) -> Option<()> {
         match self.kind {
@@ -102,18 +121,36 @@ impl Column {
     }
 }
 
-type Output = Box<dyn Write + Send>;
+/// A file that is brought up to date as the trace goes.
+struct Saved {
+    store: Store,
+    /// How many of its groups are full. The rest are pieces of the next, which will replace them.
+    full_groups: usize,
+    /// The rows that those pieces have.
+    rows_in_pieces: usize,
+    /// Full groups that are not in it yet.
+    waiting: Vec<Group>,
+    next_save: Instant,
+}
+
+enum Output {
+    File(Saved),
+    Stream(Stream),
+}
 
 pub struct Table {
-    /// The output, until the first row group is written.
-    unopened: Option<Output>,
-    writer: Option<SerializedFileWriter<Output>>,
-    salvage: Option<Salvage>,
-    columns: Vec<Column>,
-    rows: usize,
-    bytes: usize,
+    output: Output,
+    rows: Rows,
     host: String,
     start: Option<i64>,
+}
+
+/// The rows since the last full group.
+struct Rows {
+    schema: TypePtr,
+    columns: Vec<Column>,
+    count: usize,
+    bytes: usize,
 }
 
 /// The system's own error, where that is the cause.
@@ -124,68 +161,89 @@ fn cause_of(error: ParquetError) -> io::Error {
     }
 }
 
-impl Table {
-    pub fn new(out: Output, file: Option<File>) -> Table {
+impl Rows {
+    fn new() -> Result<Rows> {
         let column =
             |(name, kind)| Column { name, kind, levels: vec![], numbers: vec![], texts: vec![] };
-        let columns = COLUMNS.map(column).into();
-        Table {
-            unopened: Some(out),
-            writer: None,
-            salvage: file.map(Salvage::new),
-            columns,
-            rows: 0,
-            bytes: 0,
-            host: String::new(),
-            start: None,
-        }
+        let columns: Vec<_> = COLUMNS.map(column).into();
+        let declared: String = columns.iter().map(Column::declaration).collect();
+        let schema = Arc::new(parse_message_type(&format!("message sysbeam {{ {declared} }}"))?);
+        Ok(Rows { schema, columns, count: 0, bytes: 0 })
     }
 
-    fn schema(&self) -> Result<TypePtr> {
-        let columns: String = self.columns.iter().map(Column::declaration).collect();
-        parse_message_type(&format!("message sysbeam {{ {columns} }}")).map(Arc::new)
+    /// The group of the rows from `first` on, if there are any.
+    fn encode(&self, first: usize) -> Result<Option<Group>> {
+        let encode = || {
+            Group::encode(&self.schema, |group| {
+                for column in &self.columns {
+                    let Some(mut out) = group.next_column()? else { break };
+                    column.write(first, &mut out)?;
+                    out.close()?;
+                }
+                Ok(())
+            })
+        };
+        (first < self.count).then(encode).transpose()
     }
 
-    /// Leaves the file readable, if it can.
-    fn fail(&mut self, error: ParquetError) -> io::Error {
-        self.salvage.iter_mut().for_each(Salvage::note_failure);
-        // As it is dropped, its buffer tries to write once more.
-        self.writer = None;
-        if let (Some(salvage), Ok(schema)) = (self.salvage.take(), self.schema()) {
-            salvage.finish(&schema);
-        }
-        cause_of(error)
-    }
-
-    fn write_group(&mut self) -> Result<()> {
-        if let Some(out) = self.unopened.take() {
-            let properties =
-                WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-            self.writer =
-                Some(SerializedFileWriter::new(out, self.schema()?, Arc::new(properties))?);
-        }
-        let Some(writer) = self.writer.as_mut().filter(|_| self.rows > 0) else { return Ok(()) };
-        let mut group = writer.next_row_group()?;
+    fn take(&mut self) -> Result<Option<Group>> {
+        let group = self.encode(0)?;
         for column in &mut self.columns {
-            let Some(mut out) = group.next_column()? else { break };
-            let levels = Some(&column.levels[..]);
-            match column.kind {
-                Kind::Number | Kind::Time => {
-                    out.typed::<Int64Type>().write_batch(&column.numbers, levels, None)
-                }
-                Kind::Text | Kind::Json => {
-                    out.typed::<ByteArrayType>().write_batch(&column.texts, levels, None)
-                }
-            }?;
-            out.close()?;
             column.levels.clear();
             column.numbers.clear();
             column.texts.clear();
         }
-        (self.rows, self.bytes) = (0, 0);
-        let group = group.close()?;
-        if let Some(salvage) = &mut self.salvage {
-            salvage.note_group(&group, writer.bytes_written() as u64);
+        (self.count, self.bytes) = (0, 0);
+        Ok(group)
+    }
+}
+
+impl Saved {
+    fn is_due(&self, rows: &Rows) -> bool {
+        let has_news = !self.waiting.is_empty() || rows.count > self.rows_in_pieces;
+        let held: usize = self.waiting.iter().map(|group| group.bytes.len()).sum();
+        has_news && (Instant::now() >= self.next_save || held >= GROUP_BYTES)
+    }
+
+    fn save(&mut self, rows: &Rows) -> Result<()> {
+        let mut new = std::mem::take(&mut self.waiting);
+        let adds_piece = new.is_empty() && self.store.groups() - self.full_groups < MOST_PIECES;
+        let (kept, first_row) = match adds_piece {
+            true => (self.store.groups(), self.rows_in_pieces),
+            false => (self.full_groups, 0),
+        };
+        (self.full_groups, self.rows_in_pieces) = (self.full_groups + new.len(), rows.count);
+        new.extend(rows.encode(first_row)?);
+        let began = Instant::now();
+        self.store.replace(kept, &new)?;
+        // Each save writes the whole index, which grows with the file.
+        self.next_save = began + SAVE_EVERY.max(began.elapsed() * SAVING_SHARE);
+        Ok(())
+    }
+}
+
+impl Table {
+    /// The table goes to `file` if there is one, and otherwise to `out`.
+    pub fn new(out: Box<dyn Write + Send>, file: Option<File>) -> io::Result<Table> {
+        let rows = Rows::new().map_err(cause_of)?;
+        let output = match file {
+            Some(file) => Output::File(Saved {
+                store: Store::new(Box::new(file), rows.schema.clone()).map_err(cause_of)?,
+                full_groups: 0,
+                rows_in_pieces: 0,
+                waiting: Vec::new(),
+                next_save: Instant::now(),
+            }),
+            None => Output::Stream(Stream::new(out, rows.schema.clone()).map_err(cause_of)?),
+        };
+        Ok(Table { output, rows, host: String::new(), start: None })
+    }
+
+    fn end_group(&mut self) -> Result<()> {
+        let Some(group) = self.rows.take()? else { return Ok(()) };
+        match &mut self.output {
+            Output::File(file) => file.waiting.push(group),
+            Output::Stream(stream) => stream.add(&group)?,
         }
         Ok(())
     }
@@ -199,13 +257,13 @@ impl Format for Table {
                 (line.text("host").unwrap_or_default().into(), line.start_time());
         }
         let Some(([host, time, unix_time, other], members)) =
-            self.columns.split_first_chunk_mut::<DERIVED>()
+            self.rows.columns.split_first_chunk_mut::<DERIVED>()
         else {
             return Ok(());
         };
         let mut rest = String::new();
         for &(key, value) in &line.0 {
-            self.bytes += value.len();
+            self.rows.bytes += value.len();
             if members.iter_mut().find(|it| it.name == key).and_then(|it| it.add(value)).is_none() {
                 rest.extend([if rest.is_empty() { "{\"" } else { ",\"" }, key, "\":", value]);
             }
@@ -221,21 +279,30 @@ impl Format for Table {
             time.add_number(nanos.div_euclid(1000));
             unix_time.add_number(nanos);
         }
-        self.rows += 1;
-        self.columns.iter_mut().for_each(|column| column.levels.resize(self.rows, 0));
-        if self.rows >= GROUP_ROWS || self.bytes >= GROUP_BYTES {
-            self.write_group().map_err(|error| self.fail(error))?;
+        let rows = &mut self.rows;
+        rows.count += 1;
+        rows.columns.iter_mut().for_each(|column| column.levels.resize(rows.count, 0));
+        if rows.count >= GROUP_ROWS || rows.bytes >= GROUP_BYTES {
+            self.end_group().map_err(cause_of)?;
+            self.flush()?;
         }
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        match &mut self.output {
+            Output::File(file) if file.is_due(&self.rows) => {
+                file.save(&self.rows).map_err(cause_of)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.write_group()
-            .and_then(|()| self.writer.iter_mut().try_for_each(|writer| writer.finish().map(drop)))
-            .map_err(|error| self.fail(error))
+        let ended = self.end_group().and_then(|()| match &mut self.output {
+            Output::File(file) => file.save(&self.rows),
+            Output::Stream(stream) => stream.finish(),
+        });
+        ended.map_err(cause_of)
     }
 }

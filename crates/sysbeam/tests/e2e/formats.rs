@@ -158,6 +158,28 @@ fn a_long_trace_has_several_row_groups_and_a_cut_one_is_still_a_table() {
 }
 
 #[test]
+fn a_table_outlives_sigkill_with_the_rows_of_an_idle_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "test -e /no/first; sleep 0.2; test -e /no/last; exec sleep 1000";
+    let mut tracer = sysbeam(&["--format", "parquet", "-o", "t.parquet", "sh", "-c", script])
+        .current_dir(&folder)
+        .start();
+    let has_last = || {
+        let file = std::fs::read(folder.path().join("t.parquet")).unwrap_or_default();
+        let sql = "select count(*) from 'copy.parquet' where (args->>'filename') = '/no/last'";
+        let is_whole = file.ends_with(b"PAR1")
+            && file == std::fs::read(folder.path().join("t.parquet")).unwrap();
+        std::fs::write(folder.path().join("copy.parquet"), file).unwrap();
+        is_whole && query(folder.path(), sql) == json!([[1]])
+    };
+    wait_until("the last call's row", has_last);
+    tracer.signal(nix::sys::signal::Signal::SIGKILL);
+    tracer.finish();
+    let sql = "select args->>'filename' from 't.parquet' where (args->>'filename') like '/no/%' or type = 'end'";
+    assert_eq!(query(folder.path(), sql), json!([["/no/first"], ["/no/last"]]));
+}
+
+#[test]
 fn what_would_spoil_a_binary_file_is_refused() {
     for (line, status, message) in [
         ("--format parquet true", 2, "name a file with -o"),

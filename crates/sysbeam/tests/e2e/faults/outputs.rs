@@ -44,10 +44,8 @@ fn a_full_disk_ends_the_trace_where_it_can_be_read() {
     }
     assert!(scene.json_lines("1").len() > 100);
     assert!(crate::formats::timeline(scene.folder.path(), "2").len() > 100);
-    assert_eq!(
-        crate::formats::query(scene.folder.path(), "select count(*) from read_parquet('3')")[0][0],
-        0
-    );
+    let sql = "select count(*) from read_parquet('3') where type = 'end'";
+    assert_eq!(crate::formats::query(scene.folder.path(), sql)[0][0], 0);
     let replay = sysbeam(&["trace", "-i", "6"]).current_dir(&scene.folder).succeed();
     assert_lines(&replay.stderr, &[" execve\\(", "cut short"]);
 }
@@ -67,8 +65,10 @@ fn a_table_on_a_full_disk_keeps_its_whole_row_groups() {
         let sql = format!("select count(*), count(ret) from read_parquet('{file}')");
         crate::formats::query(scene.folder.path(), &sql)[0].clone()
     };
-    assert_eq!(rows("cut")[0], 65536);
-    assert_eq!((rows("late"), rows("whole")[1].as_u64()), (rows("whole"), Some(70000)));
+    for file in ["cut", "late"] {
+        assert!((65536..70004).contains(&rows(file)[0].as_u64().unwrap()), "{}", rows(file));
+    }
+    assert_eq!(rows("whole")[1], 70000);
 }
 
 #[test]
@@ -101,6 +101,47 @@ fn a_failed_write_fails_the_replay_of_a_cut_recording_too() {
         done",
     );
     assert_eq!(scene.stdout, "status 1\n".repeat(4), "{}", scene.stderr);
+}
+
+/// Every way to a file: they write `out`, or names that begin so.
+const WRITERS_OF_FILES: &str = "'trace' 'trace --format parquet' 'strace' 'strace -A' 'strace -ff' \
+    'trace record -q' 'trace record -q --switch-output=1s' 'record -q'";
+
+#[test]
+fn files_are_private_and_go_to_the_user_of_sudo() {
+    let scene = Scene::play(&format!(
+        r#"umask 0
+        for tracer in {WRITERS_OF_FILES}; do
+            SUDO_UID=1234 SUDO_GID=77 $S $tracer -o out true; stat -c '%a %u %g' out*; rm out*
+        done | uniq -c
+        for options in 'trace' 'strace -A'; do
+            echo old >out; $S $options -o out true; stat -c '%a %u' out; grep -c '^old' out
+        done
+        echo old >planted; chown 4321 planted; exec 3<planted
+        $S strace -A -o planted true; $S -o planted true; stat -c '%a %u' planted; cat <&3
+        echo old >shell; SUDO_UID=1234 $S -o /dev/stdout true >shell; stat -c '%a %u' shell
+        $S trace record -q -o /dev/stdout true >shell; $S -i shell -o /dev/stdout | grep -c execve"#
+    ));
+    let expected = "8 600 1234 77\n600 0\n0\n600 0\n1\n600 0\nold\n666 0\n1\n";
+    assert_eq!(scene.stdout.trim_start(), expected, "{}", scene.stderr);
+    assert_lines(&scene.stderr, &["planted: it is another user's file"]);
+}
+
+#[test]
+fn root_writes_through_no_link_of_another_user() {
+    let scene = Scene::play(&format!(
+        r#"mkdir etc home; echo precious >etc/file; chown 4321 home
+        ln -s etc folder; ln -s etc/file file; ln -s home theirs; chown -h 4321 folder file theirs
+        ln -s folder/file chained; ln -s etc/new own; ln -s loop loop
+        for tracer in {WRITERS_OF_FILES}; do $S $tracer -o folder/file echo has run; done
+        for path in file chained theirs/out loop; do $S -o $path echo has run; done
+        SUDO_UID=4321 $S -o file echo has run; SUDO_UID=4321 $S -o folder/new echo has run
+        $S trace record -q -o file true; cat etc/*
+        SUDO_UID=4321 $S -o theirs/out true; $S -o own true; ls etc/new home/out"#
+    ));
+    assert_eq!(scene.stdout, "precious\netc/new\nhome/out\n", "{}", scene.stderr);
+    assert_eq!(scene.stderr.matches("another user's symbolic link").count(), 13, "{scene:?}");
+    assert_lines(&scene.stderr, &["loop: Too many levels"]);
 }
 
 #[test]
