@@ -7,7 +7,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::EventFd;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use sysbeam_stream::layout::RECORD_TICK;
+use sysbeam_stream::layout::{RECORD_STOPPING, RECORD_TICK, StoppingRecord};
 use sysbeam_stream::{RecordBuilder, header};
 
 use crate::Error;
@@ -72,6 +72,8 @@ pub struct Drained {
 #[derive(Default)]
 struct Progress {
     signal: Option<i32>,
+    /// The last signal that came, also if it was left to the command.
+    last_signal: Option<u32>,
     /// The signal for the command, once the trace is over.
     passed_on: Option<Signal>,
     deadline: Option<u64>,
@@ -140,8 +142,20 @@ impl Drain {
         while !self.feed.move_records(&self.spool, true) {
             std::thread::sleep(Duration::from_micros(100));
         }
+        self.tell_why_it_stops(&progress, time);
         self.spool.close();
         Drained { child: self.child, signal: progress.signal, time }
+    }
+
+    fn tell_why_it_stops(&self, progress: &Progress, time: u64) {
+        let is_time_up = self.until == Until::CommandExits && progress.command_ended.is_some();
+        if let Some(signal) = progress.last_signal.or(is_time_up.then_some(0))
+            && let Some(mut chunk) = self.spool.open_chunk(true)
+        {
+            let header = header(RECORD_STOPPING, time);
+            RecordBuilder::new(&mut chunk, &StoppingRecord { header, signal, reserved: 0 });
+            self.spool.push(chunk);
+        }
     }
 
     fn note_endings(&mut self, signals: &SignalFd, progress: &mut Progress, time: u64) {
@@ -151,6 +165,7 @@ impl Drain {
             progress.command_ended.get_or_insert(time);
         }
         while let Ok(Some(signal)) = signals.read_signal() {
+            progress.last_signal = Some(signal.ssi_signo);
             // Ctrl-C has reached the command too, and it is for the command to decide what follows.
             let is_from_keyboard =
                 signal.ssi_code == libc::SI_KERNEL && signal.ssi_signo != libc::SIGHUP as u32;

@@ -184,7 +184,7 @@ impl Pairer {
             }
             Record::Request(entry, payloads) => self.request(entry, *payloads),
             Record::Completion(completion) => self.completion(completion),
-            Record::Unknown(_) => {}
+            Record::Stopping(_) | Record::Unknown(_) => {}
         }
     }
 

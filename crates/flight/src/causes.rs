@@ -1,4 +1,4 @@
-//! What calls for a dump: a death, or a call that matches the trigger.
+//! What calls for a dump: a death, a call that matches the trigger, or an end that was asked for.
 
 use std::cell::Cell;
 use std::io;
@@ -63,6 +63,12 @@ impl Causes {
                 None
             }
             Record::TaskExit(exit) => self.death(exit),
+            Record::Stopping(stop) => {
+                Some(Cause::New(match Signal::try_from(stop.signal as i32) {
+                    Ok(signal) => format!("the trace ends after {signal}"),
+                    Err(_) => "the time is up".into(),
+                }))
+            }
             _ => None,
         };
         death.or_else(|| {

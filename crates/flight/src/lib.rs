@@ -29,6 +29,7 @@ pub struct FlightRecorder {
     dropped: u64,
     /// Some of them went for want of memory.
     was_full: bool,
+    has_dumped: bool,
     out: Vec<u8>,
 }
 
@@ -48,6 +49,7 @@ impl FlightRecorder {
             causes: Causes::new(targets, trigger),
             dropped: 0,
             was_full: false,
+            has_dumped: false,
             out: Vec::new(),
         }
     }
@@ -74,13 +76,16 @@ impl FlightRecorder {
             | Record::Map(..) => {
                 self.out.extend_from_slice(bytes);
             }
-            Record::Tick(_) | Record::End(_) => self.trim(time),
+            Record::Tick(_) | Record::Stopping(_) | Record::End(_) => self.trim(time),
             _ => {
                 self.window.push(bytes);
                 self.trim(time);
             }
         }
-        if let Some(cause) = self.causes.see(&record) {
+        // A command that has died of the same Ctrl-C has had its dump.
+        let is_repeated =
+            matches!(record, Record::Stopping(_)) && self.has_dumped && self.window.is_empty();
+        if let Some(cause) = self.causes.see(&record).filter(|_| !is_repeated) {
             self.dump(cause, time);
         }
         if is_end {
@@ -96,9 +101,8 @@ impl FlightRecorder {
                 return;
             }
             let Some((bytes, is_event)) = self.window.pop() else { return };
-            self.dropped += u64::from(is_event);
+            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
             self.was_full = !is_due;
-            self.threads.drop_record(bytes);
         }
     }
 
@@ -116,7 +120,7 @@ impl FlightRecorder {
             Cause::Same if dropped > 0 => self.tell(time, &counts),
             Cause::Same => {}
         }
-        self.was_full = false;
+        (self.was_full, self.has_dumped) = (false, true);
         self.threads.settle(&mut self.out);
         self.threads.send_open_calls(&mut self.out);
         while let Some((bytes, _)) = self.window.pop() {
@@ -128,8 +132,7 @@ impl FlightRecorder {
 
     fn end(&mut self, end: &[u8], time: u64) {
         while let Some((bytes, is_event)) = self.window.pop() {
-            self.dropped += u64::from(is_event);
-            self.threads.drop_record(bytes);
+            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
         }
         self.threads.settle(&mut self.out);
         if self.dropped > 0 {

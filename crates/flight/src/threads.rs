@@ -58,7 +58,15 @@ impl Thread {
         }
     }
 
-    /// The open call has ended out of the reader's sight, who must not take it to be blocked.
+    /// The open call has ended. Returns whether the reader has had its entry, and so gets its end.
+    fn finish(&mut self, owed: &mut Vec<u8>) -> bool {
+        let is_owed = self.sent.take().is_some();
+        owed.extend_from_slice(if is_owed { &self.unsent } else { &[] });
+        self.unsent.clear();
+        is_owed
+    }
+
+    /// The open call's end was lost, and the reader must not take it to be blocked.
     fn close(&mut self, owed: &mut Vec<u8>) {
         self.unsent.clear();
         if let Some((header, sequence)) = self.sent.take() {
@@ -98,24 +106,27 @@ impl Threads {
             && self.threads.get(&entry.header.tid).is_some_and(|it| it.sequence.is_some()))
     }
 
-    /// Follows a record that the reader will not get.
-    pub fn drop_record(&mut self, bytes: &[u8]) {
+    /// Follows a record that has left the window. Returns false if the reader gets it all the same.
+    pub fn drop_record(&mut self, bytes: &[u8]) -> bool {
         let Some(record) = Record::parse(bytes).ok().filter(|it| !self.is_stale(it)) else {
-            return;
+            return true;
         };
         let header = header_of(bytes);
         if let Some((sequence, payloads)) = part_of_call(&record) {
             let thread = self.threads.entry(header.tid).or_default();
-            if thread.sequence.is_some_and(|latest| latest != sequence) {
+            // A call that was under way at the attach is entered again as it ends.
+            if matches!(record, Record::Enter(entry, _) if entry.flags & ENTER_LATE != 0)
+                && thread.sent.is_some()
+            {
+                thread.sent = Some((header, sequence));
+            } else if thread.sequence.is_some_and(|latest| latest != sequence) {
                 thread.close(&mut self.owed);
             }
             thread.note(&header, sequence);
             thread.names.spell_out(bytes, payloads, &mut thread.unsent);
-            if header.kind == RECORD_EXIT {
-                thread.close(&mut self.owed);
-            }
-            return;
+            return !(header.kind == RECORD_EXIT && thread.finish(&mut self.owed));
         }
+        let mut is_dropped = true;
         self.requests.drop_record(&record, bytes);
         let thread = self.threads.get_mut(&header.tid);
         match (record, thread) {
@@ -124,8 +135,9 @@ impl Threads {
                 thread.close(&mut self.owed);
             }
             (Record::TaskExit(_), Some(thread)) => {
-                thread.close(&mut self.owed);
-                self.owed.extend_from_slice(if thread.is_known_to_reader { bytes } else { &[] });
+                thread.finish(&mut self.owed);
+                is_dropped = !thread.is_known_to_reader;
+                self.owed.extend_from_slice(if is_dropped { &[] } else { bytes });
             }
             (Record::Exec(exec, _), _) => {
                 let caller = self.threads.get_mut(&exec.old_tid);
@@ -137,6 +149,7 @@ impl Threads {
             _ => {}
         }
         self.follow_task(&record);
+        is_dropped
     }
 
     /// Follows a record, and appends it to `out` in a form that needs none of the dropped ones.

@@ -51,6 +51,10 @@ impl Window {
         self.events
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+
     pub fn push(&mut self, record: &[u8]) {
         match self.chunks.back_mut().filter(|last| last.capacity() - last.len() >= record.len()) {
             Some(last) => last.extend_from_slice(record),

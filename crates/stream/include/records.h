@@ -25,6 +25,7 @@ enum record_kind { /* u16 */
 	RECORD_FORK = 11,
 	RECORD_EXEC = 12,
 	RECORD_END_LOST = 13,
+	RECORD_STOPPING = 20,
 	RECORD_EVENT_TYPE = 32,
 	RECORD_EVENT = 33,
 	RECORD_STACK = 34,
@@ -53,6 +54,12 @@ struct end_record { /* The last record. A stream without it was cut short. */
 	struct header header;
 	__u64 lost;
 	__u64 skipped_runs; /* of BPF programs; each may or may not have been an event */
+};
+
+struct stopping_record { /* The trace is about to end because the user, or a timer, has asked for that. */
+	struct header header;
+	__u32 signal; /* that the tracer got, or 0 for a timer */
+	__u32 reserved;
 };
 
 struct lost_record { /* Stands at a gap. */

@@ -15,6 +15,7 @@ pub struct Malformed;
 pub enum Record<'a> {
     Start(StartRecord, Payloads<'a>),
     End(EndRecord),
+    Stopping(StoppingRecord),
     Tick(Header),
     Counts(crate::Counts<'a>),
     Lost(LostRecord),
@@ -60,6 +61,7 @@ impl<'a> Record<'a> {
             RECORD_COUNTS..=RECORD_UNCOUNTED => {
                 Record::Counts(crate::Counts::parse(header.kind, bytes)?)
             }
+            RECORD_STOPPING => Record::Stopping(split(bytes)?.0),
             RECORD_TICK => Record::Tick(header),
             RECORD_LOST => Record::Lost(split(bytes)?.0),
             RECORD_NOTICE => Record::Notice(header, until_nul(body.0)),

@@ -34,7 +34,7 @@ fn size(text: &str) -> Result<u64, String> {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Flight recorder")]
 pub struct FlightArgs {
-    /// Keep only the newest N events, or those of a time such as 5s, and give them out at a crash, a failed exit, the trigger or SIGUSR2
+    /// Keep only the newest N events, or those of a time such as 5s, and give them out at a crash, a failed exit, the trigger, SIGUSR2, or when a signal or timer ends the trace
     #[arg(long, value_name = "N|TIME", value_parser = extent)]
     last: Option<Extent>,
 

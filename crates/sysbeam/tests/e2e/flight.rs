@@ -96,7 +96,7 @@ fn time_and_memory_bound_what_is_kept() {
 }
 
 #[test]
-fn sigusr2_shows_a_blocked_call_which_may_then_end_unseen() {
+fn sigusr2_shows_a_blocked_call_whose_end_is_then_never_dropped() {
     let folder = tempfile::tempdir().unwrap();
     let script = "mkfifo a b; echo $$; read line < a; for n in 1 2 3 4 5; do test -e /no; done; \
         echo second; read line < b";
@@ -116,7 +116,38 @@ fn sigusr2_shows_a_blocked_call_which_may_then_end_unseen() {
     let blocked: Vec<_> =
         trace.of_type("blocked").iter().map(|it| &it["args"]["filename"]).collect();
     assert_eq!(blocked, ["a", "b"]);
-    assert!(trace.calls("openat").is_empty(), "{:#?}", trace.lines);
+    assert_eq!(paths(&trace, "openat"), ["a", "b"]);
+    assert!(trace.calls("openat").iter().all(|call| call["ret"].is_u64()));
+}
+
+#[test]
+fn a_signal_or_a_timer_that_ends_the_trace_is_a_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "test -e /no/last; kill -$0 $PPID; exec 2>&-; read line < never";
+    command("mkfifo", &["never"]).current_dir(&folder).succeed();
+    let run = |line: &str, signal| {
+        let words: Vec<_> = line.split(' ').collect();
+        sysbeam(&words).args(["sh", "-c", script, signal]).current_dir(&folder).run().stderr
+    };
+    for (line, signal) in [
+        ("trace --last 50", "INT"),
+        ("trace --backend ptrace --last 50", "TERM"),
+        ("strace --last 50", "QUIT"),
+    ] {
+        let cause = format!(r"the trace ends after SIG{signal}; \d+ events kept");
+        assert_lines(&run(line, signal), &[&cause, "/no/last"]);
+    }
+    run("trace record --last 50 -o short", "TERM");
+    run("trace record -o whole", "TERM");
+    for replay in [&["-i", "short"][..], &["-i", "whole", "--last", "50"]] {
+        let text = sysbeam(replay).current_dir(&folder).succeed().stderr;
+        assert_lines(&text, &["ends after SIGTERM", "/no/last"]);
+    }
+
+    let sleeper = command("sleep", &["1000"]).start();
+    let timed = Trace::of(&["--last", "5", "-p", &sleeper.pid().to_string(), "sleep", "0.1"]);
+    assert_lines(notices(&timed).last().unwrap(), &["the time is up"]);
+    assert!(!timed.calls("clock_nanosleep").is_empty(), "{:#?}", timed.lines);
 }
 
 #[test]
