@@ -113,7 +113,8 @@ fn details(view: &View, row: &Row, width: usize, height: usize) -> Vec<Line<'sta
     lines.extend((!errors.is_empty()).then(|| format!("Errors:{errors}").into()));
     lines.push("Latency".bold().into());
     lines.extend(histogram(&row.stats, height.saturating_sub(lines.len()) / 2));
-    lines.push("Latest calls, since this row was opened".bold().into());
+    let gaps = if view.lines_have_gaps { " (a sample: too many to show all)" } else { "" };
+    lines.push(format!("Latest calls, since this row was opened{gaps}").bold().into());
     let hidden = view.lines.len().saturating_sub(height.saturating_sub(lines.len()));
     lines.extend(view.lines[hidden..].iter().map(|line| match line.chars().count() > width {
         true => line.chars().take(width.saturating_sub(1)).chain(['…']).collect::<String>().into(),

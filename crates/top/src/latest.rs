@@ -19,6 +19,8 @@ pub struct Latest {
     pub lines: VecDeque<String>,
     /// Calls of any row that have come in this interval.
     pub seen: u64,
+    /// Some calls since the row was opened were not looked at.
+    pub has_gaps: bool,
 }
 
 pub type Shared = Rc<RefCell<Latest>>;
@@ -87,6 +89,10 @@ impl Sink for LatestSink {
         if is_wanted {
             self.text.call(call);
         }
+    }
+
+    fn lost(&mut self, _: u64, _: u64) {
+        self.latest.borrow_mut().has_gaps = true;
     }
 
     fn flush(&mut self) -> io::Result<()> {

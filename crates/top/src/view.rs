@@ -19,6 +19,7 @@ const PAGE: isize = 10;
 pub(crate) struct View {
     pub rows: [Rows; 3],
     pub lines: Vec<String>,
+    pub lines_have_gaps: bool,
     pub uncounted: u64,
     pub notice: String,
     pub tab: Tab,
@@ -115,7 +116,8 @@ impl Top {
                     if let Counts::Uncounted(record) = counts {
                         self.tables.refresh(record.header.time, self.view.open.as_ref());
                         self.pairer.flush()?;
-                        self.latest.borrow_mut().seen = 0;
+                        let seen = std::mem::take(&mut self.latest.borrow_mut().seen);
+                        self.latest.borrow_mut().has_gaps |= seen >= MOST_CALLS;
                         self.catch_up();
                     }
                 }
@@ -135,6 +137,7 @@ impl Top {
         if !self.view.is_paused {
             self.view.rows.clone_from(&self.tables.rows);
             self.view.lines = self.latest.borrow().lines.iter().cloned().collect();
+            self.view.lines_have_gaps = self.latest.borrow().has_gaps;
             (self.view.uncounted, self.is_stale) = (self.tables.uncounted(), true);
         }
     }
@@ -155,6 +158,7 @@ impl Top {
             if latest.row != self.view.open {
                 latest.row.clone_from(&self.view.open);
                 latest.lines.clear();
+                (latest.has_gaps, self.view.lines_have_gaps) = (false, false);
             }
         }
         if std::mem::take(&mut self.is_stale) || terminal.is_resized() {
