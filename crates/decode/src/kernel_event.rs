@@ -89,24 +89,28 @@ impl<'a> KernelEvent<'a> {
         self.payloads.body_of(PAYLOAD_RAW).unwrap_or_default()
     }
 
-    /// A tracepoint's own fields.
-    pub fn fields(&self) -> impl Iterator<Item = (&'a str, FieldValue<'a>)> {
+    /// A tracepoint's own fields, with at most `limit` bytes of a call's buffer.
+    pub fn fields(&self, limit: u64) -> impl Iterator<Item = (&'a str, FieldValue<'a>)> {
         let format = match &self.of_type.class {
             EventClass::Tracepoint(format) => Some(format),
             _ => None,
         };
         format.into_iter().flat_map(move |format| {
-            format.fields().iter().map(move |field| (field.name(), self.value(format, field)))
+            format
+                .fields()
+                .iter()
+                .map(move |field| (field.name(), self.value(format, field, limit)))
         })
     }
 
-    fn value(&self, format: &Format, field: &Field) -> FieldValue<'a> {
+    fn value(&self, format: &Format, field: &Field, limit: u64) -> FieldValue<'a> {
         let raw = self.raw();
         if let Some((pointer, length)) = format.user_data_source(field) {
             let number = |field: &Field| field.value(raw).and_then(|it| it.as_u64()).unwrap_or(0);
             return match (field.bytes(raw), length.map(number)) {
                 (None, _) => FieldValue::Unreadable(number(pointer)),
                 (Some(bytes), Some(length)) => {
+                    let bytes = &bytes[..limit.min(bytes.len() as u64) as usize];
                     FieldValue::Bytes { bytes, is_cut: length > bytes.len() as u64 }
                 }
                 (Some(bytes), None) => {

@@ -111,6 +111,20 @@ impl Snapshot {
         (!bytes.is_empty()).then_some((shown, bytes.get(shown.len()) != Some(&0)))
     }
 
+    /// Each piece of memory, with its address.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.regions.iter().map(|it| (it.address, &self.bytes[it.start..][..it.length]))
+    }
+
+    /// Where the program had the byte that lies at `place` in our memory, if it is one of these.
+    pub(crate) fn address_of(&self, place: usize) -> Option<u64> {
+        let offset = place.wrapping_sub(self.bytes.as_ptr().addr());
+        let region =
+            self.regions[..self.regions.partition_point(|it| it.start <= offset)].last()?;
+        let within = offset - region.start;
+        (within < region.length).then(|| region.address.wrapping_add(within as u64))
+    }
+
     /// What the descriptor with this number was; `AT_FDCWD` is the working directory.
     pub fn descriptor(&self, number: i32) -> Option<&Descriptor> {
         self.descriptors().find(|(known, _)| *known == number).map(|(_, descriptor)| descriptor)

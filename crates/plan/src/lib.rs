@@ -83,7 +83,7 @@ impl Plan {
         Plan::compile_each(selection, |_, _| Some(capture))
     }
 
-    /// The same, but it copies none of the data that is read and written.
+    /// The same, but it copies none of the data that is read and written, and no string but paths.
     pub fn compile_without_data(selection: &Selection, capture: Capture) -> Plan {
         Plan::compile_with(selection, false, &|_, _| Some(capture))
     }

@@ -81,7 +81,6 @@ pub(crate) fn features() -> Features {
         cpu_description: value(&cpuinfo, "model name").map(Into::into),
         cpu_id: x86_id.or_else(|| line(format!("{CPUS}/cpu0/regs/identification/midr_el1"))),
         total_memory: line("/proc/meminfo".into()).and_then(|text| kilobytes(&text, "MemTotal")),
-        command_line: Some(std::env::args_os().map(|word| text(&word)).collect()),
         cpu_topology: Some(cpu_topology(available)),
         numa_nodes: Some(
             numbered(NODES, "node").into_iter().filter_map(numa_node).collect::<Vec<_>>(),

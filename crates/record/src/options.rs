@@ -38,6 +38,16 @@ pub struct RecordingOptions {
     /// Do not say what was written
     #[arg(short, long)]
     pub(crate) quiet: bool,
+    #[arg(skip)]
+    pub(crate) withholds_payloads: bool,
+}
+
+impl RecordingOptions {
+    /// Keeps all text and data out of the file, except paths, the programs' names and addresses.
+    pub fn withhold_payloads(&mut self) {
+        // A BPF program's instructions and source lines have its strings.
+        (self.withholds_payloads, self.no_bpf_event) = (true, true);
+    }
 }
 
 fn scaled(text: &str, units: &[(&str, u64)]) -> Option<u64> {

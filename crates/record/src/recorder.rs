@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use sysbeam_capture::Target;
+use sysbeam_decode::Scrubber;
 use sysbeam_perfdata::{Container, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
 
@@ -41,6 +42,10 @@ pub struct Recorder {
     /// `None` before that, and once the recording has ended.
     out: Option<Output>,
     embedder: Option<Embedder>,
+    scrubber: Scrubber,
+    scrubbed: Vec<u8>,
+    /// For the header.
+    command_line: Vec<String>,
     sampler: Option<Sampler>,
     bpf: Option<BpfState>,
     kernel: Kernel,
@@ -56,6 +61,16 @@ fn tell(text: &[u8]) {
     sysbeam_tracefmt::escape_into(text, &mut line);
     line.push(b'\n');
     _ = io::stderr().write_all(&line);
+}
+
+/// Ours. The traced command's arguments are in it, and any option's value may be a secret too.
+fn command_line(withholds_payloads: bool) -> Vec<String> {
+    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    if !withholds_payloads {
+        return words.collect();
+    }
+    let rest = ["trace", "record", "--no-payloads", "..."].map(String::from);
+    words.next().into_iter().chain(rest).collect()
 }
 
 impl Recorder {
@@ -81,6 +96,8 @@ impl Recorder {
         let embedder = contents
             .source
             .then(|| Embedder::new(&mut metadata, contents.calls, sampler.is_none(), switches));
+        let scrubber = Scrubber::new(options.withholds_payloads);
+        let command_line = command_line(options.withholds_payloads);
         let unopened = Some(destination.create()?);
         let mut recorder = Recorder {
             destination,
@@ -88,6 +105,9 @@ impl Recorder {
             metadata,
             out: None,
             embedder,
+            scrubber,
+            scrubbed: Vec::new(),
+            command_line,
             sampler,
             bpf,
             kernel: Kernel::default(),
@@ -118,8 +138,11 @@ impl Recorder {
         }
         let options = &self.destination.options;
         let mut metadata = self.metadata.clone();
-        metadata.features =
-            sysbeam_perfdata::Features { tracing: metadata.features.tracing, ..host::features() };
+        metadata.features = sysbeam_perfdata::Features {
+            tracing: metadata.features.tracing,
+            command_line: Some(self.command_line.clone()),
+            ..host::features()
+        };
         let switch_size = match options.switch_output {
             Some(Switch::Size(size)) => Some(size),
             _ => None,
@@ -151,6 +174,15 @@ impl Recorder {
 
     /// Writes a source's records.
     pub fn feed(&mut self, records: &[u8]) -> Result<()> {
+        let mut scrubbed = std::mem::take(&mut self.scrubbed);
+        scrubbed.clear();
+        self.scrubber.scrub(records, &mut scrubbed)?;
+        let written = self.write(&scrubbed);
+        self.scrubbed = scrubbed;
+        written
+    }
+
+    fn write(&mut self, records: &[u8]) -> Result<()> {
         for bytes in Records(records) {
             let (record, bytes) = (Record::parse(bytes?)?, bytes?);
             if let Record::Notice(_, text) = record {

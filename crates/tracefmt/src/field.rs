@@ -149,6 +149,17 @@ impl Field {
         if self.size == 2 { Some(rest) } else { rest.get(..location >> 16) }
     }
 
+    /// Shortens a dynamic field of one of this machine's events.
+    pub(crate) fn shorten(&self, event: &mut [u8], most: u64) {
+        if let Some(own) = event.get_mut(self.offset()..).and_then(<[u8]>::first_chunk_mut)
+            && self.size == 4
+        {
+            let location = u32::from_ne_bytes(*own);
+            let length = most.min((location >> 16).into()) as u32;
+            *own = (length << 16 | location & 0xffff).to_ne_bytes();
+        }
+    }
+
     /// Its value, or `None` if it lies outside the event.
     #[inline]
     pub fn value<'a>(&self, event: &'a [u8]) -> Option<Value<'a>> {

@@ -54,6 +54,8 @@ pub struct Format {
     fields: Vec<Field>,
     common: usize,
     program: Option<Program>,
+    /// The `print fmt` may take an array of `char` for something else than a string.
+    prints_bytes: bool,
 }
 
 impl Format {
@@ -81,6 +83,11 @@ impl Format {
             name: name.ok_or(FormatError::Missing("name:"))?,
             id: id.ok_or(FormatError::Missing("ID:"))?,
             program: Program::compile(print_fmt, &fields, layout),
+            prints_bytes: ["__print_hex", "__print_array", "%p", "%*", "]"].iter().any(|mark| {
+                // Quoted text often has brackets, which index nothing.
+                let (text, arguments) = print_fmt.split_once("\", ").unwrap_or_default();
+                if mark.starts_with('%') { text } else { arguments }.contains(mark)
+            }),
             fields,
             common,
         })
@@ -123,6 +130,32 @@ impl Format {
         let at = self.fields.iter().position(|it| it.name() == name && field.is_dynamic())?;
         let is_length = |next: &&Field| matches!(next.name(), "count" | "len" | "msg_len");
         Some((&self.fields[at], self.fields.get(at + 1).filter(is_length)))
+    }
+
+    /// Clears what no reader shows of an event that this machine has just made: the kernel reuses
+    /// its buffer, so padding and the tails of strings have bytes of earlier events. A call's
+    /// buffer is cut to `limit` bytes.
+    pub fn clear_unshown(&self, event: &mut [u8], limit: u64) {
+        let is_buffer = |field| matches!(self.user_data_source(field), Some((_, Some(_))));
+        self.fields.iter().filter(|it| is_buffer(it)).for_each(|it| it.shorten(event, limit));
+        let mut shown = Vec::with_capacity(2 * self.fields.len());
+        for field in &self.fields {
+            if field.is_dynamic() {
+                shown.push(field.offset()..field.offset() + field.size());
+            }
+            let Some(mut bytes) = field.bytes(event) else { continue };
+            if field.is_text() && !self.prints_bytes && !is_buffer(field) {
+                bytes = crate::field::until_nul(bytes);
+            }
+            let start = bytes.as_ptr().addr() - event.as_ptr().addr();
+            shown.push(start..start + bytes.len());
+        }
+        shown.sort_unstable_by_key(|place| place.start);
+        let mut done = 0;
+        for place in shown.into_iter().chain(std::iter::once(event.len()..event.len())) {
+            event.get_mut(done..place.start).unwrap_or_default().fill(0);
+            done = done.max(place.end);
+        }
     }
 
     /// Bytes up to the end of the last field; strings and arrays of variable size come after.

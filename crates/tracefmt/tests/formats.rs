@@ -61,6 +61,27 @@ fn fields_have_typed_values() {
 }
 
 #[test]
+fn what_no_reader_shows_is_cleared() {
+    let cleared = |format: &Format, mut event: Vec<u8>| {
+        format.clear_unshown(&mut event, 2);
+        event
+    };
+    let (mut stale, mut clean) = ([event(), b"old".into()].concat(), event());
+    clean[21..24].fill(0);
+    clean.extend([0; 3]);
+    assert_eq!(cleared(&format(r#""[%s]", REC->comm"#), stale.clone()), clean);
+    stale.truncate(event().len());
+    assert_eq!(cleared(&format(r#""%s", __print_hex(REC->comm, 8)"#), stale), event());
+
+    let write =
+        "name: w\nID: 1\nfield:char * buf; offset:0; size:1;\nfield:int count; offset:1; size:1;
+        field:__data_loc char[] __buf_val; offset:4; size:4;";
+    let event = b"\x09\x04..\x08\0\x04\0\0bcd".to_vec();
+    let write = Format::parse(write, LITTLE).unwrap();
+    assert_eq!(cleared(&write, event), b"\x09\x04\0\0\x08\0\x02\0\0b\0\0");
+}
+
+#[test]
 fn the_writers_byte_order_and_long_size_apply() {
     let text = "name: n\nID: 1\nfield:long v; offset:0; size:4; signed:1;\n\
                 print fmt: \"%ld %lx\", REC->v, REC->v";

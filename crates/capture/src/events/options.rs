@@ -70,6 +70,11 @@ impl EventOptions {
         self.events.iter().map(|event| event.name.as_str())
     }
 
+    /// The tracepoints, by name.
+    pub fn formats(&self) -> impl Iterator<Item = (&str, &Format)> {
+        self.events.iter().filter_map(|event| Some((event.name.as_str(), event.format()?)))
+    }
+
     /// Whether there are neither events nor stacks.
     pub fn is_empty(&self) -> bool {
         self.events.is_empty() && self.call_stacks.is_none()

@@ -4,6 +4,7 @@ use sysbeam_abi::Type;
 
 use super::Formatter;
 use super::common::{date_comment, unknown_bytes};
+use crate::scrub::Use;
 use crate::walk::{Moment, Value, Walker};
 use crate::{Bracket, Dialect, Outcome, Quoted, Radix};
 
@@ -42,7 +43,8 @@ fn advanced_offset(walker: &mut Walker, value: Value) {
 fn descriptor_set(walker: &mut Walker, set: Value) {
     let count = walker.call.call.arguments.field("n").and_then(|n| walker.number(n)).unwrap_or(0);
     let wanted = count.div_ceil(8);
-    let (bytes, snapshot) = (walker.memory(set, wanted), walker.snapshot(set.moment));
+    let bytes = walker.used(walker.memory(set, wanted), Use::Number);
+    let snapshot = walker.snapshot(set.moment);
     walker.out.open(Bracket::Set);
     for (index, byte) in bytes.iter().enumerate().filter(|(_, byte)| **byte != 0) {
         let numbers = (0..8).filter(|bit| byte >> bit & 1 != 0).map(|bit| index as i32 * 8 + bit);

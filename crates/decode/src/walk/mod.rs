@@ -5,10 +5,13 @@ mod read;
 mod scalars;
 mod show;
 
+use std::cell::RefCell;
+
 use arrayvec::ArrayVec;
 use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
 
 pub(crate) use self::read::{Moment, Place, Value};
+use crate::scrub::{Use, Uses};
 use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
 
 /// How much is shown.
@@ -52,6 +55,8 @@ pub struct Walker<'a> {
     fuel: u32,
     /// Whether the walk is inside a structure whose constants and flags show as numbers.
     is_bare: bool,
+    /// Where to note which bytes are used, if the walk is made to find that out.
+    uses: Option<&'a RefCell<Uses>>,
 }
 
 /// Enough for the largest call that a source captures.
@@ -83,7 +88,29 @@ impl<'a> Walker<'a> {
         detail: Detail,
         out: &'a mut dyn Visitor,
     ) -> Self {
-        Walker { call, session, detail, out, budget: u64::MAX, fuel: FUEL, is_bare: false }
+        Walker {
+            call,
+            session,
+            detail,
+            out,
+            budget: u64::MAX,
+            fuel: FUEL,
+            is_bare: false,
+            uses: None,
+        }
+    }
+
+    pub(crate) fn noting(self, uses: &'a RefCell<Uses>) -> Self {
+        Walker { uses: Some(uses), ..self }
+    }
+
+    /// Notes a use of captured bytes. A recording has zeros in place of those that have none.
+    #[inline(always)]
+    pub(crate) fn used(&self, bytes: &'a [u8], used: Use) -> &'a [u8] {
+        if let Some(uses) = self.uses {
+            uses.borrow_mut().add(bytes, used);
+        }
+        bytes
     }
 
     /// The visitor, for what the sink writes between values.
@@ -223,14 +250,19 @@ impl<'a> Walker<'a> {
 
     /// Shows a signal's `siginfo`.
     pub fn signal_info(signal: &Signal, session: &Session, out: &mut dyn Visitor) {
+        let (holder, value) = Walker::holding_signal_info(&signal.info);
+        Walker::new(&holder, session, Detail::with_limit(u64::MAX), out).show(value);
+    }
+
+    /// A call that has only a `siginfo` in its memory, and that value.
+    pub(crate) fn holding_signal_info(info: &[u8]) -> (Invocation, Value) {
         const ANYWHERE: u64 = 0x1000;
         let mut holder = Invocation { abi: Abi::X86_64, ..Invocation::default() };
         let ty = holder.abi.table().type_named("siginfo").unwrap_or(&Type::None);
-        let mut info = signal.info.to_vec();
+        let mut info = info.to_vec();
         info.resize(info.len().max(ty.size() as usize), 0);
         holder.at_entry.add_memory(ANYWHERE, &info, false);
-        let mut walker = Walker::new(&holder, session, Detail::with_limit(u64::MAX), out);
-        walker.show(Value { ty, place: Place::Memory(ANYWHERE), ..Value::OF_CALL });
+        (holder, Value { ty, place: Place::Memory(ANYWHERE), ..Value::OF_CALL })
     }
 
     /// The argument with its switches decided.

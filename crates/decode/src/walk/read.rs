@@ -3,6 +3,7 @@
 use sysbeam_abi::{BytesStyle, Expr, Field, Int, Length, Storage, Struct, Type};
 
 use super::Walker;
+use crate::scrub::Use;
 use crate::{Descriptor, Outcome, Snapshot};
 
 /// Which snapshot a value is read from.
@@ -83,10 +84,13 @@ impl<'a> Walker<'a> {
         named(Moment::Entry).or_else(|| named(Moment::Exit))
     }
 
-    /// What was captured of the first `length` bytes of a value in memory.
+    /// What was captured of the first `length` bytes of a value in memory. Whoever shows them
+    /// other than as a quote must say so with [`Walker::used`].
     #[inline(always)]
     pub(crate) fn memory(&self, value: Value, length: u64) -> &'a [u8] {
-        self.snapshot(value.moment).read(value.address(), length.min(value.room()))
+        let length = length.min(value.room());
+        let bytes = self.snapshot(value.moment).read(value.address(), length);
+        if bytes.len() as u64 == length { self.used(bytes, Use::Present) } else { bytes }
     }
 
     /// The value as an integer of this shape, if it was captured.
@@ -94,7 +98,10 @@ impl<'a> Walker<'a> {
     pub(crate) fn read_int(&self, value: Value, int: Int) -> Option<u64> {
         match value.place {
             Place::Immediate(raw) => Some(int.value(raw)),
-            Place::Memory(_) => int.read(self.memory(value, int.size.into())),
+            Place::Memory(address) => {
+                let size = value.room().min(int.size.into());
+                int.read(self.used(self.snapshot(value.moment).read(address, size), Use::Number))
+            }
         }
     }
 
@@ -140,7 +147,8 @@ impl<'a> Walker<'a> {
             Expr::Load { address, int, at_entry } => {
                 let address = self.evaluate_at(address, at)?;
                 let moment = if *at_entry { Moment::Entry } else { at.moment };
-                int.read(self.snapshot(moment).read(address, int.size.into()))?
+                let bytes = self.snapshot(moment).read(address, int.size.into());
+                int.read(self.used(bytes, Use::Number))?
             }
             Expr::Take(wanted) => {
                 let taken = self.evaluate_at(wanted, at)?.min(self.budget);
@@ -222,6 +230,15 @@ impl<'a> Walker<'a> {
     /// The length of a `bytes` value, and as many of them as are shown and were captured.
     #[inline(always)]
     pub(crate) fn bytes(&mut self, value: Value) -> Option<(u64, &'a [u8])> {
+        let (length, bytes) = self.find_bytes(value)?;
+        if let Some(uses) = self.uses {
+            uses.borrow_mut().add_buffer(bytes);
+        }
+        Some((length, bytes))
+    }
+
+    #[inline(always)]
+    fn find_bytes(&mut self, value: Value) -> Option<(u64, &'a [u8])> {
         let Type::Bytes { length, style } = value.ty else { return None };
         let is_limited = matches!(style, BytesStyle::Data | BytesStyle::Hex)
             && !matches!(length, Expr::Constant(_));
@@ -253,7 +270,7 @@ impl<'a> Walker<'a> {
                 is_captured(self, element.size())
             }
             Type::Array { .. } => is_captured(self, value.ty.size()),
-            Type::Bytes { .. } => self.bytes(value).is_some(),
+            Type::Bytes { .. } => self.find_bytes(value).is_some(),
             Type::String { .. } => is_captured(self, 1),
             Type::Chain { size, .. } => {
                 self.evaluate(size, value).is_some_and(|size| is_captured(self, size.min(1)))

@@ -77,7 +77,8 @@ impl Walker<'_> {
         let before = Value { moment: Moment::Entry, ..value };
         let size = value.ty.size();
         let (old, new) = (self.memory(before, size), self.memory(value, size));
-        if old == new || (old.len() as u64) < size {
+        // Equal values are shown once, but only both together say that they are equal.
+        if old == new && self.uses.is_none() || (old.len() as u64) < size {
             return self.show(value);
         }
         self.out.open(Bracket::Change);

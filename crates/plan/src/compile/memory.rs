@@ -40,6 +40,8 @@ impl Compiler {
                 let limit = if self.keeps_data { self.capture.limit } else { 0 };
                 self.copy(site, length, if is_whole { u64::MAX } else { limit });
             }
+            Type::String { is_path: false, .. } | Type::Via { formatter: "netlink", .. }
+                if !self.keeps_data => {}
             Type::String { limit, is_path } => self.copy_string(limit, *is_path, site),
             Type::Array { element, length: Length::Count(count) } => {
                 let count = self.expr(count, site);

@@ -73,7 +73,7 @@ impl Site {
 pub struct Compiler {
     code: Assembler,
     pub capture: Capture,
-    /// False to leave out the contents of data buffers, whatever the limit.
+    /// False to leave out data buffers and the strings that are no paths, whatever the limit.
     pub keeps_data: bool,
     phase: Phase,
     arguments: &'static [Field],

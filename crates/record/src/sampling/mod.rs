@@ -204,18 +204,29 @@ impl Sampler {
                 format.print(sample.raw, kernel, scratch);
             }
         };
-        let mut result = Ok(());
+        let (mut result, mut cleared) = (Ok(()), Vec::new());
         rings.drain(|record| {
+            let mut bytes = record.bytes();
             let parsed = Record::new(record.bytes(), 0, metadata);
             match parsed.map(|record| record.body()) {
                 Some(Ok(Body::Sample(sample))) if subject.excludes(&sample.origin) => return,
-                Some(Ok(Body::Sample(sample))) => note_addresses(&sample),
+                Some(Ok(Body::Sample(sample))) => {
+                    note_addresses(&sample);
+                    if let Some(format) = &metadata.events()[sample.event].format
+                        && !sample.raw.is_empty()
+                    {
+                        let start = sample.raw.as_ptr().addr() - bytes.as_ptr().addr();
+                        bytes.clone_into(&mut cleared);
+                        format.clear_unshown(&mut cleared[start..][..sample.raw.len()], u64::MAX);
+                        bytes = &cleared;
+                    }
+                }
                 Some(Ok(Body::Lost(count))) => *lost += count,
                 Some(Ok(body)) => processes.follow(parsed.map_or(0, |it| it.origin().time), &body),
                 _ => {}
             }
             if result.is_ok() {
-                result = out.copy(record.bytes());
+                result = out.copy(bytes);
             }
         });
         processes.settle();

@@ -61,17 +61,20 @@ fn nameless(address: u64) -> Place<'static> {
 }
 
 /// The fields of any class of event.
-fn fields<'a>(event: &KernelEvent<'a>) -> impl Iterator<Item = (&'a str, FieldValue<'a>)> {
+fn fields<'a>(
+    event: &KernelEvent<'a>,
+    limit: u64,
+) -> impl Iterator<Item = (&'a str, FieldValue<'a>)> {
     let places = match event.of_type.class {
         EventClass::Fault { .. } => 2,
         EventClass::Sample => 1,
         _ => 0,
     };
     let places = [("ip", event.code()), ("address", event.data())].into_iter().take(places);
-    event.fields().chain(places.map(|(name, place)| (name, FieldValue::Function(place))))
+    event.fields(limit).chain(places.map(|(name, place)| (name, FieldValue::Function(place))))
 }
 
-pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent) {
+pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent, limit: u64) {
     if event.cpu != sysbeam_stream::UNKNOWN_CPU {
         out.put(",\"cpu\":");
         out.put_int(event.cpu);
@@ -80,7 +83,7 @@ pub fn put_event(out: &mut Vec<u8>, event: &KernelEvent) {
     put_string(out, &event.of_type.name);
     out.put(",\"fields\":{");
     let mut places = Vec::new();
-    for (index, (name, value)) in fields(event).enumerate() {
+    for (index, (name, value)) in fields(event, limit).enumerate() {
         out.put(if index == 0 { "" } else { "," });
         put_string(out, name);
         out.push(b':');

@@ -258,7 +258,7 @@ impl Sink for JsonSink {
         self.events += 1;
         self.open("event", event.time);
         self.task(&event.task);
-        events::put_event(&mut self.out, event);
+        events::put_event(&mut self.out, event, self.detail.limit);
         self.close();
     }
 

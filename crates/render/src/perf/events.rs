@@ -119,7 +119,7 @@ pub fn put_event(sink: &mut PerfSink, event: &KernelEvent) {
             let call = as_call(event, &sink.session);
             let (session, detail, style) = (&sink.session, sink.options.detail, &sink.style);
             let call = call.as_ref().map(|call| CallText { call, session, detail, style });
-            for (index, (name, value)) in event.fields().enumerate() {
+            for (index, (name, value)) in event.fields(detail.limit).enumerate() {
                 out.put(if index == 0 { "" } else { ", " });
                 put_name(out, name.as_bytes());
                 out.put(": ");

@@ -8,6 +8,7 @@ use sysbeam_capture::LiveOptions;
 use sysbeam_capture::events::EventOptions;
 use sysbeam_plan::{Capture, Naming, Plan};
 use sysbeam_record::RecordingOptions;
+use sysbeam_tracefmt::Field;
 
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
@@ -51,7 +52,7 @@ pub struct TraceRecordArgs {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size, help_heading = "Recording")]
     string_limit: u64,
 
-    /// Keep the data that is read and written out of the file; paths, command lines and addresses stay
+    /// Keep all data and text out of the file, command lines too; paths, programs' names, addresses and numbers stay
     #[arg(long, help_heading = "Recording")]
     no_payloads: bool,
 
@@ -74,9 +75,20 @@ pub struct TraceRecordArgs {
     buffers: BufferArgs,
 }
 
-/// Scripts, and in newer kernels these tracepoints, copy what the caller's pointers lead to.
+/// Whether a tracepoint's field can hold a message or a buffer, as opposed to a name.
+fn may_hold_data(field: &Field) -> bool {
+    let is_name = ["comm", "name", "path", "interp", "dev", "cpu"];
+    let is_open_ended = field.is_dynamic() || field.size() == 0;
+    let is_buffer = !field.is_scalar() && matches!(field.name(), "buf" | "data" | "msg");
+    (is_open_ended || is_buffer) && !is_name.iter().any(|part| field.name().contains(part))
+}
+
+/// Scripts, and in newer kernels the calls' tracepoints, copy what the caller's pointers lead to.
 fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), Failure> {
-    let tracepoint = events.names().find(|name| name.starts_with("syscalls:sys_enter_"));
+    let tracepoint = events.formats().find_map(|(name, format)| {
+        let has_data = format.fields().iter().any(may_hold_data);
+        (has_data || name.starts_with("syscalls:sys_enter_")).then_some(name)
+    });
     match tracepoint.or(scripts.has_scripts().then_some("a script's output")) {
         Some(name) => Err(Failure::usage(format!(
             "{name} may hold the data itself, which --no-payloads is to keep out; leave out one of the two"
@@ -100,6 +112,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     events::set_events(&mut options, args.events.resolve()?);
     if args.no_payloads {
         check_no_payloads(&options.events, &args.scripts)?;
+        args.recording.withhold_payloads();
     }
     args.buffers.apply(&mut options);
     options.check()?;

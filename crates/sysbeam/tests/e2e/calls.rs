@@ -118,6 +118,27 @@ fn lines_on_this_kernel() {
     assert!(found.is_empty(), "\n{}", found.join("\n"));
 }
 
+/// A recording has zeros in place of all bytes that no line is thought to show.
+#[test]
+fn lines_from_a_recording() {
+    let mut found = Vec::new();
+    for program in Program::all().iter().filter(|program| !program.needs_guest()) {
+        let (folder, options) = (tempfile::tempdir().unwrap(), program.options());
+        let limit = options
+            .split_once("-s")
+            .map_or("32", |(_, rest)| rest.trim_start().split(' ').next().unwrap());
+        let script = format!(
+            "mkdir run; cd run; $0 trace record -q --no-abbrev --string-limit {limit} -o ../data {} &&
+            $0 strace --input ../data -a1 -o ../trace {options}",
+            program.build()
+        );
+        let ran = command("sh", &["-c", &script, SYSBEAM]).current_dir(&folder).succeed();
+        let trace = fs::read_to_string(folder.path().join("trace")).unwrap();
+        found.extend(differences(&program.name, &ran.stdout, &trace));
+    }
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
 #[test]
 fn lines_of_calls_that_change_the_machine() {
     let (guest, mut script, mut runs) = (Guest::new(), String::new(), Vec::new());

@@ -5,6 +5,7 @@ mod files;
 mod public;
 mod replay;
 mod samples;
+mod secrets;
 mod stock_perf;
 
 use std::fs;

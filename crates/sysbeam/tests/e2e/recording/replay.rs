@@ -129,12 +129,12 @@ fn no_payloads_keeps_the_data_out_of_the_file() {
     folder.output(&format!("trace record {program}"));
     assert!(holds("hunter2"));
     folder.output(&format!("trace record --no-payloads {program} an-argument"));
-    assert!(!holds("hunt"));
+    assert!(!holds("hunt") && !holds("an-argument"));
     let trace = folder.output("trace -i perf.data -o -");
     assert_lines(
         &trace,
         &[
-            "execve.*an-argument",
+            "execve.*/secret",
             r"write\(fd: \d.*, buf: 0x[0-9a-f]+, count: 16\) = 16",
             "/a/path/that/stays",
         ],
