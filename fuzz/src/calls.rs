@@ -1,7 +1,7 @@
-//! One call with any registers and memory is one line in every style.
+//! One call with any registers and memory is one line in every style, and the same in a recording.
 
 use sysbeam_abi::{Abi, Call, REQUESTS, Type};
-use sysbeam_decode::{KeepAll, Pairer};
+use sysbeam_decode::{KeepAll, Pairer, Scrubber};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
@@ -53,14 +53,30 @@ pub fn records_of(input: &[u8]) -> Option<Vec<u8>> {
 
 pub fn run(input: &[u8]) {
     let Some(records) = records_of(input) else { return };
-    for style in [Style::Json, Style::Perf, Style::Strace, Style::FullStrace] {
+    let lines_of = |records: &[u8], style: Style| {
         let lines = style.checked_lines(|sink| {
             let mut pairer = Pairer::new(sink, Box::new(KeepAll));
-            pairer.feed(&records).unwrap();
+            pairer.feed(records).unwrap();
             pairer.flush().unwrap();
         });
-        assert!(lines == 1 || style == Style::FullStrace, "{lines} lines in {style:?}");
+        assert!(lines.len() == 1 || style == Style::FullStrace, "{lines:?} in {style:?}");
+        lines
+    };
+    let [recorded, without_payloads] = [false, true].map(|withholds_payloads| {
+        let (mut scrubber, mut out) = (Scrubber::new(withholds_payloads), Vec::new());
+        let start = StartRecord { string_limit: 8, ..StartRecord::new_zeroed() };
+        let mut first = Vec::new();
+        RecordBuilder::new(&mut first, &StartRecord { header: header(RECORD_START, 0), ..start });
+        scrubber.scrub(&first, &mut Vec::new()).unwrap();
+        scrubber.scrub(&records, &mut out).unwrap();
+        out
+    });
+    for style in [Style::Json, Style::Strace] {
+        assert_eq!(lines_of(&recorded, style), lines_of(&records, style));
     }
+    lines_of(&records, Style::Perf);
+    lines_of(&records, Style::FullStrace);
+    lines_of(&without_payloads, Style::Json);
 }
 
 /// The values that a call's description looks for.

@@ -99,8 +99,8 @@ impl Style {
         }
     }
 
-    /// Lets `write` use a sink, checks each line that comes of it, and returns how many there are.
-    pub fn checked_lines(self, write: impl FnOnce(Box<dyn Sink>)) -> usize {
+    /// Lets `write` use a sink, checks each line that comes of it, and returns them.
+    pub fn checked_lines(self, write: impl FnOnce(Box<dyn Sink>)) -> Vec<String> {
         let written = Written::default();
         write(self.sink(Box::new(written.clone())));
         let text = written.0.take();
@@ -115,6 +115,6 @@ impl Style {
                 assert_one_line(line.trim_ascii_start());
             }
         }
-        lines.count()
+        lines.map(|line| String::from_utf8_lossy(line).into()).collect()
     }
 }

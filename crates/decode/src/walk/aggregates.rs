@@ -44,7 +44,13 @@ impl Walker<'_> {
                     is_abbreviated |= self.show_fields(member, inner)
                 }
                 // A formatter in this place writes fields of its own.
-                _ if field.name == "_" => self.show(member),
+                _ if field.name == "_" => {
+                    // It does not run on what was not captured, whose address then needs a name.
+                    if matches!(member.ty, Type::Via { .. }) && !self.is_readable(member) {
+                        self.out.field("unknown_bytes");
+                    }
+                    self.show(member)
+                }
                 _ => {
                     self.out.field(if self.out.dialect() == Dialect::Strace {
                         field.label
