@@ -11,6 +11,10 @@ use sysbeam_symbols::{AddressSpaces, Files, Identity, Mapping};
 use crate::input::InputOptions;
 use crate::kernel::Kernel;
 
+/// For a mapping of which an old recording has only the path. Whatever this machine has at that
+/// path is probably another build.
+const NO_FILE: Identity = Identity::Inode { major: 0, minor: 0, inode: 0, generation: 0 };
+
 /// What is known of an address.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
@@ -31,6 +35,8 @@ pub(crate) struct Machine {
     /// The live threads of each process.
     population: FxHashMap<u32, u32>,
     files: Files,
+    /// The user has said where the recorded files are.
+    has_symfs: bool,
     spaces: AddressSpaces,
 }
 
@@ -41,6 +47,7 @@ impl Machine {
             threads: FxHashMap::default(),
             population: FxHashMap::default(),
             files: Files::recorded(&options.symfs),
+            has_symfs: options.symfs != std::path::Path::new("/"),
             spaces: AddressSpaces::default(),
         })
     }
@@ -107,7 +114,8 @@ impl Machine {
             (FileIdentity::Inode { major, minor, inode, generation }, None) => {
                 Identity::Inode { major, minor, inode, generation }
             }
-            (FileIdentity::Unknown, None) => Identity::Unknown,
+            (FileIdentity::Unknown, None) if self.has_symfs => Identity::Unknown,
+            (FileIdentity::Unknown, None) => NO_FILE,
         };
         let mapping = Mapping {
             start: mmap.start,

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use sysbeam_capture::Target;
 use sysbeam_decode::Scrubber;
+use sysbeam_perfdata::attr::flag;
 use sysbeam_perfdata::{Container, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
 
@@ -151,8 +152,11 @@ impl Recorder {
         let begin = || {
             let mut out = Writer::new(file, container, metadata, options.compression_level)?;
             self.embedder.iter_mut().try_for_each(|embedder| embedder.begin_file(&mut out))?;
-            if let Some(sampler) = &mut self.sampler {
+            // Perf warns if a sample may be in the kernel and the file does not say where that is.
+            if out.metadata().events().iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL)) {
                 self.kernel.describe(&mut out)?;
+            }
+            if let Some(sampler) = &mut self.sampler {
                 sampler.describe(is_first, &mut out)?;
             }
             self.bpf.iter_mut().try_for_each(|bpf| bpf.describe(&mut out))?;

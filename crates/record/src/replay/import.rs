@@ -80,6 +80,14 @@ fn has_calls(metadata: &Metadata) -> bool {
         .all(|name| metadata.events().iter().any(|it| it.name == *name && is_complete(it)))
 }
 
+/// An event that children inherit is opened once for each CPU that is recorded, and has as many ids
+/// for each of its tasks.
+fn lacks_cpus(metadata: &Metadata) -> bool {
+    let online = metadata.features.cpus.as_ref().map_or(1, |cpus| cpus.online.max(1) as usize);
+    let mut events = metadata.events().iter().filter(|it| it.name.starts_with("raw_syscalls:"));
+    events.any(|event| event.attr.has(flag::INHERIT) && !event.ids.len().is_multiple_of(online))
+}
+
 impl Role {
     fn of(event: &Event, metadata: &Metadata) -> (Role, Option<String>) {
         let field = |name| event.format.as_ref()?.field(name).cloned();
@@ -391,6 +399,13 @@ impl Importer {
                  one of those may have another call's result; save the stream and replay the file"
             ));
         }
+        if has_calls(metadata) && lacks_cpus(metadata) {
+            warnings.push(
+                "only some CPUs were recorded, so a call of a thread that left them and came back \
+                 may have a later call's result; `sysbeam trace record -C` pairs them truly"
+                    .into(),
+            );
+        }
         let shown = self.roles.iter().zip(metadata.events());
         let mut shown = shown.filter(|((role, _), _)| !matches!(role, Role::Other));
         if shown.any(|(_, event)| event.attr.samples(sample::CALLCHAIN)) {
@@ -411,5 +426,26 @@ impl Importer {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sysbeam_perfdata::Attr;
+    use sysbeam_perfdata::features::CpuCount;
+
+    use super::*;
+
+    #[test]
+    fn a_recording_of_some_cpus_gets_a_warning() {
+        for (flags, ids, warnings) in [(flag::INHERIT, 1, 1), (flag::INHERIT, 8, 0), (0, 1, 0)] {
+            let mut metadata = Metadata::default();
+            metadata.features.cpus = Some(CpuCount { available: 4, online: 4 });
+            for name in ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"] {
+                let attr = Attr { period: 1, flags, ..Attr::default() };
+                metadata.add_event(Some(name.into()), attr, (0..ids).collect());
+            }
+            assert_eq!(Importer::default().warnings(&metadata).len(), warnings);
+        }
     }
 }

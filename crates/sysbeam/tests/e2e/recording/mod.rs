@@ -2,6 +2,7 @@
 
 mod bpf_state;
 mod files;
+mod perf7;
 mod public;
 mod replay;
 mod samples;

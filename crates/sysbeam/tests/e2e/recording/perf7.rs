@@ -23,7 +23,8 @@ fn unaligned(text: &str) -> Vec<String> {
 #[test]
 fn it_reads_files_and_pipes_without_a_warning() {
     let folder = Folder::new();
-    for line in ["trace record", "trace record -z", "record -g -e raw_syscalls:*"] {
+    for line in ["trace record", "trace record -z --syscalls -F all", "record -g -e raw_syscalls:*"]
+    {
         folder.output(&format!("{line} {}", dd(3)));
         folder.shell(&format!("$SYSBEAM {line} -o - {} > piped.data", dd(3))).succeed();
         for (feed, input) in [("", "perf.data"), ("cat piped.data |", "-")] {
@@ -59,7 +60,10 @@ fn deferred_call_chains_have_the_frames_that_it_shows() {
     let events = "--call-graph fp,defer -e raw_syscalls:sys_enter";
     with_perf(&folder, &format!("$PERF record --no-bpf-event {events} {}", dd(3)));
     let line = "script -F time,ip,dso --ns";
-    let objects = |text: &str| unaligned(&masked(text, r"\t *[0-9a-f]+ "));
+    // The last call never returns, so it gets no user frames. Perf shows its cookie as one.
+    let objects = |text: &str| {
+        unaligned(&masked(text.trim_end().rsplit_once("\n\n").unwrap().0, r"\t *[0-9a-f]+ "))
+    };
     let ours = objects(&folder.output(line));
     assert!(ours.iter().any(|frame| frame.contains("libc.so")), "{ours:?}");
     assert_eq!(ours, objects(&with_perf(&folder, &format!("$PERF {line} --no-inline")).stdout));

@@ -173,3 +173,28 @@ fn another_users_perf_map_names_nothing() {
     folder.command("chmod", "644 perf.data").succeed();
     assert!(folder.as_nobody("script --symfs .").succeed().stdout.contains("made_at_run_time"));
 }
+
+#[test]
+fn a_mapping_that_only_has_a_path_is_named_only_from_symfs() {
+    let folder = Folder::new();
+    folder.output(&format!("record -e page-faults:u -c 1 {}", spin()));
+    // Turns each MMAP2 record into an MMAP, as perf wrote before Linux 3.12, and drops the build ids.
+    let mut bytes = folder.bytes("perf.data");
+    let word = |at: usize| usize::from_le_bytes(*bytes[at..].first_chunk().unwrap());
+    let (mut at, end) = (word(40), word(40) + word(48));
+    while at < end {
+        let size = usize::from(u16::from_le_bytes([bytes[at + 6], bytes[at + 7]]));
+        if bytes[at] == 10 {
+            bytes[at] = 1;
+            let trailer = at + size - 32;
+            bytes.copy_within(at + 72..trailer, at + 40);
+        }
+        at += size;
+    }
+    // The build ids are the first feature.
+    bytes[end + 8..][..8].fill(0);
+    fs::write(folder.path("perf.data"), bytes).unwrap();
+    std::os::unix::fs::symlink("/", folder.path("root")).unwrap();
+    let is_named = |line: &str| has_line(&folder.output(line), r"\+0x\w+ \(/");
+    assert!(!is_named("script") && is_named("script --symfs root"));
+}
