@@ -10,11 +10,13 @@ use zerocopy::FromZeros;
 use super::recorder::{Identity, Outbox};
 use super::requests::CallStop;
 use super::tamper::{Tampering, poke};
+use crate::procfs::status_field;
 use crate::start::now;
 
 /// A call whose entry has been recorded.
 pub struct OpenCall {
     plan: CallPlan,
+    number: i32,
     arguments: [u64; 6],
     sp: u64,
     entered: u64,
@@ -38,6 +40,8 @@ pub struct Thread {
     /// It still runs sysbeam's own code, and is about to become the command.
     pub is_before_exec: bool,
     pub is_excluded: bool,
+    /// It will stop once more before it ends.
+    pub stops_at_end: bool,
     /// How often it has made each call that may be tampered with.
     counts: FxHashMap<usize, u32>,
 }
@@ -45,7 +49,27 @@ pub struct Thread {
 impl Thread {
     pub fn new(who: Identity, excluded: &[u32]) -> Thread {
         let is_excluded = excluded.contains(&who.pid) || excluded.contains(&who.tid.0);
-        Thread { who, call: None, is_before_exec: false, is_excluded, counts: FxHashMap::default() }
+        let (call, is_before_exec, stops_at_end, counts) = Default::default();
+        Thread { who, call, is_before_exec, is_excluded, stops_at_end, counts }
+    }
+
+    /// Ends the open call without a result.
+    fn end_killed_call(&mut self, out: &mut Outbox) {
+        self.call = None;
+        let (header, sequence) = (self.who.header(RECORD_EXIT, now()), self.who.sequence);
+        out.add(&ExitRecord { header, sequence, flags: EXIT_NO_RESULT, result: 0, off_cpu: 0 });
+    }
+
+    /// It is about to end. If seccomp kills only this thread, the call has no stop at its exit.
+    pub fn exiting(&mut self, out: &mut Outbox) {
+        const SECCOMP_MODE_DEAD: &str = "3";
+        let tid = self.who.tid;
+        if self.call.is_some()
+            && tid.exit_status().is_some_and(|status| libc::WIFSIGNALED(status))
+            && status_field(&tid.0.to_string(), "Seccomp").as_deref() == Some(SECCOMP_MODE_DEAD)
+        {
+            self.end_killed_call(out);
+        }
     }
 
     /// Nanoseconds that it has spent on a CPU.
@@ -133,6 +157,7 @@ impl Calls {
             });
         let call = thread.call.insert(OpenCall {
             plan,
+            number,
             arguments,
             sp: stop.sp,
             entered,
@@ -168,7 +193,16 @@ impl Calls {
 
     pub fn exit(&mut self, thread: &mut Thread, mut result: i64, out: &mut Outbox) -> Onward {
         let Some(mut call) = thread.call.take() else { return Onward::default() };
+        // Seccomp puts back what the result's register held at the entry.
+        let at_entry = match cfg!(target_arch = "aarch64") {
+            true => call.arguments[0] as i64,
+            false => call.number.into(),
+        };
         let time = now();
+        if result == at_entry && thread.who.tid.has_signal_from_seccomp() {
+            thread.end_killed_call(out);
+            return Onward::default();
+        }
         let injection = call.injection.map(|which| &self.tampering.injections[which].1);
         if let Some(injection) = injection {
             if let Some(injected) =

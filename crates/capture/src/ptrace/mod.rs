@@ -21,7 +21,7 @@ use sysbeam_plan::{Machine, Plan};
 use self::calls::Calls;
 pub(crate) use self::keeper::Keeper;
 use self::recorder::Outbox;
-use self::seize::seize_target;
+use self::seize::{options_for, seize_target};
 pub use self::tamper::{EntryTest, Injection, Occasions, Poke, Tampering};
 use self::tracer::{Parting, Tracer};
 use crate::feed::Feed;
@@ -74,7 +74,7 @@ impl PtraceFeed {
                 calls,
                 Outbox::new(line, options.reads_file_states),
                 parting,
-                is_filtered,
+                flags | options_for(&options.target),
             );
             for tid in seized {
                 tracer.add_thread(tid).is_before_exec = Some(tid.0) == command;

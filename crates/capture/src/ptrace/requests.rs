@@ -62,6 +62,11 @@ impl Tid {
         self.request(libc::PTRACE_SEIZE, 0, options as usize)
     }
 
+    /// Replaces the options of a thread that has stopped.
+    pub fn set_options(self, options: i32) {
+        let _ = self.request(libc::PTRACE_SETOPTIONS, 0, options as usize);
+    }
+
     pub fn interrupt(self) {
         let _ = self.request(libc::PTRACE_INTERRUPT, 0, 0);
     }
@@ -95,6 +100,22 @@ impl Tid {
             .0
             .first_chunk()
             .copied()
+    }
+
+    /// Whether the thread has yet to take a SIGSYS from seccomp.
+    pub fn has_signal_from_seccomp(self) -> bool {
+        const SYS_SECCOMP: i32 = 1;
+        let mut queued = (0..).map_while(|off| {
+            let which = libc::ptrace_peeksiginfo_args { off, flags: 0, nr: 1 };
+            let address = (&raw const which).expose_provenance();
+            self.fetch::<libc::siginfo_t>(libc::PTRACE_PEEKSIGINFO, address).filter(|it| it.1 == 1)
+        });
+        queued.any(|(info, _)| info.si_signo == libc::SIGSYS && info.si_code == SYS_SECCOMP)
+    }
+
+    /// The status with which a thread that is about to end will do so.
+    pub fn exit_status(self) -> Option<i32> {
+        self.fetch::<libc::c_ulong>(libc::PTRACE_GETEVENTMSG, 0).map(|(status, _)| status as i32)
     }
 
     pub fn call_stop(self) -> Option<CallStop> {
@@ -174,6 +195,8 @@ pub enum Stop {
     Paused,
     Forked,
     Executed,
+    /// About to end.
+    Exiting,
     /// With this status.
     Ended(i32),
 }
@@ -191,6 +214,7 @@ pub fn next_stop(blocks: bool) -> nix::Result<Option<(Tid, Stop)>> {
         (0, signal) => Stop::Signal(signal),
         (libc::PTRACE_EVENT_SECCOMP, _) => Stop::Filtered,
         (libc::PTRACE_EVENT_EXEC, _) => Stop::Executed,
+        (libc::PTRACE_EVENT_EXIT, _) => Stop::Exiting,
         (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Stop::Paused,
         (libc::PTRACE_EVENT_STOP, signal) => Stop::Group(signal),
         _ => Stop::Forked,

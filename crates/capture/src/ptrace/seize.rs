@@ -124,14 +124,19 @@ fn reap_until(is_done: &Receiver<()>, target: &Target) {
     }
 }
 
+/// The options that every thread of this target is seized with.
+pub fn options_for(target: &Target) -> i32 {
+    let follows = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK | libc::PTRACE_O_TRACECLONE;
+    libc::PTRACE_O_TRACEEXEC | if target.inherit { follows } else { 0 }
+}
+
 /// Seizes the command and the listed tasks, and returns them.
 pub fn seize_target(
     target: &Target,
     command: Option<u32>,
     options: i32,
 ) -> Result<Vec<Tid>, String> {
-    let follows = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK | libc::PTRACE_O_TRACECLONE;
-    let options = options | libc::PTRACE_O_TRACEEXEC | if target.inherit { follows } else { 0 };
+    let options = options | options_for(target);
     let seized = thread::scope(|scope| {
         let (_seizing, is_done) = channel();
         if target.attaches() {

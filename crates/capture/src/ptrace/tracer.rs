@@ -37,6 +37,8 @@ pub struct Tracer<'a> {
     calls: Calls,
     out: Outbox,
     parting: Parting,
+    /// Those of ptrace, with which the threads were seized.
+    options: i32,
     /// The seccomp filter alone stops the threads.
     relies_on_filter: bool,
     threads: FxHashMap<Tid, Thread>,
@@ -52,10 +54,11 @@ impl<'a> Tracer<'a> {
         calls: Calls,
         out: Outbox,
         parting: Parting,
-        relies_on_filter: bool,
+        options: i32,
     ) -> Self {
+        let relies_on_filter = options & libc::PTRACE_O_TRACESECCOMP != 0;
         let (threads, newborn, delayed) = Default::default();
-        Tracer { target, calls, out, parting, relies_on_filter, threads, newborn, delayed }
+        Tracer { target, calls, out, parting, options, relies_on_filter, threads, newborn, delayed }
     }
 
     pub fn add_thread(&mut self, tid: Tid) -> &mut Thread {
@@ -144,6 +147,7 @@ impl<'a> Tracer<'a> {
                 return tid.listen();
             }
             Stop::Paused => {}
+            Stop::Exiting => thread.exiting(&mut self.out),
             Stop::Forked => self.forked(tid),
             Stop::Executed if self.executed(tid) => return tid.detach(0),
             Stop::Executed => {}
@@ -158,6 +162,10 @@ impl<'a> Tracer<'a> {
         };
         match stop.stage {
             CallStage::Entry { number, arguments } => {
+                // Not from the start: a seize waits for an exec, which would wait for such a stop.
+                if !std::mem::replace(&mut thread.stops_at_end, true) {
+                    tid.set_options(self.options | libc::PTRACE_O_TRACEEXIT);
+                }
                 let onward = self.calls.enter(thread, &stop, number, arguments, &mut self.out);
                 let name = Abi::HOST[abi_index(&stop)]
                     .table()
