@@ -283,6 +283,20 @@ impl Type {
         }
     }
 
+    /// Whether it is an array that the user's limit may shorten.
+    pub fn is_limited_list(&self) -> bool {
+        matches!(self, Type::Array { length: Length::Count(_) | Length::Terminated, .. })
+    }
+
+    /// Whether it is a buffer or a string that the user's limit may cut.
+    pub fn is_limited_text(&self) -> bool {
+        match self {
+            Type::Bytes { length: size, style: BytesStyle::Data | BytesStyle::Hex }
+            | Type::String { limit: size, .. } => !matches!(size, Expr::Constant(_)),
+            _ => false,
+        }
+    }
+
     /// Whether `test` holds for this type or any within it, behind pointers too.
     pub fn contains(&self, test: &mut dyn FnMut(&Type) -> bool) -> bool {
         test(self)

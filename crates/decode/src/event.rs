@@ -100,4 +100,6 @@ pub struct End {
     pub lost_is_exact: bool,
     /// The stream stopped without its last record, as a cut recording does.
     pub is_cut: bool,
+    /// Calls that are left out since the filter needed more of them than was captured.
+    pub undecided: u64,
 }

@@ -236,6 +236,14 @@ impl Pairer {
             self.detach(time);
             self.gap(time, end.lost);
         }
+        let undecided = self.filter.undecided();
+        if undecided > 0 {
+            let calls = if undecided == 1 { "call is" } else { "calls are" };
+            let text = format!(
+                "{undecided} {calls} left out undecided: the filter needs what was cut or could not be read; a higher --string-limit captures more, in a live trace or a new recording"
+            );
+            self.sink.notice(time, &text);
+        }
         if let Some(summary) = &mut self.summary {
             let lost = if summary.options.counts_calls { self.lost } else { 0 };
             summary.uncounted = summary.uncounted.saturating_add(lost);
@@ -250,6 +258,7 @@ impl Pairer {
             skipped_runs: end.skipped_runs,
             lost_is_exact,
             is_cut,
+            undecided,
         });
     }
 }

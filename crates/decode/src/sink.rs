@@ -87,6 +87,11 @@ pub trait Filter {
         true
     }
 
+    /// How many calls it has dropped since it needed more of them than was captured.
+    fn undecided(&self) -> u64 {
+        0
+    }
+
     /// Sees every call that ends, whatever its verdict was.
     fn call_ended(&mut self, call: &Invocation) {}
 

@@ -8,13 +8,15 @@ use sysbeam_plan::Selection;
 use sysbeam_plan::layout::*;
 
 use crate::check::{Check, INT, Subject, WORD};
+use crate::data::DataPlaces;
 use crate::values::{self, Constants};
 use crate::{Pattern, parse_time};
 
 /// The fields that every call has.
 #[rustfmt::skip]
-const OWN_FIELDS: [&str; 8] =
-    ["ret", "errno", "duration", "syscall", "abspath", "comm", "common_pid", "common_tgid"];
+const OWN_FIELDS: [&str; 10] = [
+    "ret", "errno", "duration", "time", "syscall", "abspath", "data", "comm", "common_pid", "common_tgid",
+];
 const REGISTERS: [&str; 6] = ["arg0", "arg1", "arg2", "arg3", "arg4", "arg5"];
 const LONG: Int = Int { signed: true, ..WORD };
 
@@ -125,9 +127,31 @@ impl Binder<'_> {
         ]))
     }
 
+    fn time(&self, subject: Subject) -> Bound {
+        let value = &self.comparison.value;
+        let time = parse_time(&value.text, None).map(|time| time.as_nanos() as i128);
+        let time = time.or(value.number().filter(|&number| number == 0));
+        let time = time.ok_or(Misfit::Wrong("a time needs a unit: ns, us, ms or s"))?;
+        self.compare(subject, WORD, time)
+    }
+
+    fn data(&self) -> Bound {
+        let arguments = self.call.arguments.shown_fields();
+        let holders: Vec<_> = arguments.filter_map(|it| Some((it, DataPlaces::of(it)?))).collect();
+        if holders.is_empty() {
+            return Err(Misfit::NoField);
+        }
+        self.text(|pattern| {
+            let check = |(field, places)| {
+                Logic::Test(Check::Text { field, data: Some(places), pattern: pattern.clone() })
+            };
+            Logic::Any(holders.into_iter().map(check).collect())
+        })
+    }
+
     fn argument(&self, field: &'static Field) -> Bound {
         let Comparison { operator, value, .. } = self.comparison;
-        let text = || self.text(|pattern| Logic::Test(Check::Text { field, pattern }));
+        let text = || self.text(|pattern| Logic::Test(Check::Text { field, data: None, pattern }));
         if has_text(field.ty) && (value.is_quoted || *operator == Operator::Matches) {
             return text();
         }
@@ -154,13 +178,8 @@ impl Binder<'_> {
         match name {
             "ret" => self.result(),
             "errno" => self.number(Subject::Errno, INT, || values::errors(1)),
-            "duration" => {
-                let value = &self.comparison.value;
-                let time = parse_time(&value.text, None).map(|time| time.as_nanos() as i128);
-                let time = time.or(value.number().filter(|&number| number == 0));
-                let time = time.ok_or(Misfit::Wrong("a duration needs a unit: ns, us, ms or s"))?;
-                self.compare(Subject::Duration, WORD, time)
-            }
+            "duration" => self.time(Subject::Duration),
+            "time" => self.time(Subject::Time),
             "syscall" => {
                 self.text(|pattern| Logic::constant(pattern.matches(call.name.as_bytes())))
             }
@@ -172,6 +191,7 @@ impl Binder<'_> {
             "common_tgid" => self.number(Subject::Pid, INT, Vec::new),
             _ => match named(&|it| it.name == name).or(named(&|it| it.label == name)) {
                 Some(field) => self.argument(field),
+                None if name == "data" => self.data(),
                 None => {
                     let index =
                         REGISTERS.iter().position(|it| *it == name).ok_or(Misfit::NoField)?;

@@ -8,6 +8,7 @@ use sysbeam_expression::Logic;
 use sysbeam_plan::layout::*;
 
 use crate::Pattern;
+use crate::data::DataPlaces;
 use crate::paths::{self, OpenFiles};
 use crate::texts::{self, Texts};
 
@@ -26,6 +27,8 @@ pub enum Subject {
     Result,
     Errno,
     Duration,
+    /// From the trace's start to the call's.
+    Time,
     Pid,
     Tid,
 }
@@ -43,15 +46,18 @@ pub enum Check {
         pattern: Pattern,
         is_at_exit: bool,
     },
-    /// A string, a buffer or a descriptor's name, anywhere in an argument.
+    /// A string, a buffer or a descriptor's name, anywhere in an argument; or only its data.
     Text {
         field: &'static Field,
+        data: Option<DataPlaces>,
         pattern: Pattern,
     },
     /// With `follows_files`, also a file that was opened by a matching path.
     Path {
         patterns: Vec<Pattern>,
         follows_files: bool,
+        /// The arguments with lists of descriptors.
+        lists: Vec<&'static Field>,
     },
 }
 
@@ -78,11 +84,17 @@ impl Check {
         Logic::Test(Check::Comm { pattern: pattern.clone(), is_at_exit: call.executes })
     }
 
-    pub fn path(patterns: Vec<Pattern>, follows_files: bool, call: &Call) -> Logic<Check> {
+    pub fn path(patterns: Vec<Pattern>, follows_files: bool, call: &'static Call) -> Logic<Check> {
+        let lists = paths::descriptor_lists(call).collect();
         match paths::can_have_path(call) {
-            true => Logic::Test(Check::Path { patterns, follows_files }),
+            true => Logic::Test(Check::Path { patterns, follows_files, lists }),
             false => Logic::constant(false),
         }
+    }
+
+    /// Whether it depends on how much was captured.
+    pub fn needs_text(&self) -> bool {
+        matches!(self, Check::Text { .. } | Check::Path { .. })
     }
 
     /// None if it is not known, or not yet.
@@ -109,6 +121,7 @@ impl Check {
                         let seen = call.ended.saturating_sub(call.entered);
                         call.duration().or((seen > value).then_some(seen))?
                     }
+                    Subject::Time => session.since_start(call.entered),
                     Subject::Pid => call.task.pid.into(),
                     Subject::Tid => call.task.tid.into(),
                 };
@@ -117,11 +130,16 @@ impl Check {
             Check::Comm { ref pattern, is_at_exit } => {
                 (!(is_at_exit && is_pending)).then(|| pattern.matches(call.task.name()))
             }
-            Check::Text { field, ref pattern } => Texts::of(call, session, field).matches(pattern),
-            Check::Path { ref patterns, follows_files } => {
-                let holds = paths::touches(call, session, patterns)
-                    || follows_files && files.are_used_by(call);
-                (holds || !is_pending || !paths::may_learn_more(call)).then_some(holds)
+            Check::Text { field, ref data, ref pattern } => {
+                Texts::of(call, session, field, data.as_ref()).matches(pattern)
+            }
+            Check::Path { follows_files: true, .. } if files.are_used_by(call) => Some(true),
+            Check::Path { ref patterns, ref lists, .. } => {
+                let is_whole = || {
+                    !(is_pending && paths::may_learn_more(call))
+                        && lists.iter().all(|it| !Texts::of(call, session, it, None).is_partial)
+                };
+                paths::touches(call, session, patterns).filter(|&holds| holds || is_whole())
             }
         }
     }

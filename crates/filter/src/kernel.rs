@@ -40,7 +40,7 @@ fn tests_of(check: &Check) -> Option<Logic<CallTest>> {
             let (source, flags) = match subject {
                 Subject::Register(index) => (index as u8, 0),
                 Subject::Pointee(index) => (index as u8, CALL_TEST_AT_EXIT | CALL_TEST_INDIRECT),
-                Subject::Field(_) => return None,
+                Subject::Field(_) | Subject::Time => return None,
                 Subject::Result => (SOURCE_RESULT, CALL_TEST_AT_EXIT),
                 Subject::Errno => (SOURCE_ERRNO, CALL_TEST_AT_EXIT),
                 Subject::Duration => (SOURCE_DURATION, CALL_TEST_AT_EXIT),

@@ -7,9 +7,11 @@
 mod bind;
 mod check;
 mod criteria;
+mod data;
 mod kernel;
 mod paths;
 mod pattern;
+mod searches;
 mod texts;
 mod values;
 
@@ -18,13 +20,13 @@ use sysbeam_abi::Abi;
 use sysbeam_decode::{Filter, Invocation, KernelEvent, Session, Signal, Task, TaskExit, Verdict};
 use sysbeam_expression::{Logic, Mistake};
 use sysbeam_plan::layout::CALLS_PER_ABI;
-use sysbeam_plan::{Selection, Sieve};
+use sysbeam_plan::{Search, Selection, Sieve, planned_calls};
 
 use self::bind::Condition;
 use self::check::Check;
 pub use self::criteria::Criteria;
 use self::paths::OpenFiles;
-pub use self::paths::absolute;
+pub use self::paths::{absolute, lacks_a_descriptor, lacks_a_path};
 pub use self::pattern::Pattern;
 pub use self::values::parse_time;
 
@@ -36,6 +38,7 @@ pub struct CallFilter {
     trees: FxHashMap<(Abi, i32), Logic<Check>>,
     session: Session,
     open_files: OpenFiles,
+    undecided: u64,
 }
 
 impl CallFilter {
@@ -46,7 +49,7 @@ impl CallFilter {
             .map(|(scope, expression)| Condition::new(expression, scope, &selection, abis))
             .collect::<Result<_, _>>()?;
         let (trees, session, open_files) = Default::default();
-        Ok(CallFilter { criteria, conditions, selection, trees, session, open_files })
+        Ok(CallFilter { criteria, conditions, selection, trees, session, open_files, undecided: 0 })
     }
 
     /// What the kernel can do of this filter, and whether that is all of it.
@@ -62,15 +65,37 @@ impl CallFilter {
         (Sieve { tests, ..sieve }, is_exact)
     }
 
-    /// Whether the call passes. None if that depends on what is not known, or not yet.
-    pub fn decide(&mut self, call: &Invocation) -> Option<bool> {
+    /// What this filter needs of the calls, where lines are cut at `limit`.
+    pub fn searches(&self, limit: u64) -> Vec<Search> {
+        let mut found = Vec::new();
+        if !self.conditions.is_empty() || !self.criteria.paths.is_empty() {
+            let selected = planned_calls().filter(|it| self.selection.contains(it.0, it.1.into()));
+            for (abi, number, _) in selected {
+                let tree = self.criteria.tree(&self.conditions, abi, number);
+                searches::find(&tree, limit, &mut |argument, limit| {
+                    found.push(Search { abi, number, argument, limit });
+                });
+            }
+        }
+        found
+    }
+
+    /// Whether the call passes; None if that depends on what is not known, or not yet. With it,
+    /// whether a text was missed.
+    fn decide(&mut self, call: &Invocation) -> (Option<bool>, bool) {
         if self.is_too_early(call.entered) {
-            return Some(false);
+            return (Some(false), false);
         }
         let number = (call.number as u32).min(CALLS_PER_ABI as u32 - 1) as i32;
         let tree = (self.trees.entry((call.abi, number)))
             .or_insert_with(|| self.criteria.tree(&self.conditions, call.abi, number));
-        tree.evaluate(&mut |check| check.holds(call, &self.session, &self.open_files))
+        let mut lacks_text = false;
+        let passes = tree.evaluate(&mut |check| {
+            let holds = check.holds(call, &self.session, &self.open_files);
+            lacks_text |= holds.is_none() && check.needs_text();
+            holds
+        });
+        (passes, lacks_text)
     }
 
     fn is_too_early(&self, time: u64) -> bool {
@@ -84,7 +109,7 @@ impl Filter for CallFilter {
     }
 
     fn at_entry(&mut self, call: &Invocation) -> Verdict {
-        match self.decide(call) {
+        match self.decide(call).0 {
             Some(true) => Verdict::Keep,
             Some(false) => Verdict::Drop,
             None => Verdict::Wait,
@@ -92,7 +117,13 @@ impl Filter for CallFilter {
     }
 
     fn keeps_call(&mut self, call: &Invocation) -> bool {
-        self.decide(call) == Some(true)
+        let (passes, lacks_text) = self.decide(call);
+        self.undecided += u64::from(passes.is_none() && lacks_text);
+        passes == Some(true)
+    }
+
+    fn undecided(&self) -> u64 {
+        self.undecided
     }
 
     fn call_ended(&mut self, call: &Invocation) {

@@ -5,7 +5,7 @@ use sysbeam_abi::{AT_FDCWD, Call, Direction, Field, Format, Storage, Type};
 use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task};
 
 use crate::Pattern;
-use crate::texts::Texts;
+use crate::texts::{Text, Texts, any_holds, failed_with, lacks_a_name};
 
 /// At least so many of the newest files that symbolic links have led to are remembered.
 const KEPT_TARGETS: usize = 16_384;
@@ -29,6 +29,20 @@ pub fn can_have_path(call: &Call) -> bool {
     is_descriptor(call.result)
         || holds(call, |ty| is_descriptor(ty) || is_path(ty))
         || ["desc", "file"].into_iter().any(is_on_files)
+}
+
+/// The arguments that may have more descriptors than a line shows.
+pub fn descriptor_lists(call: &Call) -> impl Iterator<Item = &Field> {
+    call.arguments.shown_fields().filter(|field| {
+        // A formatter's input, such as a set of `select`, is captured whole.
+        let mut whole: *const Type = std::ptr::null();
+        field.ty.contains(&mut |ty| {
+            if let Type::Via { inner, .. } = ty {
+                whole = *inner;
+            }
+            ty.is_limited_list() && !std::ptr::eq(ty, whole) && ty.contains(&mut is_descriptor)
+        })
+    })
 }
 
 /// Whether the exit may bring a path that the entry lacks.
@@ -56,66 +70,95 @@ pub fn absolute(base: &[u8], path: &[u8]) -> Vec<u8> {
 }
 
 fn directory_in(call: &Invocation, field: &Field) -> Option<i32> {
-    match (field.ty, &field.storage) {
-        (Type::Int(_, Format::Directory), Storage::Register(index)) => {
-            Some(call.registers[*index] as i32)
-        }
-        _ => None,
+    let is_directory = |ty: &Type| matches!(ty, Type::Int(_, Format::Directory));
+    let Storage::Register(index) = field.storage else { return None };
+    match field.ty {
+        Type::Switch(switch) => switch.types().any(is_directory),
+        ty => is_directory(ty),
     }
+    .then_some(call.registers[index] as i32)
+}
+
+/// The arguments with paths, and the directory that each counts from.
+fn path_arguments(call: &Invocation) -> impl Iterator<Item = (&'static Field, i32)> {
+    let fields = || call.call.arguments.shown_fields();
+    // In `fsconfig` it comes after the path.
+    let mut directory = fields().find_map(|field| directory_in(call, field)).unwrap_or(AT_FDCWD);
+    fields().filter_map(move |field| {
+        directory = directory_in(call, field).unwrap_or(directory);
+        field.ty.contains(&mut is_path).then_some((field, directory))
+    })
 }
 
 /// The descriptors that the call works on. A directory that only anchors a path is not one.
 fn descriptors(call: &Invocation) -> impl Iterator<Item = (i32, &Descriptor)> {
-    let fields = &call.call.arguments.fields;
+    let has_path = move |field: &Field| {
+        let Storage::Register(index) = field.storage else { return false };
+        call.at_entry.string(call.registers[index], 1).is_some_and(|(text, _)| !text.is_empty())
+    };
     let only_anchors = move |number| {
-        let is_anchor = |pair: &[Field]| {
-            let has_path = |index: usize| {
-                call.at_entry
-                    .string(call.registers[index], 1)
-                    .is_some_and(|(text, _)| !text.is_empty())
-            };
-            directory_in(call, &pair[0]) == Some(number)
-                && matches!(pair[1].storage, Storage::Register(index) if has_path(index))
-        };
-        number == AT_FDCWD || fields.windows(2).any(is_anchor)
+        let mut fields = call.call.arguments.shown_fields();
+        number == AT_FDCWD
+            || fields.any(|field| directory_in(call, field) == Some(number))
+                && path_arguments(call).any(|(field, from)| from == number && has_path(field))
     };
     let taken = call.at_entry.descriptors().filter(move |(number, _)| !only_anchors(*number));
     taken.chain(call.at_exit.descriptors())
 }
 
-fn is_named(descriptor: &Descriptor, patterns: &[Pattern]) -> bool {
+fn matches_any(text: &Text, patterns: &[Pattern]) -> Option<bool> {
+    any_holds(patterns.iter().map(|pattern| text.matches(pattern)))
+}
+
+fn is_named(descriptor: &Descriptor, patterns: &[Pattern]) -> Option<bool> {
     let name = match &descriptor.socket {
         Some(socket) => socket.path.as_deref(),
         None => Some(&descriptor.name[..]),
     };
-    name.is_some_and(|name| patterns.iter().any(|pattern| pattern.matches(name)))
+    name.map_or(Some(false), |name| matches_any(&Text::of_name(name), patterns))
 }
 
-/// Whether a path among the arguments matches.
-fn spells(call: &Invocation, session: &Session, patterns: &[Pattern]) -> bool {
-    let mut directory = AT_FDCWD;
-    call.call.arguments.shown_fields().any(|field| {
-        directory = directory_in(call, field).unwrap_or(directory);
-        if !field.ty.contains(&mut is_path) {
-            return false;
-        }
-        let base = call.at_entry.descriptor(directory).map(|base| &base.name[..]);
-        let texts = Texts::of(call, session, field).all.into_iter();
-        texts.filter(|text| text.is_path && !text.is_cut && !text.bytes.is_empty()).any(|text| {
-            // A recording of perf's may lack the directory.
-            let path = match base.or(text.bytes.starts_with(b"/").then_some(b"")) {
-                Some(base) => absolute(base, &text.bytes),
-                None => text.bytes,
-            };
-            patterns.iter().any(|pattern| pattern.matches(&path))
-        })
-    })
+/// Whether one path argument leads to a match from `directory`.
+fn leads_to(call: &Invocation, directory: i32, path: &Text, patterns: &[Pattern]) -> Option<bool> {
+    if path.is_cut {
+        // A `..` in the rest may lead anywhere. One that the kernel could not take names no file.
+        return ["ENAMETOOLONG", "EFAULT"].iter().any(|it| failed_with(call, it)).then_some(false);
+    }
+    let base = match call.at_entry.descriptor(directory) {
+        _ if path.bytes.starts_with(b"/") => Text::default(),
+        Some(base) => Text::of_name(&base.name),
+        None if failed_with(call, "EBADF") => return Some(false),
+        // A recording of perf's may lack the directory.
+        None => Text { lacks_start: true, ..Text::default() },
+    };
+    matches_any(&Text { bytes: absolute(&base.bytes, &path.bytes), ..base }, patterns)
 }
 
-/// Whether the call names a matching path, or uses a descriptor that has one.
-pub fn touches(call: &Invocation, session: &Session, patterns: &[Pattern]) -> bool {
-    descriptors(call).any(|(_, descriptor)| is_named(descriptor, patterns))
-        || spells(call, session, patterns)
+/// Whether a path among the arguments matches, if that can be told.
+fn spells(call: &Invocation, session: &Session, patterns: &[Pattern]) -> Option<bool> {
+    any_holds(path_arguments(call).map(|(field, directory)| {
+        let texts = Texts::of(call, session, field, None);
+        let paths = texts.all.iter().filter(|text| text.is_path && !text.bytes.is_empty());
+        let answers = paths.map(|path| leads_to(call, directory, path, patterns));
+        any_holds(answers.chain([(!texts.is_partial).then_some(false)]))
+    }))
+}
+
+/// Whether the call names a matching path, or uses a descriptor that has one, if that can be told.
+pub fn touches(call: &Invocation, session: &Session, patterns: &[Pattern]) -> Option<bool> {
+    let of_descriptors = descriptors(call).map(|(_, descriptor)| is_named(descriptor, patterns));
+    let of_unnamed = (!lacks_a_name(call)).then_some(false);
+    any_holds(of_descriptors.chain([of_unnamed, spells(call, session, patterns)]))
+}
+
+/// Whether the call has a path that was not captured whole.
+pub fn lacks_a_path(call: &Invocation, session: &Session) -> bool {
+    spells(call, session, &[]).is_none()
+}
+
+/// Whether the call has a list of descriptors that was not captured whole.
+pub fn lacks_a_descriptor(call: &Invocation, session: &Session) -> bool {
+    descriptor_lists(call.call).any(|field| Texts::of(call, session, field, None).is_partial)
 }
 
 /// Files that were opened by a matching path, whatever they are called now.
@@ -154,10 +197,11 @@ impl OpenFiles {
         let (pid, Outcome::Returned(result)) = (call.task.pid, call.outcome) else { return };
         let file =
             call.at_exit.descriptor(result as i32).filter(|_| is_descriptor(call.call.result));
+        let is_wanted = |file| is_named(file, patterns) == Some(true);
         let gone = match file {
-            Some(file) if is_named(file, patterns) || spells(call, session, patterns) => {
+            Some(file) if is_wanted(file) || spells(call, session, patterns) == Some(true) => {
                 self.descriptors.entry(pid).or_default().insert(result as i32, file.inode);
-                if !is_named(file, patterns) {
+                if !is_wanted(file) {
                     self.note_target(file.inode, &file.name);
                 }
                 return;

@@ -10,6 +10,8 @@ const LONGEST_COMM: usize = 15;
 pub struct Pattern {
     text: Rc<[u8]>,
     glob: Option<Rc<glob::Pattern>>,
+    /// What stands between the stars of `*TEXT*`. A search finds it much sooner than a glob does.
+    infix: Option<Rc<str>>,
 }
 
 fn is_special(byte: &u8) -> bool {
@@ -29,7 +31,7 @@ fn with_single_stars(glob: &str) -> String {
 impl Pattern {
     /// Matches these bytes and nothing else.
     pub fn exact(text: &[u8]) -> Pattern {
-        Pattern { text: text.into(), glob: None }
+        Pattern { text: text.into(), glob: None, infix: None }
     }
 
     /// A glob also matches its own text, since `[` occurs in names. The error says what is wrong.
@@ -40,7 +42,10 @@ impl Pattern {
         let glob = String::from_utf8_lossy(text).replace("[^", "[!");
         let glob = glob::Pattern::new(&with_single_stars(&glob))
             .map_err(|error| format!("{}; write a bracket itself as [[]", error.msg))?;
-        Ok(Pattern { text: text.into(), glob: Some(Rc::new(glob)) })
+        let inner = text.strip_prefix(b"*").and_then(|rest| rest.strip_suffix(b"*"));
+        let infix = inner.filter(|inner| !inner.iter().any(is_special));
+        let infix = infix.map(|infix| String::from_utf8_lossy(infix).into());
+        Ok(Pattern { text: text.into(), glob: Some(Rc::new(glob)), infix })
     }
 
     /// A whole name is cut as the kernel cuts it.
@@ -52,7 +57,10 @@ impl Pattern {
     }
 
     pub(crate) fn matches(&self, bytes: &[u8]) -> bool {
-        let fits = |glob: &Rc<glob::Pattern>| glob.matches(&String::from_utf8_lossy(bytes));
+        let fits = |glob: &Rc<glob::Pattern>| {
+            let text = String::from_utf8_lossy(bytes);
+            self.infix.as_deref().map_or_else(|| glob.matches(&text), |it| text.contains(it))
+        };
         *self.text == *bytes
             || bytes.starts_with(self.prefix()) && self.glob.as_ref().is_some_and(fits)
     }
@@ -65,6 +73,19 @@ impl Pattern {
             return Some(false);
         }
         (self.glob.is_some() && self.text.ends_with(b"*") && self.matches(start)).then_some(true)
+    }
+
+    /// Whether a text that has more before `end` matches, if that can be told.
+    pub(crate) fn matches_end(&self, end: &[u8]) -> Option<bool> {
+        if self.is_exact() && !self.text.ends_with(end) {
+            return Some(false);
+        }
+        (self.glob.is_some() && self.text.starts_with(b"*") && self.matches(end)).then_some(true)
+    }
+
+    /// How many of a text's first bytes decide whether it matches, unless it takes them all.
+    pub(crate) fn deciding_length(&self) -> Option<usize> {
+        (self.is_exact() || self.is_only_prefix()).then(|| self.prefix().len())
     }
 
     /// The bytes with which every match begins.
@@ -108,5 +129,7 @@ mod tests {
         let outcomes =
             ["GET*", "*T*", "PUT*", "GET ", "*T ", "GET /"].map(|it| glob(it).matches_cut(b"GET "));
         assert_eq!(outcomes, [Some(true), Some(true), Some(false), Some(false), None, None]);
+        let outcomes = ["*/b", "/c", "/a/b", "/a/*"].map(|it| glob(it).matches_end(b"/b"));
+        assert_eq!(outcomes, [Some(true), Some(false), None, None]);
     }
 }

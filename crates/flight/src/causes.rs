@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 
 use nix::sys::signal::Signal::{self, *};
-use sysbeam_decode::{Ending, Filter, Invocation, Pairer, Sink};
+use sysbeam_decode::{End, Ending, Filter, Invocation, Pairer, Sink};
 use sysbeam_stream::Record;
 use sysbeam_stream::layout::{TASK_DETACHED, TASK_SUPERSEDED, TaskExitRecord};
 
@@ -18,13 +18,20 @@ pub(crate) enum Cause {
     Same,
 }
 
-/// The last call that passed the trigger.
+/// What the trigger has found.
 #[derive(Clone, Default)]
-struct Match(Rc<Cell<Option<(&'static str, u32)>>>);
+struct Match {
+    last_call: Rc<Cell<Option<(&'static str, u32)>>>,
+    undecided: Rc<Cell<u64>>,
+}
 
 impl Sink for Match {
     fn call(&mut self, call: &Invocation) {
-        self.0.set(Some((call.call.name, call.task.tid)));
+        self.last_call.set(Some((call.call.name, call.task.tid)));
+    }
+
+    fn end(&mut self, end: &End) {
+        self.undecided.set(end.undecided);
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -45,11 +52,16 @@ impl Causes {
         Causes { targets, trigger, dying: None }
     }
 
+    /// Once the trace has ended: the calls of which the trigger needed more than was captured.
+    pub fn undecided(&self) -> u64 {
+        self.trigger.as_ref().map_or(0, |(_, found)| found.undecided.get())
+    }
+
     #[inline]
     pub fn see(&mut self, record: &Record) -> Option<Cause> {
         let matched = self.trigger.as_mut().and_then(|(pairer, found)| {
             pairer.record(record);
-            found.0.take()
+            found.last_call.take()
         });
         let death = match record {
             Record::Start(start, _) => {

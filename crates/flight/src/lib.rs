@@ -139,6 +139,13 @@ impl FlightRecorder {
             let text = format!("nothing called for the last {} events; all dropped", self.dropped);
             self.tell(time, &text);
         }
+        if let count @ 1.. = self.causes.undecided() {
+            let calls = if count == 1 { "call" } else { "calls" };
+            let text = format!(
+                "--trigger could not be decided for {count} {calls}: it needs what was cut or could not be read; a higher --string-limit captures more, in a live trace or a new recording"
+            );
+            self.tell(time, &text);
+        }
         self.out.extend_from_slice(end);
     }
 }

@@ -8,7 +8,7 @@
 #define CALLS_PER_MULTIPLEXER 32
 #define FIRST_REQUEST 768 /* the index of io_uring's opcode 0 */
 #define REQUEST_KINDS 128 /* the last one stands for every higher opcode */
-#define MAX_STEPS 32768
+#define MAX_STEPS 65536
 #define REGISTERS 64 /* the arguments are in 0 to 5 */
 #define REGISTER_RESULT 6
 #define REGISTER_SP 7

@@ -11,7 +11,7 @@ pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/sieve.rs"));
 }
 
-use sysbeam_abi::{Abi, Call};
+use sysbeam_abi::{Abi, Call, Field};
 
 use self::compile::{Compiler, Phase};
 pub use self::interpreter::{Machine, Subject};
@@ -37,6 +37,15 @@ pub struct Capture {
     /// Abbreviate nothing, the environment included.
     pub verbose: bool,
     pub naming: Naming,
+}
+
+/// An argument that a filter needs more of than lines show: all its elements, and `limit` bytes of each.
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    pub abi: Abi,
+    pub number: i32,
+    pub argument: &'static Field,
+    pub limit: u64,
 }
 
 /// What to do for each call of this machine's ABIs.
@@ -80,26 +89,29 @@ fn multiplexing_flags(abi_index: usize, call: &Call) -> u32 {
 impl Plan {
     /// The plan that captures the selected calls.
     pub fn compile(selection: &Selection, capture: Capture) -> Plan {
-        Plan::compile_each(selection, |_, _| Some(capture))
+        Plan::compile_each(selection, |_, _| Some(capture), &[])
     }
 
     /// The same, but it copies none of the data that is read and written, and no string but paths.
     pub fn compile_without_data(selection: &Selection, capture: Capture) -> Plan {
-        Plan::compile_with(selection, false, &|_, _| Some(capture))
+        Plan::compile_with(selection, false, &|_, _| Some(capture), &[])
     }
 
     /// The plan that captures for each selected call what `capture_of` says: for None, only its registers.
+    /// After that, it captures what the searches need.
     pub fn compile_each(
         selection: &Selection,
         capture_of: impl Fn(Abi, &Call) -> Option<Capture>,
+        searches: &[Search],
     ) -> Plan {
-        Plan::compile_with(selection, true, &capture_of)
+        Plan::compile_with(selection, true, &capture_of, searches)
     }
 
     fn compile_with(
         selection: &Selection,
         keeps_data: bool,
         capture_of: &dyn Fn(Abi, &Call) -> Option<Capture>,
+        searches: &[Search],
     ) -> Plan {
         let mut compiler = Compiler::new(Capture { limit: 0, verbose: false, naming: Naming::Off });
         compiler.keeps_data = keeps_data;
@@ -117,8 +129,10 @@ impl Plan {
                     call.inner.map(|_| Capture { limit: 0, verbose: false, naming: Naming::Off });
                 if let Some(capture) = capture_of(abi, call).or(least) {
                     compiler.capture = capture;
-                    plan.at_entry = compiler.call(call, Phase::Entry);
-                    plan.at_exit = compiler.call(call, Phase::Exit);
+                    let is_own = |it: &&Search| it.abi == abi && i64::from(it.number) == number;
+                    let searches: Vec<&Search> = searches.iter().filter(is_own).collect();
+                    plan.at_entry = compiler.call(call, Phase::Entry, &searches);
+                    plan.at_exit = compiler.call(call, Phase::Exit, &searches);
                 }
                 plan.flags |= flags_of(call);
                 let seen_as = call.inner.map_or(number, |inner| inner.outer_number.into());

@@ -138,6 +138,10 @@ impl Filter for Selected {
         self.inner.keeps_call(call)
     }
 
+    fn undecided(&self) -> u64 {
+        self.inner.undecided()
+    }
+
     fn keeps_event(&mut self, event: &KernelEvent) -> bool {
         let name = &event.of_type.name;
         let selects = |selector: &Selector| match (selector.counter(), name.split_once(':')) {

@@ -44,7 +44,9 @@ impl Parser {
             "none" => Type::None,
             "struct" => Type::Struct(self.struct_body(at, scope.arguments)?),
             "switch" => Type::Switch(self.switch(at, scope)?),
-            "pathname" => Type::String { limit: Expr::Constant(PATH_MAX - 1), is_path: true },
+            "pathname" | "pathtext" => {
+                Type::String { limit: Expr::Constant(PATH_MAX - 1), is_path: name == "pathname" }
+            }
             "hex" => self.formatted(at, Format::Hex, word)?,
             "oct" => self.formatted(at, Format::Octal, U32)?,
             "addr" => self.formatted(at, Format::Address, word)?,

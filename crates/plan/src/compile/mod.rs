@@ -9,7 +9,7 @@ use sysbeam_abi::{AT_FDCWD, Call, Field, Format, Int, Storage, Struct, Type};
 
 use self::assembler::{Assembler, Operand, Register};
 use crate::layout::*;
-use crate::{Capture, Naming};
+use crate::{Capture, Naming, Search};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -75,6 +75,8 @@ pub struct Compiler {
     pub capture: Capture,
     /// False to leave out data buffers and the strings that are no paths, whatever the limit.
     pub keeps_data: bool,
+    /// The argument has been captured once already, as far as lines show it.
+    is_searching: bool,
     phase: Phase,
     arguments: &'static [Field],
     /// The directory argument that the next path is relative to.
@@ -87,6 +89,7 @@ impl Compiler {
             code: Assembler::new(),
             capture,
             keeps_data: true,
+            is_searching: false,
             phase: Phase::Entry,
             arguments: &[],
             directory: None,
@@ -98,7 +101,7 @@ impl Compiler {
     }
 
     /// The index of the call's first step in this phase, or 0.
-    pub fn call(&mut self, call: &'static Call, phase: Phase) -> u16 {
+    pub fn call(&mut self, call: &'static Call, phase: Phase, searches: &[&Search]) -> u16 {
         (self.phase, self.arguments, self.directory) = (phase, &call.arguments.fields, None);
         let start = self.code.here();
         // A multiplexer's hidden pointers lead to the arguments or the result of the call inside.
@@ -120,11 +123,24 @@ impl Compiler {
                 self.argument(note, true);
             }
         }
+        // This comes last, so that it cannot use up the room for what the line shows.
+        call.arguments.shown_fields().for_each(|field| self.search(field, searches));
         if self.code.here() == start {
             return 0;
         }
         self.code.stop(start);
         start
+    }
+
+    /// Captures an argument once more, as far as the most demanding of its searches goes.
+    fn search(&mut self, field: &'static Field, searches: &[&Search]) {
+        let own = searches.iter().filter(|search| std::ptr::eq(search.argument, field));
+        if let Some(limit) = own.map(|search| search.limit).max() {
+            let shown = self.capture;
+            (self.capture, self.is_searching) = (Capture { limit, verbose: true, ..shown }, true);
+            self.argument(field, self.phase == Phase::Entry);
+            (self.capture, self.is_searching) = (shown, false);
+        }
     }
 
     fn argument(&mut self, field: &'static Field, is_due: bool) {

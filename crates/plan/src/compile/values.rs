@@ -75,6 +75,11 @@ impl Compiler {
     }
 
     fn pointer(&mut self, width: Int, direction: &Direction, target: &'static Type, site: Site) {
+        let is_cut = &mut |ty: &Type| ty.is_limited_list() || ty.is_limited_text();
+        let after = if let Direction::InOut(after) = direction { after } else { &Type::None };
+        if self.is_searching && !target.contains(is_cut) && !after.contains(is_cut) {
+            return;
+        }
         // `deep` also captures what the target refers to.
         let follow = |ty: &'static Type, is_due: bool, is_overwritten: bool, deep: bool| {
             move |compiler: &mut Self| {

@@ -7,7 +7,7 @@ mod values;
 
 use std::io::{self, Write};
 
-use sysbeam_abi::{AT_FDCWD, names};
+use sysbeam_abi::{AT_FDCWD, Format, Type, names};
 use sysbeam_decode::{
     Bracket, Detail, End, Ending, Exec, Fork, Invocation, Outcome, Pause, Session, Signal, Sink,
     Task, TaskExit, Walker,
@@ -37,19 +37,22 @@ pub struct JsonSink {
     session: Session,
     events: u64,
     label: Vec<u8>,
+    /// Those in the current call's arguments and notes. A filter may have had more of them named.
+    shown_descriptors: Vec<i32>,
     last_task: TaskText,
     options: JsonOptions,
 }
 
 impl JsonSink {
     pub fn new(out: Buffer, detail: Detail) -> JsonSink {
-        let (session, label, last_task) = Default::default();
+        let (session, label, shown_descriptors, last_task) = Default::default();
         JsonSink {
             out,
             detail,
             session,
             events: 0,
             label,
+            shown_descriptors,
             last_task,
             options: JsonOptions::default(),
         }
@@ -142,7 +145,9 @@ impl JsonSink {
 
     /// Returns whether one is a relative path.
     fn arguments(&mut self, call: &Invocation) -> bool {
+        self.shown_descriptors.clear();
         let mut values = JsonValues::new(&mut self.out);
+        values.descriptors = Some(&mut self.shown_descriptors);
         let mut walker = Walker::new(call, &self.session, self.detail, &mut values);
         walker.visitor().open(Bracket::Struct);
         for field in call.call.arguments.shown_fields() {
@@ -181,14 +186,9 @@ impl JsonSink {
                 for part in [std::mem::replace(&mut opening, ",\""), note.name, "\":"] {
                     self.out.put(part);
                 }
-                if !Walker::new(
-                    call,
-                    &self.session,
-                    self.detail,
-                    &mut JsonValues::new(&mut self.out),
-                )
-                .note(note)
-                {
+                let mut values = JsonValues::new(&mut self.out);
+                values.descriptors = Some(&mut self.shown_descriptors);
+                if !Walker::new(call, &self.session, self.detail, &mut values).note(note) {
                     self.out.put("true");
                 }
             }
@@ -199,12 +199,21 @@ impl JsonSink {
     fn descriptors(&mut self, call: &Invocation, has_relative_path: bool) {
         self.out.put(",\"fds\":{");
         let all = || call.at_exit.descriptors().chain(call.at_entry.descriptors());
+        let is_result = |number: i32| {
+            call.outcome == Outcome::Returned(number as u64)
+                && call
+                    .call
+                    .result
+                    .contains(&mut |ty| matches!(ty, Type::Int(_, Format::Descriptor)))
+        };
         let mut opening = "\"";
         for (index, (number, descriptor)) in all().enumerate() {
+            let is_shown = match number {
+                AT_FDCWD => has_relative_path,
+                _ => self.shown_descriptors.contains(&number) || is_result(number),
+            };
             // A number that the call both takes and returns, as dup2 does, gets its new name.
-            if (number != AT_FDCWD || has_relative_path)
-                && !all().take(index).any(|(earlier, _)| earlier == number)
-            {
+            if is_shown && !all().take(index).any(|(earlier, _)| earlier == number) {
                 self.out.put_short(std::mem::replace(&mut opening, ",\""));
                 self.out.put_signed(number.into());
                 self.out.put("\":");
@@ -348,6 +357,10 @@ impl Sink for JsonSink {
             end.lost.saturating_add(end.skipped_runs)
         );
         self.out.put(if end.lost_is_exact { "" } else { ",\"lost_is_exact\":false" });
+        if end.undecided > 0 {
+            self.key("undecided");
+            self.out.put_unsigned(end.undecided);
+        }
         self.close();
     }
 

@@ -18,11 +18,19 @@ pub struct JsonValues<'a> {
     in_struct: u64,
     /// Some path did not begin with a slash.
     pub saw_relative_path: bool,
+    /// Where to note the descriptors, if anywhere.
+    pub descriptors: Option<&'a mut Vec<i32>>,
 }
 
 impl<'a> JsonValues<'a> {
     pub fn new(out: &'a mut Vec<u8>) -> Self {
-        JsonValues { out, is_first: true, in_struct: 0, saw_relative_path: false }
+        JsonValues {
+            out,
+            is_first: true,
+            in_struct: 0,
+            saw_relative_path: false,
+            descriptors: None,
+        }
     }
 
     fn quoted(&mut self, name: &str) {
@@ -139,6 +147,7 @@ impl Visitor for JsonValues<'_> {
     }
 
     fn descriptor(&mut self, number: i32, _: bool, _: Option<&Descriptor>) {
+        self.descriptors.iter_mut().for_each(|shown| shown.push(number));
         self.out.put_signed(number.into());
     }
 

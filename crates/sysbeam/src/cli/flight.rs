@@ -8,7 +8,7 @@ use sysbeam_decode::Filter;
 use sysbeam_expression::Expression;
 use sysbeam_filter::{CallFilter, Criteria, parse_time};
 use sysbeam_flight::{Extent, FlightRecorder};
-use sysbeam_plan::Selection;
+use sysbeam_plan::{Search, Selection};
 
 use super::values;
 use crate::failure::Failure;
@@ -74,6 +74,20 @@ impl FlightArgs {
         Ok(())
     }
 
+    fn trigger(&self, selection: &Selection, abis: &[Abi]) -> Result<Option<CallFilter>, Failure> {
+        let trigger = self.trigger.as_deref().map(|text| {
+            let expressions = vec![(Selection::all(), Expression::parse(text)?)];
+            let criteria = Criteria { expressions, ..Criteria::default() };
+            CallFilter::new(criteria, selection.clone(), abis)
+        });
+        trigger.transpose().map_err(Failure::usage)
+    }
+
+    /// What the trigger needs of a live trace whose lines are cut at `limit`.
+    pub fn searches(&self, selection: &Selection, limit: u64) -> Result<Vec<Search>, Failure> {
+        Ok(self.trigger(selection, Abi::HOST)?.map_or(Vec::new(), |it| it.searches(limit)))
+    }
+
     /// Call this before the trace starts. `selection` has the calls that the trigger will see.
     pub fn prepare(
         &self,
@@ -82,15 +96,7 @@ impl FlightArgs {
         abis: &[Abi],
     ) -> Result<Flight, Failure> {
         let Some(extent) = self.last else { return Ok(Flight(None)) };
-        let trigger = self.trigger.as_deref().map(|text| {
-            let expressions = vec![(Selection::all(), Expression::parse(text)?)];
-            CallFilter::new(
-                Criteria { expressions, ..Criteria::default() },
-                selection.clone(),
-                abis,
-            )
-        });
-        let trigger = trigger.transpose().map_err(Failure::usage)?;
+        let trigger = self.trigger(selection, abis)?;
         Ok(Flight(Some(FlightRecorder::new(
             extent,
             self.last_size.unwrap_or(USUAL_SIZE) as usize,

@@ -9,7 +9,7 @@ use sysbeam_abi::Abi;
 use sysbeam_capture::{Live, LiveOptions};
 use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::CallFilter;
-use sysbeam_plan::{Capture, Naming, Selection};
+use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_render::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
 
 use crate::cli::buffers::BufferArgs;
@@ -253,7 +253,12 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         verbose: args.general.verbose > 0,
         naming: Naming::Descriptors,
     };
-    let plan = || sysbeam_presets::plan(&selection, capture);
+    let mut searches = args.flight.searches(&selection, capture.limit)?;
+    searches.extend(filter.iter().flat_map(|filter| filter.searches(capture.limit)));
+    let plan = || match searches.is_empty() {
+        true => sysbeam_presets::plan(&selection, capture),
+        false => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
+    };
     let (source, destination) = Live::start_extended(options, plan, scripts, |options, _| {
         // If the kernel has refused BPF since, nothing is counted there.
         summary.iter_mut().for_each(|summary| summary.counts_calls |= options.uses_ptrace());

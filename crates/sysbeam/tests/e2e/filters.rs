@@ -8,7 +8,9 @@ use tempfile::TempDir;
 use crate::summaries::sum;
 use crate::support::*;
 
-/// The program `sieve`, recorded in a folder of its own.
+const BACKENDS: [&str; 2] = ["--backend=bpf", "--backend=ptrace"];
+
+/// A folder for a program to run in, and for its recording.
 struct Scene(TempDir);
 
 fn digest(trace: &Trace, field: &str) -> Value {
@@ -17,8 +19,12 @@ fn digest(trace: &Trace, field: &str) -> Value {
 
 impl Scene {
     fn new() -> Scene {
+        Scene::of("sieve", &[])
+    }
+
+    fn of(name: &str, options: &[&str]) -> Scene {
         let scene = Scene(tempfile::tempdir().unwrap());
-        scene.run(&["record", "-o", "../perf.data", &program("sieve")]);
+        scene.run(&[&["record", "-o", "../perf.data"], options, &[&program(name)]].concat());
         scene
     }
 
@@ -109,6 +115,92 @@ fn expressions_test_names_and_texts() {
 }
 
 #[test]
+fn time_counts_from_the_start() {
+    let (scene, recording) = (Scene::new(), ["-i", "../perf.data"]);
+    let times = digest(&scene.trace(&[], &recording), "/time_ns");
+    let between = format!("time > {}ns && time <= {}ns", times[4], times[7]);
+    let chosen = digest(&scene.trace(&["--filter", &between], &recording), "/time_ns");
+    assert_eq!(chosen.as_array().unwrap()[..], times.as_array().unwrap()[5..8]);
+    let late = ["-e", "poll,getppid", "--filter", "time > 300ms && syscall == poll || time > 999s"];
+    scene.check(&late, "/name", json!(["poll"]));
+}
+
+#[test]
+fn texts_are_searched_beyond_what_lines_show() {
+    let scene = Scene::of("needles", &["--string-limit", "64K", "--no-abbrev"]);
+    let needles = program("needles");
+    let sources = [[BACKENDS[0], &needles], [BACKENDS[1], &needles], ["-i", "../perf.data"]];
+    for (options, results, undecided) in [
+        (["-ewrite", "--filter", r#"buf ~ "*ERROR*""#], json!([100, 101, 65500]), json!(2)),
+        (["-ewrite", "--filter", r#"!(buf ~ "*ERROR*")"#], json!([102]), json!(2)),
+        (["-ewrite", "--filter", r#"buf ~ "ERROR*" && count != 103"#], json!([100]), json!(null)),
+        (["-e!write", "--filter", r#"data ~ "*ERROR*""#], json!([104, 104, 8, 200]), json!(null)),
+        (["-eexecve", "--filter", r#"argv == "--last""#], json!([-1]), json!(null)),
+        (["-eexecve", "--filter", r#"envp == "NEEDLE=1""#], json!([-1]), json!(null)),
+        (["-eppoll", "--path", "*/last"], json!([0]), json!(null)),
+    ] {
+        for source in sources {
+            let trace = scene.trace(&[&["--string-limit=32"], &options[..]].concat(), &source);
+            assert_eq!(digest(&trace, "/ret"), results, "{options:?} {source:?}");
+            assert_eq!(trace.end()["undecided"], undecided, "{options:?} {source:?}");
+            for call in trace.of_type("syscall") {
+                assert!(call["fds"].as_object().unwrap().len() <= 32, "{call}");
+                assert!(!call.to_string().contains(&".".repeat(33)), "{call}");
+            }
+        }
+    }
+}
+
+#[test]
+fn what_a_recording_has_cut_is_counted() {
+    let scene = Scene::of("needles", &[]);
+    for (options, undecided) in [
+        (["-ewrite", "--filter", r#"buf ~ "*ERROR*""#], 5),
+        (["-eexecve", "--filter", r#"argv == "--last""#], 1),
+        (["-eppoll", "--path", "*/last"], 1),
+    ] {
+        assert_eq!(scene.trace(&options, &["-i", "../perf.data"]).end()["undecided"], undecided);
+    }
+    let data = scene.0.path().join("perf.data");
+    let ran = sysbeam(&["strace", "-eppoll", "-P/none", "--input"]).arg(data).succeed();
+    assert_lines(&ran.stderr, &["1 call is left out undecided"]);
+}
+
+#[test]
+fn a_trigger_searches_as_a_filter_does() {
+    let (scene, needles) = (Scene::of("needles", &[]), program("needles"));
+    let options = ["-ewrite", "--last=1", "--trigger", r#"syscall == write && data ~ "*ERROR*""#];
+    for (source, results, notice) in [
+        (&[&*needles][..], json!([100, 101, 65500]), "not be decided for 2 calls"),
+        (&["-i", "../perf.data"], json!([100]), "not be decided for 5 calls"),
+    ] {
+        let trace = scene.trace(&options, source);
+        assert_eq!(digest(&trace, "/ret"), results);
+        assert!(trace.of_type("notice").iter().any(|it| it.to_string().contains(notice)));
+    }
+    let mut strace = sysbeam(&["strace"]);
+    let ran = strace.args(options).arg(&needles).current_dir(&scene.0).succeed();
+    assert_lines(&ran.stderr, &[r#"^write\(3, "\.{32}"\.\.\., 65500\)"#]);
+}
+
+#[test]
+fn the_text_of_a_path_is_not_a_use_of_the_file() {
+    let (scene, needles) = (Scene::of("needles", &[]), program("needles"));
+    let calls = "-e/link,memfd_create";
+    for source in [[BACKENDS[0], &needles], [BACKENDS[1], &needles], ["-i", "../perf.data"]] {
+        let trace = scene.trace(&[calls, "--path", "*/work/last"], &source);
+        assert_eq!(digest(&trace, "/name"), json!(["unlink"]), "{source:?}");
+    }
+    let ours = (SYSBEAM.into(), &["strace"][..]);
+    for (tracer, words) in [ours].into_iter().chain(strace7().map(|path| (path, &[][..]))) {
+        let mut tracer = command(tracer, words);
+        tracer.args(["-qq", "-a1", calls, "-Plast", &needles]);
+        let ran = tracer.current_dir(tempfile::tempdir().as_ref().unwrap()).succeed();
+        assert_eq!(ran.stderr, "unlink(\"last\") = 0\n");
+    }
+}
+
+#[test]
 fn comm_filter_follows_a_threads_name() {
     let scene = Scene::new();
     let only = |names| ["--comm-filter", names, "-e", "execve,getppid"];
@@ -180,6 +272,8 @@ fn mistakes_are_pointed_at() {
         ("syscall == wirte", "did you mean `write`?"),
         ("flags & O_RDONLY", "never holds"),
         ("duration > 5", "needs a unit"),
+        ("time > 5", "needs a unit"),
+        ("data > 5", "can only be compared"),
         ("count ~ 1", "~ is for texts"),
         ("comm < x", "can only be compared"),
         ("fd = 1", "expected one of"),

@@ -8,6 +8,7 @@ use sysbeam_decode::{
     Bracket, Descriptor, Detail, Dialect, Ending, Filter, FlagPart, Invocation, Outcome, Quoted,
     Radix, Session, Signal, TaskExit, Verdict, Visitor, Walker,
 };
+use sysbeam_filter::{lacks_a_descriptor, lacks_a_path};
 use sysbeam_render::printable;
 use sysbeam_render::strace::NumberSet;
 
@@ -25,6 +26,7 @@ pub struct StraceFilter {
     filters_exits: bool,
     hides_exits: bool,
     session: Session,
+    undecided: u64,
 }
 
 impl FilterArgs {
@@ -85,12 +87,14 @@ impl StraceFilter {
             filters_exits: args.output.format() != Format::Text,
             hides_exits: Message::Exit.is_in(&quiet),
             session: Session::default(),
+            undecided: 0,
         }
     }
 
-    fn takes_wanted_file(&self, call: &Invocation) -> bool {
+    /// None if that depends on what was not captured, or not yet.
+    fn takes_wanted_file(&self, call: &Invocation) -> Option<bool> {
         if self.descriptors.is_none() && self.paths.is_empty() {
-            return true;
+            return Some(true);
         }
         let mut search = Search { filter: self, has_found: false };
         let detail = Detail { verbose: true, ..Detail::with_limit(u64::MAX) };
@@ -100,16 +104,20 @@ impl StraceFilter {
                 walker.argument(field);
             }
         }
-        search.has_found
+        let is_partial = || {
+            lacks_a_descriptor(call, &self.session)
+                || !self.paths.is_empty() && lacks_a_path(call, &self.session)
+        };
+        (search.has_found || !is_partial()).then_some(search.has_found)
     }
 }
 
 impl Filter for StraceFilter {
     fn at_entry(&mut self, call: &Invocation) -> Verdict {
         match self.takes_wanted_file(call) {
-            true if self.statuses.is_none() => Verdict::Keep,
+            Some(true) if self.statuses.is_none() => Verdict::Keep,
             // A path that could not be read yet may come with the exit.
-            false if !call.is_incomplete() => Verdict::Drop,
+            Some(false) if !call.is_incomplete() => Verdict::Drop,
             _ => Verdict::Wait,
         }
     }
@@ -122,8 +130,16 @@ impl Filter for StraceFilter {
             Outcome::Detached => Status::Detached,
             Outcome::Pending => Status::Unavailable,
         };
-        self.statuses.as_ref().is_none_or(|statuses| status.is_in(statuses))
-            && (!call.is_incomplete() || self.takes_wanted_file(call))
+        if self.statuses.as_ref().is_some_and(|statuses| !status.is_in(statuses)) {
+            return false;
+        }
+        let is_wanted = self.takes_wanted_file(call);
+        self.undecided += u64::from(is_wanted.is_none());
+        is_wanted == Some(true)
+    }
+
+    fn undecided(&self) -> u64 {
+        self.undecided
     }
 
     fn keeps_signal(&mut self, signal: &Signal) -> bool {

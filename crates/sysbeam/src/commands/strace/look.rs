@@ -4,7 +4,7 @@ use std::env;
 
 use sysbeam_abi::{Abi, Call, Group};
 use sysbeam_decode::Detail;
-use sysbeam_plan::{Capture, Naming, Plan, Selection, planned_calls};
+use sysbeam_plan::{Capture, Naming, Plan, Search, Selection, planned_calls};
 use sysbeam_render::Escapes;
 use sysbeam_render::strace::{
     Clock, Column, Labels, NumberSet, Palette, PidPrefix, Precision, Quiet, StraceOptions,
@@ -107,7 +107,7 @@ impl StraceArgs {
         self.output.string_limit.max(if dumps { DUMP_LIMIT } else { 0 })
     }
 
-    pub fn plan(&self) -> Plan {
+    pub fn plan(&self, selection: &Selection, searches: &[Search]) -> Plan {
         let naming = if self.lines.labels() != Labels::default() {
             Naming::Everything
         } else if !self.filter.trace_path.is_empty()
@@ -126,17 +126,18 @@ impl StraceArgs {
             // A filter must see every descriptor of a long list, shown or not.
             let has_lists =
                 is_searched && takes_descriptors.is_some_and(|it| call.groups.contains(it));
-            (shown.is_some() || is_dumped || is_searched).then(|| Capture {
-                limit: if is_dumped { self.capture_limit() } else { self.output.string_limit },
-                verbose: has_lists || shown.is_some_and(|detail| detail.verbose),
-                naming,
+            (shown.is_some() || is_dumped || is_searched || self.flight.has_trigger()).then(|| {
+                Capture {
+                    limit: if is_dumped { self.capture_limit() } else { self.output.string_limit },
+                    verbose: has_lists || shown.is_some_and(|detail| detail.verbose),
+                    naming,
+                }
             })
         };
-        let selection = self.filter.trace.clone().unwrap_or_else(Selection::all);
         let mut captures = planned_calls().map(|(abi, _, call)| capture_of(abi, call));
         match captures.next().flatten().filter(|&first| captures.all(|it| it == Some(first))) {
-            Some(of_all) => sysbeam_presets::plan(&selection, of_all),
-            None => Plan::compile_each(&selection, capture_of),
+            Some(of_all) if searches.is_empty() => sysbeam_presets::plan(selection, of_all),
+            _ => Plan::compile_each(selection, capture_of, searches),
         }
     }
 

@@ -49,7 +49,10 @@ impl StraceArgs {
         if let Some((Place::One(destination), _)) = &output.opened {
             options.output = destination.channel();
         }
-        let started = Live::start_with(options, || self.plan(), |_, _| output.take())?;
+        let selection = self.filter.trace.clone().unwrap_or_else(Selection::all);
+        let searches = self.flight.searches(&selection, self.output.string_limit)?;
+        let started =
+            Live::start_with(options, || self.plan(&selection, &searches), |_, _| output.take())?;
         if self.interruptible() == Interruptible::NeverStopped {
             ending::ignore_terminal_stops();
         }
