@@ -8,6 +8,7 @@ use libbpf_cargo::SkeletonBuilder;
 fn main() -> Result<(), Box<dyn Error>> {
     sysbeam_cheader::generate("src/bpf/shared.h", "shared.rs")?;
     sysbeam_cheader::generate("src/bpf/event_plan.h", "event_plan.rs")?;
+    sysbeam_cheader::generate("src/bpf/request_state.h", "request_state.rs")?;
     let includes = ["src/bpf", "../stream/include", "../plan/include"];
     let mut arguments = vec!["-mcpu=v3".to_owned(), "-Wall".to_owned(), "-Werror".to_owned()];
     for folder in includes {

@@ -48,6 +48,8 @@ pub const INNER_CALLS: u32 = 32;
 
 /// The numbers that the table gives to the requests of io_uring, by opcode. No kernel has them.
 pub const REQUESTS: std::ops::Range<u32> = 768..FIRST_INNER_NUMBER;
+/// What all opcodes without a name are called. The last of [`REQUESTS`] stands for the higher ones too.
+pub const NAMELESS_REQUEST: &str = "IORING_OP_UNKNOWN";
 
 /// How a call such as `socketcall` picks the call inside it.
 #[derive(Clone, Copy, Debug)]

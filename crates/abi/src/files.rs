@@ -30,6 +30,7 @@ impl Call {
             "splice" | "tee" | "copy_file_range" => [Some(Flow::Read), Some(Flow::Written)],
             "IORING_OP_READ"
             | "IORING_OP_READ_FIXED"
+            | "IORING_OP_READ_MULTISHOT"
             | "IORING_OP_READV"
             | "IORING_OP_RECV"
             | "IORING_OP_RECVMSG" => [Some(Flow::Read), None],

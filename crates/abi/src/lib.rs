@@ -13,7 +13,8 @@ mod table;
 mod types;
 
 pub use call::{
-    Call, FIRST_INNER_NUMBER, Group, Groups, INNER_CALLS, Inner, Multiplexing, REQUESTS,
+    Call, FIRST_INNER_NUMBER, Group, Groups, INNER_CALLS, Inner, Multiplexing, NAMELESS_REQUEST,
+    REQUESTS,
 };
 pub use expr::{Expr, Operator};
 pub use files::{FileSource, Flow};

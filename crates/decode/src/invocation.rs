@@ -1,7 +1,7 @@
 //! One system call as it happened.
 
 use sysbeam_abi::names::{self, MAX_ERRNO};
-use sysbeam_abi::{Abi, Call};
+use sysbeam_abi::{Abi, Call, NAMELESS_REQUEST, REQUESTS};
 use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
 use sysbeam_stream::{Record, UNKNOWN_CPU};
 
@@ -140,8 +140,13 @@ impl Invocation {
 
     /// Becomes the request of io_uring that its number stands for.
     pub(crate) fn become_request(&mut self) {
+        let opcode = (self.number as u32).wrapping_sub(REQUESTS.start);
+        self.number = self.number.min(REQUESTS.end as i32 - 1);
         self.call = self.abi.table().call(self.number.into()).unwrap_or(self.call);
         self.ip = 0;
+        if self.call.name == NAMELESS_REQUEST {
+            self.sp = u64::from(opcode) << 32 | u64::from(self.sp as u32);
+        }
     }
 
     /// Becomes the call inside, if this is a multiplexer and that call's arguments were captured.

@@ -23,7 +23,9 @@ impl InFlight {
                 }
                 self.0.insert(request.ip, bytes.into());
             }
-            Record::Completion(completion) => _ = self.0.remove(&completion.id),
+            Record::Completion(completion) if completion.is_last() => {
+                self.0.remove(&completion.record.id);
+            }
             _ => {}
         }
     }

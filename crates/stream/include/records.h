@@ -102,15 +102,27 @@ struct exit_record { /* A call returns. Payloads follow. */
 };
 
 enum request_flag { /* u64 */
-	REQUEST_IN_CHAIN = 256, /* it waits for an earlier one; the lower bits are its IOSQE_ flags */
+	REQUEST_IN_CHAIN = 256, /* it waits for one that may fill its buffer; the lower bits are its IOSQE_ flags */
 	REQUEST_HAS_SLOT = 512, /* it names a place among the registered files */
+	REQUEST_GOES_ON = 1024, /* set by the decoder while it shows a completion that is not the last */
+	REQUEST_SLOT_UNIT = 2048,
+	REQUEST_SLOT = 0xfffff800, /* one more than that place; all ones if the kernel picks it, 0 if unknown */
 };
 
-struct completion_record { /* A request ends. The header has the ids of the thread that made it. */
+enum completion_flag { /* u32 */
+	COMPLETION_MORE = 16, /* the request goes on */
+	COMPLETION_LOST = 32, /* it has no result, since that was lost, and counted */
+};
+
+enum completion_payload_kind { /* u16 */
+	PAYLOAD_SINCE = 56, /* no body: `key` is the time of the request's previous completion */
+};
+
+struct completion_record { /* A request completes. The header has the ids of the thread that made it. Payloads follow. */
 	struct header header;
 	__u64 id;
 	__s32 result;
-	__u32 flags; /* EXIT_NO_RESULT if it posted none, or the trace ended first */
+	__u32 flags; /* `completion_flag`s; EXIT_NO_RESULT if it posted none, or the trace ended first */
 };
 
 struct fragment_record { /* Payloads that go before those of the thread's next entry, exit or exec. */

@@ -18,7 +18,7 @@ pub use counts::{Cells, Counts};
 pub use fragments::Fragments;
 pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
-pub use record::{Malformed, Record, Records};
+pub use record::{Malformed, Record, Records, RequestCompletion};
 
 /// In a header, where the source does not say on which CPU a thread ran.
 pub const UNKNOWN_CPU: u16 = u16::MAX;

@@ -34,9 +34,24 @@ pub enum Record<'a> {
     /// See [`MapDump::read`](crate::MapDump::read).
     Map(Header, Payloads<'a>),
     Request(EnterRecord, Payloads<'a>),
-    Completion(CompletionRecord),
+    Completion(RequestCompletion),
     /// A kind from a later version, which readers skip.
     Unknown(Header),
+}
+
+/// A completion of one of io_uring's requests.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestCompletion {
+    pub record: CompletionRecord,
+    /// The time of the request's previous one.
+    pub since: Option<u64>,
+}
+
+impl RequestCompletion {
+    /// Whether the request ends with it.
+    pub fn is_last(&self) -> bool {
+        self.record.flags & COMPLETION_MORE == 0
+    }
 }
 
 #[inline]
@@ -76,7 +91,12 @@ impl<'a> Record<'a> {
             RECORD_STACK => split(bytes).map(|(fixed, rest)| Record::Stack(fixed, rest))?,
             RECORD_MAP => Record::Map(header, body),
             RECORD_REQUEST => split(bytes).map(|(fixed, rest)| Record::Request(fixed, rest))?,
-            RECORD_COMPLETION => Record::Completion(split(bytes)?.0),
+            RECORD_COMPLETION => {
+                let (record, mut payloads) = split(bytes)?;
+                let since = payloads.find(|(head, _)| head.kind == PAYLOAD_SINCE);
+                let since = since.map(|(head, _)| head.key);
+                Record::Completion(RequestCompletion { record, since })
+            }
             _ => Record::Unknown(header),
         })
     }

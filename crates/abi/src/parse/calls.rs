@@ -4,12 +4,13 @@ use super::cursor::Cursor;
 use super::{Parser, Result, Scope, fields, keep};
 use crate::{
     Call, Expr, FIRST_INNER_NUMBER, Field, Format, Group, Groups, INNER_CALLS, Int, Multiplexing,
-    REQUESTS, Storage, Struct, Type,
+    NAMELESS_REQUEST, REQUESTS, Storage, Struct, Type,
 };
 
 /// The item that describes a call of which nothing is known.
 const UNKNOWN_CALL: &str = "unknown";
 const UNKNOWN_REQUEST: &str = "unknown_request";
+const UNKNOWN_OPCODE: &str = "unknown_opcode";
 const ARGUMENT_REGISTERS: usize = 6;
 
 impl Parser {
@@ -74,12 +75,17 @@ impl Parser {
         }
         let is_opcode = |name: &str| name.starts_with("IORING_OP_") && name != "IORING_OP_LAST";
         let opcodes = self.constant_lists.iter().flatten().filter(|(name, _)| is_opcode(name));
-        let opcodes: std::collections::BTreeSet<_> = opcodes.copied().collect();
-        let request = |(name, opcode): (&'static str, u64)| {
-            let item = if self.call_items.contains_key(name) { name } else { UNKNOWN_REQUEST };
-            Ok(Call { name, ..self.call(item, REQUESTS.start + opcode as u32)? })
+        let names: std::collections::BTreeMap<_, _> =
+            opcodes.map(|&(name, opcode)| (REQUESTS.start + opcode as u32, name)).collect();
+        let request = |number| {
+            let (name, item) = match names.get(&number) {
+                Some(&name) if self.call_items.contains_key(name) => (name, name),
+                Some(&name) => (name, UNKNOWN_REQUEST),
+                None => (NAMELESS_REQUEST, UNKNOWN_OPCODE),
+            };
+            Ok(Call { name, ..self.call(item, number)? })
         };
-        opcodes.into_iter().map(request).collect()
+        REQUESTS.map(request).collect()
     }
 
     pub(super) fn assign_registers(&self, arguments: &mut Struct, at: &Cursor) -> Result<()> {

@@ -143,6 +143,10 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, uncertain)).fetch_add(occasions, Ordering::SeqCst);
     }
 
+    pub fn add_lost(&self, events: u64) {
+        self.0.word(offset_of!(Status, lost)).fetch_add(events, Ordering::SeqCst);
+    }
+
     pub fn lost(&self) -> u64 {
         self.0.word(offset_of!(Status, lost)).load(Ordering::SeqCst)
     }
@@ -245,6 +249,16 @@ impl AsFd for Ring {
 
 /// How often the kernel has not run a program because it was running on that CPU already.
 pub fn skipped_runs(program: BorrowedFd) -> u64 {
+    info_of(program).recursion_misses
+}
+
+/// The kernel keeps 15 characters of a program's name.
+pub fn is_named(program: BorrowedFd, name: &str) -> bool {
+    let kept = info_of(program).name.map(|character| character as u8);
+    sysbeam_stream::until_nul(&kept) == name.as_bytes()
+}
+
+fn info_of(program: BorrowedFd) -> libbpf_rs::libbpf_sys::bpf_prog_info {
     use std::os::fd::AsRawFd;
     let mut info = libbpf_rs::libbpf_sys::bpf_prog_info::default();
     let mut size = size_of_val(&info) as u32;
@@ -252,5 +266,5 @@ pub fn skipped_runs(program: BorrowedFd) -> u64 {
     unsafe {
         libbpf_rs::libbpf_sys::bpf_prog_get_info_by_fd(program.as_raw_fd(), &mut info, &mut size)
     };
-    info.recursion_misses
+    info
 }

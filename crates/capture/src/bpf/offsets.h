@@ -152,7 +152,8 @@ struct offsets {
 	__u32 io_request_ring; /* io_kiocb.ctx ? */
 	__u32 io_request_opcode; /* io_kiocb.opcode ? */
 	__u32 io_request_user_data; /* io_kiocb.cqe.user_data ? */
-	__u32 io_request_result; /* io_kiocb.cqe.res ? */
+	__u32 io_completed_tail; /* io_ring_ctx.cached_cq_tail ? */
+	__u32 io_completed_next; /* io_ring_ctx.cqe_cached ? */
 	__u32 io_ring_flags; /* io_ring_ctx.flags ? */
 	__u32 io_ring_chain; /* io_ring_ctx.submit_state.link.head ? */
 	__u32 io_queue_size; /* io_ring_ctx.sq_entries ? */

@@ -1,7 +1,7 @@
 //! Joins io_uring's requests with their completions. A thread can have any number in flight.
 
-use sysbeam_stream::Payloads;
-use sysbeam_stream::layout::{CompletionRecord, EXIT_NO_RESULT, EnterRecord};
+use sysbeam_stream::layout::*;
+use sysbeam_stream::{Payloads, RequestCompletion};
 
 use super::Pairer;
 use crate::thread::Thread;
@@ -37,7 +37,8 @@ impl Pairer {
         self.requests.retain(|_, request| request.invocation.entered > middle);
     }
 
-    pub(super) fn completion(&mut self, record: &CompletionRecord) {
+    pub(super) fn completion(&mut self, completion: &RequestCompletion) {
+        let record = &completion.record;
         let Some(mut request) = self.requests.remove(&record.id) else {
             // Otherwise its request came before a flight recorder's window.
             if self.has_forgotten_requests {
@@ -48,7 +49,21 @@ impl Pairer {
             }
             return;
         };
-        let call = &mut request.invocation;
+        if record.flags & COMPLETION_LOST == 0 {
+            self.show_completion(&mut request, completion);
+        }
+        if !completion.is_last() {
+            self.requests.insert(record.id, request);
+        }
+    }
+
+    fn show_completion(&mut self, request: &mut Thread, completion: &RequestCompletion) {
+        let (call, record) = (&mut request.invocation, &completion.record);
+        call.entered = completion.since.unwrap_or(call.entered);
+        call.sp = match completion.is_last() {
+            true => call.sp & !REQUEST_GOES_ON,
+            false => call.sp | REQUEST_GOES_ON,
+        };
         call.ended = record.header.time;
         call.outcome = match record.flags & EXIT_NO_RESULT {
             0 => call.outcome_of(record.result.into()),

@@ -113,7 +113,9 @@ impl Continuity {
 
     fn follow_task(&mut self, record: &Record<'_>) {
         match record {
-            Record::Completion(completion) => _ = self.requests.remove(&completion.id),
+            Record::Completion(completion) if completion.is_last() => {
+                self.requests.remove(&completion.record.id);
+            }
             Record::TaskExit(exit) => _ = self.threads.remove(&exit.header.tid),
             Record::Fork(fork) => _ = self.threads.remove(&fork.child_tid),
             Record::EndLost(lost) => {

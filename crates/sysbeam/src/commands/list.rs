@@ -65,6 +65,7 @@ fn is_present(counter: &Counter) -> bool {
 fn entries(tracepoints: Vec<(String, String)>) -> Vec<Entry> {
     let mut calls: Vec<_> = Abi::HOST[0].table().calls_and_requests().collect();
     calls.sort_by_key(|call| call.name);
+    calls.dedup_by_key(|call| call.name);
     let calls = calls.into_iter().map(|call| (call.name.into(), Kind::Call(call)));
     let groups = groups().map(|(name, group)| (name, Kind::Group(group)));
     let counters = Counter::ALL.iter().filter(|counter| is_present(counter));

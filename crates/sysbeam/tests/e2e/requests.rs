@@ -14,6 +14,60 @@ const WORK: [&str; 8] = [
     r" IORING_OP_FADVISE\(.*CQE_SKIP_SUCCESS\) += \?",
 ];
 
+const LINKED: [&str; 13] = [
+    r"_READ\(.*user_data: 0x1, .* = -1 ECANCELED ",
+    r"_LINK_TIMEOUT\(.*user_data: 0x2\) += -1 ETIME ",
+    r#"_OPENAT\(.*"link-marker".*user_data: 0x3, .* = -1 ENOENT "#,
+    r#"_WRITE\(.*buf: "never", count: 5, user_data: 0x4\) += -1 ECANCELED "#,
+    r#"_OPENAT\(.*"/dev/null", .*user_data: 0x5, .*into_fixed_file: 1\) += 0$"#,
+    r#"_WRITE\(fixed_file: 1, buf: "direct", count: 6, user_data: 0x6, .* = 6$"#,
+    r"_CLOSE\(fixed_file: 1, user_data: 0x7\) += 0$",
+    r"_READ\(fd: 999, .*user_data: 0x8\) += -1 EBADF ",
+    r"_OPENAT\(.*user_data: 0x9\) += -1 EFAULT ",
+    r"_WRITE\(.*buf: 0x\w+, count: 5, user_data: 0xb\) += 5$",
+    r"_OPENAT\(.*user_data: 0xc, into_fixed_file: ALLOC\) += \d$",
+    r" IORING_OP_UNKNOWN\(opcode: 120, user_data: 0xd\) += -1 EINVAL ",
+    r" IORING_OP_UNKNOWN\(opcode: 200, user_data: 0xe\) += -1 EINVAL ",
+];
+
+const MULTISHOT: [&str; 7] = [
+    r"_RECV\(.*user_data: 0x2, .* = 3 \(more to come\)$",
+    r"_RECV\(.*user_data: 0x2, .* = 5 \(more to come\)$",
+    r"_RECV\(.*user_data: 0x2, .* = 9 \(more to come\)$",
+    r"_ACCEPT\(.*user_data: 0x3\) += \d+ \(more to come\)$",
+    r"_ACCEPT\(.*user_data: 0x3\) += \d+ \(more to come\)$",
+    r"_POLL_ADD\(.*user_data: 0x4\) += 1 \(more to come\)$",
+    r"_POLL_ADD\(.*user_data: 0x4\) += -1 ECANCELED ",
+];
+
+fn requests_of(options: &[&str], name: &str) -> String {
+    sysbeam(options).arg(program(name)).succeed().stderr
+}
+
+/// Checks that each read of `/dev/zero` that has a result has its own, and counts those and the others.
+fn reads_of_zero(trace: &str) -> (u64, u64) {
+    let read =
+        regex_lite::Regex::new(r"_READ\(fd: \d+</dev/zero>.* count: (\d+).* = (\S+)$").unwrap();
+    let mut counts = (0, 0);
+    for found in trace.lines().filter_map(|line| read.captures(line)) {
+        if &found[2] == "?" {
+            assert!(found[0].contains("CQE_SKIP_SUCCESS"), "{}", &found[0]);
+            counts.1 += 1;
+        } else {
+            assert_eq!(found[1], found[2], "{}", &found[0]);
+            counts.0 += 1;
+        }
+    }
+    counts
+}
+
+fn assert_linked(trace: &str) {
+    // The kernel orders a timeout and what it cancels as it likes.
+    LINKED.iter().for_each(|line| assert_lines(trace, &[line]));
+    assert_eq!(reads_of_zero(trace), (1, 0), "{trace}");
+    assert!(!trace.contains("LOST"), "{trace}");
+}
+
 fn traced(options: &[&str], mode: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let work = [&program("uring_work"), mode, "100"];
@@ -41,6 +95,64 @@ fn requests_are_joined_with_their_completions() {
     let polled = traced(&["trace"], "sqpoll");
     assert_lines(&polled, &WORK);
     assert_eq!(polled.lines().filter(|it| has_line(it, "iou-sqp-.* IORING_OP_NOP")).count(), 100);
+}
+
+#[test]
+fn linked_direct_and_unknown_requests_show_what_they_are() {
+    assert_linked(&requests_of(&["trace"], "uring_linked"));
+    let summary = requests_of(&["trace", "-s"], "uring_linked");
+    assert_lines(&summary, &["IORING_OP_READ +3 +2 "]);
+    let unknown = requests_of(&["trace", "-e", "IORING_OP_UNKNOWN"], "uring_linked");
+    assert_eq!(unknown.matches("IORING_OP_").count(), 2, "{unknown}");
+}
+
+#[test]
+fn every_completion_of_a_multishot_request_shows_counts_and_is_filtered() {
+    assert_lines(&requests_of(&["trace"], "uring_multishot"), &MULTISHOT);
+    let summary = requests_of(&["trace", "-s"], "uring_multishot");
+    assert_lines(&summary, &["IORING_OP_POLL_ADD +2 +1 "]);
+    let options = ["trace", "-S", "-e", "IORING_OP_RECV", "--filter", "ret > 3"];
+    let chosen = requests_of(&options, "uring_multishot");
+    assert_lines(&chosen, &[MULTISHOT[1], MULTISHOT[2], "IORING_OP_RECV +2 +0 "]);
+    assert_eq!(chosen.matches("_RECV(").count(), 2, "{chosen}");
+
+    let trace = Trace::of(&["-e", "IORING_OP_RECV", &program("uring_multishot")]);
+    let receives = trace.calls("IORING_OP_RECV");
+    assert_eq!(receives.len(), 4);
+    for pair in receives.windows(2) {
+        let [began, took] = ["time_ns", "duration_ns"].map(|key| pair[0][key].as_u64().unwrap());
+        assert_eq!(pair[1]["time_ns"], began + took);
+        assert_eq!(pair[0]["notes"]["more"], true);
+    }
+}
+
+#[test]
+fn a_multishot_request_outlasts_the_flight_recorders_window_and_a_recordings_file() {
+    let dump = requests_of(&["trace", "--last", "1", "--trigger", "ret == 9"], "uring_multishot");
+    assert_lines(&dump, &MULTISHOT[2..3]);
+    let folder = tempfile::tempdir().unwrap();
+    let record = ["trace", "record", "--switch-output=1K", "-o", "part"];
+    sysbeam(&record).arg(program("uring_multishot")).current_dir(&folder).succeed();
+    let files = std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path());
+    let mut parts: Vec<_> = files.collect();
+    parts.sort();
+    let replay = |part| sysbeam(&["trace", "-i"]).arg(part).succeed().stderr;
+    assert_lines(&parts.iter().map(replay).collect::<String>(), &MULTISHOT);
+}
+
+#[test]
+fn a_completion_that_may_be_anothers_is_counted_as_lost() {
+    let twins = Trace::of(&["-e", "IORING_OP_*", &program("uring_multishot"), "twins"]);
+    assert!(twins.calls("IORING_OP_POLL_ADD").iter().all(|poll| poll["ret"] != 1));
+    assert_eq!(twins.end()["lost"], 1);
+
+    let gap = Trace::of(&["-e", "IORING_OP_*", &program("uring_reuse"), "gap"]);
+    let reads = gap.calls("IORING_OP_READ");
+    assert!(reads.len() == 1 && reads[0]["args"]["user_data"] == 2, "{reads:?}");
+    assert_eq!(gap.end()["lost"], 2);
+
+    let reuse = ["trace", "-e", "IORING_OP_READ", &program("uring_reuse"), "2", "300"];
+    assert_eq!(reads_of_zero(&sysbeam(&reuse).succeed().stderr), (400, 200));
 }
 
 #[test]
@@ -140,14 +252,35 @@ fn a_request_shows_in_the_file_in_which_it_ends() {
     assert!(place(WORK[0]) < place(WORK[6]), "{traces:#?}");
 }
 
+fn check_in_guest(kernel: &str) {
+    let guest = Guest::new();
+    for name in ["uring_work", "uring_linked", "uring_multishot", "uring_reuse"] {
+        guest.add(program(name));
+    }
+    let script = "./sysbeam trace -o plain sh -c './uring_work plain 3; ./uring_multishot'
+        ./sysbeam trace -S --summary-mode file --filter 'ret != 77' -o polled \\
+            sh -c './uring_work sqpoll 3; ./uring_linked'
+        taskset 1 ./sysbeam trace -e IORING_OP_READ -o reuse \
+            sh -c './uring_reuse 4 900; kill $PPID' 2>said || test $? = 143";
+    guest.run(kernel, script);
+    assert_lines(&guest.read("plain"), &[&WORK[..], &MULTISHOT].concat());
+    assert_lines(&guest.read("polled"), &WORK[..7]);
+    assert_linked(&guest.read("polled"));
+    // Where the threads preempt each other inside the hooks, some runs may be skipped.
+    let reuse = guest.read("reuse");
+    let (completed, silent) = reads_of_zero(&reuse);
+    let said = guest.read("said");
+    let counts = regex_lite::Regex::new(r"(\d+) (events were lost|times)").unwrap();
+    let missed: u64 = counts.captures_iter(&said).map(|it| it[1].parse::<u64>().unwrap()).sum();
+    assert!(completed > 0 && completed + silent + missed >= 3600, "{completed} {silent} {said}");
+}
+
 #[test]
 fn the_oldest_kernel_shows_requests_too() {
-    let guest = Guest::new();
-    guest.add(program("uring_work"));
-    let script = "./sysbeam trace -o plain ./uring_work plain 3
-        ./sysbeam trace -S --summary-mode file -o polled ./uring_work sqpoll 3";
-    guest.run("6.1", script);
-    for name in ["plain", "polled"] {
-        assert_lines(&guest.read(name), &WORK);
-    }
+    check_in_guest("6.1");
+}
+
+#[test]
+fn a_kernel_that_preempts_the_hooks_shows_no_wrong_request() {
+    check_in_guest("7.3");
 }
