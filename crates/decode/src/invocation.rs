@@ -65,6 +65,8 @@ pub struct Invocation {
     pub interrupted_call: Option<&'static Call>,
     /// How an injection has changed the call.
     pub tampered: Tampered,
+    /// The record of its exit has come.
+    pub(crate) has_exited: bool,
     pub(crate) sequence: u32,
     pub(crate) flags: u8,
 }
@@ -93,6 +95,7 @@ impl Default for Invocation {
             announced: false,
             interrupted_call: None,
             tampered: Tampered::default(),
+            has_exited: false,
             sequence: 0,
             flags: 0,
         }
@@ -127,7 +130,7 @@ impl Invocation {
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
         (self.outcome, self.announced) = (Outcome::Pending, false);
         (self.sequence, self.flags) = (record.sequence, record.flags);
-        self.tampered = Tampered::default();
+        (self.tampered, self.has_exited) = Default::default();
         self.at_entry.clear();
         self.at_exit.clear();
         self.frames.clear();
@@ -204,6 +207,11 @@ impl Invocation {
             }
             _ => None,
         }
+    }
+
+    /// Whether seccomp has answered with SIGSYS or the thread's death. No other exit lacks a result.
+    pub fn is_killed_by_seccomp(&self) -> bool {
+        self.has_exited && self.outcome == Outcome::NeverReturned && !self.call.is_request()
     }
 
     /// How long the call took, if both its entry and its return were seen.

@@ -28,6 +28,7 @@ impl Thread {
     /// Adds a record's payloads, and its fragments, to the call.
     #[inline]
     pub fn absorb(&mut self, sequence: u32, payloads: Payloads, is_exit: bool) {
+        self.invocation.has_exited = is_exit;
         if !self.fragments.is_empty() {
             let fragments = self.fragments.take(sequence);
             self.add_payloads(Payloads(&fragments), is_exit);

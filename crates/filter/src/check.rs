@@ -46,6 +46,8 @@ pub enum Check {
         pattern: Pattern,
         is_at_exit: bool,
     },
+    /// Seccomp has answered the call with a signal, or with the thread's death.
+    Killed,
     /// A string, a buffer or a descriptor's name, anywhere in an argument; or only its data.
     Text {
         field: &'static Field,
@@ -121,6 +123,8 @@ impl Check {
                         let seen = call.ended.saturating_sub(call.entered);
                         call.duration().or((seen > value).then_some(seen))?
                     }
+                    // Each completion of a multishot request has a time of its own.
+                    Subject::Time if is_pending && call.call.is_request() => return None,
                     Subject::Time => session.since_start(call.entered),
                     Subject::Pid => call.task.pid.into(),
                     Subject::Tid => call.task.tid.into(),
@@ -130,6 +134,7 @@ impl Check {
             Check::Comm { ref pattern, is_at_exit } => {
                 (!(is_at_exit && is_pending)).then(|| pattern.matches(call.task.name()))
             }
+            Check::Killed => (!is_pending).then_some(call.is_killed_by_seccomp()),
             Check::Text { field, ref data, ref pattern } => {
                 Texts::of(call, session, field, data.as_ref()).matches(pattern)
             }

@@ -60,7 +60,8 @@ impl Criteria {
             parts.push(Check::number(Subject::Duration, WORD, COMPARE_GREATER, least));
         }
         if self.only_failures {
-            let ways = [Check::failed()].into_iter().chain(reports_socket_error(abi, call));
+            let ways = [Check::failed(), Logic::Test(Check::Killed)];
+            let ways = ways.into_iter().chain(reports_socket_error(abi, call));
             parts.push(Logic::Any(ways.collect()));
         }
         if !self.paths.is_empty() {

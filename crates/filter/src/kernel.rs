@@ -53,6 +53,8 @@ fn tests_of(check: &Check) -> Option<Logic<CallTest>> {
         }
         Check::Comm { ref pattern, is_at_exit } => (pattern.is_exact() || pattern.is_only_prefix())
             .then(|| comm_tests(pattern, if is_at_exit { CALL_TEST_AT_EXIT } else { 0 })),
+        // The kernel sends such a call without asking the tests.
+        Check::Killed => Some(Logic::constant(false)),
         Check::Text { .. } | Check::Path { .. } => None,
     }
 }

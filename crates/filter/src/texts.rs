@@ -32,6 +32,8 @@ pub struct Texts<'a> {
     pub is_partial: bool,
     has_unreadable: bool,
     has_unnamed: bool,
+    /// The whole argument shows as an address.
+    is_address: bool,
     /// Set if only the data is wanted.
     data: Option<&'a DataPlaces>,
     depth: usize,
@@ -114,6 +116,8 @@ impl<'a> Texts<'a> {
             || call.outcome == Outcome::Pending && call.is_incomplete()
             // Where the kernel has found no memory either, there is no text.
             || texts.has_unreadable && !failed_with(call, "EFAULT")
+            // A request's buffer is not always read when it is submitted.
+            || texts.is_address && call.call.is_request()
             || texts.has_unnamed && lacks_a_name(call);
         texts
     }
@@ -168,6 +172,10 @@ impl Visitor for Texts<'_> {
         self.leave_gap();
     }
 
+    fn address(&mut self, address: u64) {
+        self.is_address |= address != 0 && self.depth == 0;
+    }
+
     fn ellipsis(&mut self) {
         self.is_partial = true;
         self.leave_gap();
@@ -198,7 +206,6 @@ impl Visitor for Texts<'_> {
     fn arrow(&mut self) {}
     fn signed(&mut self, _: i64) {}
     fn unsigned(&mut self, _: u64, _: Radix) {}
-    fn address(&mut self, _: u64) {}
     fn constant(&mut self, _: Name, _: u64, _: Radix) {}
     fn unknown(&mut self, _: u64, _: &str) {}
     fn flags(&mut self, _: u64, _: Radix, _: &[FlagPart]) {}

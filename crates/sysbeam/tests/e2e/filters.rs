@@ -201,6 +201,25 @@ fn the_text_of_a_path_is_not_a_use_of_the_file() {
 }
 
 #[test]
+fn failure_includes_what_seccomp_kills() {
+    let (subject, folder) = (program("seccomp_kill"), tempfile::tempdir().unwrap());
+    let data = folder.path().join("perf.data").display().to_string();
+    for action in ["process", "thread", "trap"] {
+        for backend in ["--backend=ptrace"] {
+            sysbeam(&["trace", "record", "-o", &data, backend, &subject, action]).run();
+            for source in [&[backend, &subject, action][..], &["-i", &data]] {
+                let trace = Trace::of(&[&["--failure", "-echdir,exit_group"], source].concat());
+                let got = ["/args/filename", "/ret"].map(|field| digest(&trace, field));
+                assert_eq!(got, [json!(["/refused"]), json!([null])], "{action} {source:?}");
+            }
+            // It has no error, so strace's -Z leaves it out.
+            let ran = sysbeam(&["strace", "-fZ", "-echdir", backend, &subject, action]).run();
+            assert!(ran.stderr.contains("+++") && !ran.stderr.contains("chdir(\"/"), "{ran:?}");
+        }
+    }
+}
+
+#[test]
 fn comm_filter_follows_a_threads_name() {
     let scene = Scene::new();
     let only = |names| ["--comm-filter", names, "-e", "execve,getppid"];
