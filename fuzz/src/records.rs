@@ -180,6 +180,7 @@ fn write_events(out: &mut Vec<u8>) {
     RecordBuilder::new(out, fixed!(EndLostRecord, RECORD_END_LOST, 1));
     RecordBuilder::new(out, fixed!(LostRecord, RECORD_LOST, 0, total: 3));
     RecordBuilder::new(out, &header(RECORD_NOTICE, 9)).bytes(b"news");
+    RecordBuilder::new(out, fixed!(ClockRecord, RECORD_CLOCK, 9, wall_time: 1 << 59));
     let list = MapValue::List(vec![MapValue::Signed(-1), MapValue::Text(b"a".into())]);
     let entries =
         vec![(MapValue::Word("key".into()), MapValue::Struct(vec![("field".into(), list)]))];

@@ -58,7 +58,7 @@ impl Kernel {
             );
             anyhow::ensure!(
                 !symbols.is_empty(),
-                "{} has no addresses; copy /proc/kallsyms as root",
+                "{} has no addresses; copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
                 path.display()
             );
             kernel.table = Some(Table { symbols, shift: 0, is_of_that_time: true }).into();

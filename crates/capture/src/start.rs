@@ -24,12 +24,28 @@ fn namespace_offset() -> Option<i64> {
     Some(parts.next()?.parse::<i64>().ok()? * 1_000_000_000 + parts.next()?.parse::<i64>().ok()?)
 }
 
-/// The time on the clock that BPF programs read.
-pub fn now() -> u64 {
+/// A monotonic clock as it reads outside any time namespace.
+fn kernels_own(clock: ClockId) -> u64 {
     static OFFSET: std::sync::LazyLock<i64> =
         std::sync::LazyLock::new(|| namespace_offset().unwrap_or(0));
     let offset = *OFFSET;
-    nanoseconds(ClockId::CLOCK_MONOTONIC).wrapping_sub(offset as u64)
+    nanoseconds(clock).wrapping_sub(offset as u64)
+}
+
+/// The time on the clock that BPF programs read.
+pub fn now() -> u64 {
+    kernels_own(ClockId::CLOCK_MONOTONIC)
+}
+
+/// That time and the time of day, both exactly as they were when the kernel last updated them.
+pub fn coarse_clocks() -> (u64, u64) {
+    loop {
+        let time = kernels_own(ClockId::CLOCK_MONOTONIC_COARSE);
+        let wall_time = nanoseconds(ClockId::CLOCK_REALTIME_COARSE);
+        if time == kernels_own(ClockId::CLOCK_MONOTONIC_COARSE) {
+            return (time, wall_time);
+        }
+    }
 }
 
 /// The local time zone as the C library finds it: a zone file, or else the text of `TZ`.
@@ -50,9 +66,10 @@ fn time_zone() -> Vec<u8> {
 /// Appends the `Start` record of a trace that begins now.
 pub fn write_start(records: &mut Vec<u8>, command_pid: Option<u32>, string_limit: u64) {
     let (zone, pid) = (time_zone(), command_pid.unwrap_or(0));
+    let (time, (updated, wall_time)) = (now(), coarse_clocks());
     let start = StartRecord {
-        header: Header { pid, tid: pid, ..header(RECORD_START, now()) },
-        wall_time: nanoseconds(ClockId::CLOCK_REALTIME),
+        header: Header { pid, tid: pid, ..header(RECORD_START, time) },
+        wall_time: wall_time.wrapping_add(time).wrapping_sub(updated),
         version: STREAM_VERSION as u32,
         string_limit: string_limit.min(u32::MAX.into()) as u32,
     };

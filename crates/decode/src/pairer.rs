@@ -19,6 +19,7 @@ use crate::{End, Filter, Outcome, Session, Sink};
 pub struct Pairer {
     sink: Box<dyn Sink>,
     filter: Box<dyn Filter>,
+    session: Session,
     summary: Option<crate::Summary>,
     threads: FxHashMap<u32, Box<Thread>>,
     /// The requests of io_uring that are in flight, by id.
@@ -46,6 +47,7 @@ impl Pairer {
         Pairer {
             sink,
             filter,
+            session: Session::default(),
             summary: None,
             threads: FxHashMap::default(),
             requests: FxHashMap::default(),
@@ -158,9 +160,13 @@ impl Pairer {
             }
             Record::Start(start, payloads) => {
                 self.is_open = true;
-                let session = Session::new(start, *payloads);
-                self.filter.start(&session);
-                self.sink.start(&session);
+                self.session = Session::new(start, *payloads);
+                self.filter.start(&self.session);
+                self.sink.start(&self.session);
+            }
+            Record::Clock(step) => {
+                self.session.add_step(step);
+                self.sink.clock_step(step.header.time);
             }
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),

@@ -1,8 +1,10 @@
-//! The machine and moment at which a trace began.
+//! The machine and moment at which a trace began, and its times of day.
+
+use std::sync::{Arc, PoisonError, RwLock};
 
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::{
-    PAYLOAD_ARCH, PAYLOAD_HOST, PAYLOAD_KERNEL, PAYLOAD_TIME_ZONE, StartRecord,
+    ClockRecord, PAYLOAD_ARCH, PAYLOAD_HOST, PAYLOAD_KERNEL, PAYLOAD_TIME_ZONE, StartRecord,
 };
 use tz::{DateTime, TimeZone, TimeZoneRef, TimeZoneSettings};
 
@@ -21,6 +23,9 @@ pub struct Session {
     pub kernel: String,
     pub arch: String,
     wall_start: u64,
+    /// Each step of the clock so far, in order: its time, and the time of day from then on.
+    /// All copies of a session share them, so every sink and formatting thread follows a step.
+    steps: Arc<RwLock<Vec<(u64, u64)>>>,
     zone: Option<TimeZone>,
 }
 
@@ -46,6 +51,7 @@ impl Session {
             kernel: text(PAYLOAD_KERNEL),
             arch: text(PAYLOAD_ARCH),
             wall_start: record.wall_time,
+            steps: Arc::default(),
             zone: payloads.body_of(PAYLOAD_TIME_ZONE).and_then(time_zone),
         }
     }
@@ -55,9 +61,19 @@ impl Session {
         time.saturating_sub(self.start)
     }
 
+    pub(crate) fn add_step(&self, step: &ClockRecord) {
+        let mut steps = self.steps.write().unwrap_or_else(PoisonError::into_inner);
+        if steps.last().is_none_or(|&(last, _)| last <= step.header.time) {
+            steps.push((step.header.time, step.wall_time));
+        }
+    }
+
     /// Seconds and nanoseconds since the epoch at a record's time.
     pub fn wall_time(&self, time: u64) -> (i64, u32) {
-        let nanos = self.wall_start.wrapping_add(time).wrapping_sub(self.start);
+        let steps = self.steps.read().unwrap_or_else(PoisonError::into_inner);
+        let passed = &steps[..steps.partition_point(|&(since, _)| since <= time)];
+        let (since, wall_time) = passed.last().copied().unwrap_or((self.start, self.wall_start));
+        let nanos = wall_time.wrapping_add(time).wrapping_sub(since);
         ((nanos / NANOS_PER_SECOND) as i64, (nanos % NANOS_PER_SECOND) as u32)
     }
 
@@ -71,9 +87,9 @@ impl Session {
         .ok()
     }
 
-    /// When the trace began, in UTC.
-    pub fn utc_start(&self) -> Option<CivilTime> {
-        let (seconds, nanos) = self.wall_time(self.start);
+    /// A record's time in UTC.
+    pub fn utc(&self, time: u64) -> Option<CivilTime> {
+        let (seconds, nanos) = self.wall_time(time);
         DateTime::from_timespec(seconds, nanos, TimeZoneRef::utc()).ok()
     }
 }

@@ -48,6 +48,9 @@ pub trait Sink {
     /// What a script's map holds at the end.
     fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {}
 
+    /// The time of day was set. The session already gives the new one from `time` on.
+    fn clock_step(&mut self, time: u64) {}
+
     /// `count` events are missing at this place.
     fn lost(&mut self, time: u64, count: u64) {}
 

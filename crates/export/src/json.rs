@@ -68,14 +68,20 @@ impl<'a> Line<'a> {
         string(self.get(key)?)
     }
 
-    /// The `time` of the first line, in nanoseconds since the epoch.
-    pub fn start_time(&self) -> Option<i64> {
+    /// What the first line or a step says of the clock: at which `time_ns` it is how many
+    /// nanoseconds since the epoch.
+    pub fn clock_setting(&self) -> Option<(u64, i64)> {
+        let elapsed = match self.kind() {
+            "start" => 0,
+            "clock" => self.number("time_ns")?,
+            _ => return None,
+        };
         let text = self.text("time")?;
         let mut parts = text.split(['-', 'T', ':', '.', 'Z']).map(str::parse::<u32>);
         let mut next = || parts.next()?.ok();
         let (year, month, day) = (next()? as i32, next()? as u8, next()? as u8);
         let (hour, minute, second) = (next()? as u8, next()? as u8, next()? as u8);
         let time = UtcDateTime::new(year, month, day, hour, minute, second, next()?).ok()?;
-        time.total_nanoseconds().try_into().ok()
+        Some((elapsed, time.total_nanoseconds().try_into().ok()?))
     }
 }

@@ -142,7 +142,8 @@ pub struct Table {
     output: Output,
     rows: Rows,
     host: String,
-    start: Option<i64>,
+    /// In the order of time.
+    clock_settings: Vec<(u64, i64)>,
 }
 
 /// The rows since the last full group.
@@ -151,6 +152,12 @@ struct Rows {
     columns: Vec<Column>,
     count: usize,
     bytes: usize,
+}
+
+/// Nanoseconds by the setting that held at that time: a call's row may come after a later one.
+fn since_epoch(settings: &[(u64, i64)], elapsed: u64) -> Option<i64> {
+    let &(since, nanos) = settings[..settings.partition_point(|it| it.0 <= elapsed)].last()?;
+    nanos.checked_add_unsigned(elapsed.checked_sub(since)?)
 }
 
 /// The system's own error, where that is the cause.
@@ -236,7 +243,7 @@ impl Table {
             }),
             None => Output::Stream(Stream::new(out, rows.schema.clone()).map_err(cause_of)?),
         };
-        Ok(Table { output, rows, host: String::new(), start: None })
+        Ok(Table { output, rows, host: String::new(), clock_settings: Vec::new() })
     }
 
     fn end_group(&mut self) -> Result<()> {
@@ -253,9 +260,9 @@ impl Format for Table {
     fn line(&mut self, line: &Line) -> io::Result<()> {
         let is_start = line.kind() == "start";
         if is_start {
-            (self.host, self.start) =
-                (line.text("host").unwrap_or_default().into(), line.start_time());
+            self.host = line.text("host").unwrap_or_default().into();
         }
+        self.clock_settings.extend(line.clock_setting());
         let Some(([host, time, unix_time, other], members)) =
             self.rows.columns.split_first_chunk_mut::<DERIVED>()
         else {
@@ -273,9 +280,7 @@ impl Format for Table {
         }
         host.add_text(&self.host);
         let elapsed = line.number("time_ns").or(is_start.then_some(0));
-        if let Some(nanos) =
-            self.start.zip(elapsed).and_then(|(start, it)| start.checked_add_unsigned(it))
-        {
+        if let Some(nanos) = elapsed.and_then(|it| since_epoch(&self.clock_settings, it)) {
             time.add_number(nanos.div_euclid(1000));
             unix_time.add_number(nanos);
         }

@@ -70,6 +70,7 @@ impl FlightRecorder {
         }
         match record {
             Record::Start(..)
+            | Record::Clock(_)
             | Record::EventType(..)
             | Record::Notice(..)
             | Record::Counts(_)

@@ -220,6 +220,10 @@ impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Sink for Paralle
         self.caught_up().map(time, map);
     }
 
+    fn clock_step(&mut self, time: u64) {
+        self.caught_up().clock_step(time);
+    }
+
     fn lost(&mut self, time: u64, count: u64) {
         self.caught_up().lost(time, count);
     }

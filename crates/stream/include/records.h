@@ -26,6 +26,7 @@ enum record_kind { /* u16 */
 	RECORD_EXEC = 12,
 	RECORD_END_LOST = 13,
 	RECORD_STOPPING = 20,
+	RECORD_CLOCK = 28,
 	RECORD_EVENT_TYPE = 32,
 	RECORD_EVENT = 33,
 	RECORD_STACK = 34,
@@ -48,6 +49,11 @@ struct start_record { /* The first record. Payloads describe the machine. */
 	__u64 wall_time; /* nanoseconds since the epoch at the header's time */
 	__u32 version;
 	__u32 string_limit;
+};
+
+struct clock_record { /* The time of day was set. It comes before all records of a later time. */
+	struct header header;
+	__u64 wall_time; /* nanoseconds since the epoch at the header's time, by the new setting */
 };
 
 struct end_record { /* The last record. A stream without it was cut short. */

@@ -17,6 +17,7 @@ pub enum Record<'a> {
     End(EndRecord),
     Stopping(StoppingRecord),
     Tick(Header),
+    Clock(ClockRecord),
     Counts(crate::Counts<'a>),
     Lost(LostRecord),
     Notice(Header, &'a [u8]),
@@ -78,6 +79,7 @@ impl<'a> Record<'a> {
             }
             RECORD_STOPPING => Record::Stopping(split(bytes)?.0),
             RECORD_TICK => Record::Tick(header),
+            RECORD_CLOCK => Record::Clock(split(bytes)?.0),
             RECORD_LOST => Record::Lost(split(bytes)?.0),
             RECORD_NOTICE => Record::Notice(header, until_nul(body.0)),
             RECORD_SIGNAL => Record::Signal(split(bytes)?.0),

@@ -14,6 +14,7 @@ use nix::fcntl::OFlag;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork, getpid, pipe2, setpgid, setsid};
+use sysbeam_perfevent::access::{self, Capabilities};
 
 use super::{Command, Daemon, Identity, failure_to_run, inherited, privileges};
 use crate::Error;
@@ -168,7 +169,8 @@ impl Child {
         match child.reported_error() {
             None => Ok(child),
             Some(cause) => Err(Error::Unsupported(format!(
-                "cannot run the command as another user: {cause}; that needs root"
+                "cannot run the command as another user: {cause}; that needs CAP_SETUID and CAP_SETGID; {}",
+                access::way_to_get(Capabilities::SETUID | Capabilities::SETGID)
             ))),
         }
     }

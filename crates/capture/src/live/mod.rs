@@ -1,6 +1,7 @@
 //! A live trace: starts a source and the command, and hands out the records.
 
 mod bpf_source;
+mod clock_steps;
 mod opening;
 mod options;
 
@@ -14,6 +15,7 @@ use sysbeam_stream::layout::{EndRecord, RECORD_END};
 use sysbeam_stream::{RecordBuilder, header};
 
 use self::bpf_source::BpfSource;
+use self::clock_steps::ClockSteps;
 use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
 use crate::drain::{Drain, Drained, Until, ending_signals};
@@ -31,6 +33,7 @@ pub struct Live {
     /// None with ptrace.
     bpf: Option<BpfSource>,
     spool: Arc<Spool>,
+    clock_steps: ClockSteps,
     stop: Arc<EventFd>,
     drain: Option<JoinHandle<Drained>>,
     drained: Option<Drained>,
@@ -52,7 +55,6 @@ fn until(target: &Target) -> Until {
 
 fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
     crate::survive_size_limits();
-    ending_signals().thread_block().failing_to("block signals")?;
     let (wakers, heeds_signals) = (drain.wakers()?, drain.on_signal != OnSignal::Ignore);
     let thread = thread::Builder::new().name("sysbeam-drain".into()).spawn(move || {
         try_setting_niceness(DRAIN_NICENESS);
@@ -93,7 +95,7 @@ impl Live {
         if extension.is_some() {
             options.require_bpf("a script")?;
         }
-        let mut first = Vec::new();
+        let (mut first, clock_steps) = (Vec::new(), ClockSteps::new());
         let Opened { child, bpf, feed } = open(&mut options, plan, extension, &mut first)?;
         let prepared = prepare(&options, child.as_ref().map(|child| child.pid))?;
         if let Some(bpf) = &bpf {
@@ -106,6 +108,9 @@ impl Live {
 
         let stop =
             Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC).failing_to("make an event")?);
+        // Threads inherit this.
+        ending_signals().thread_block().failing_to("block signals")?;
+        clock_steps.watch_until(stop.clone())?;
         let (until, on_signal) = (until(&options.target), options.on_signal);
         let drain = Some(spawn_drain(Drain {
             feed,
@@ -116,7 +121,10 @@ impl Live {
             stop: stop.clone(),
         })?);
         try_setting_niceness(SINK_NICENESS);
-        Ok((Live { bpf, spool, stop, drain, drained: None, batch: Vec::new() }, prepared))
+        Ok((
+            Live { bpf, spool, clock_steps, stop, drain, drained: None, batch: Vec::new() },
+            prepared,
+        ))
     }
 
     /// Has a source that only counts calls send them too, or stop that again.
@@ -166,6 +174,7 @@ impl Source for Live {
         if self.bpf.as_mut().is_some_and(|bpf| bpf.complete(&mut self.batch)) {
             self.stop();
         }
+        self.clock_steps.add_to(&mut self.batch);
         Ok(Some(&self.batch))
     }
 

@@ -92,22 +92,23 @@ impl Packets {
         });
     }
 
-    fn start(&mut self, line: &Line) {
+    fn start(&mut self) {
         self.add(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
-        // This lets the UI show times of day.
-        if let Some(start) = line.start_time() {
-            self.add(|out| {
-                out.nested(packet::CLOCK_SNAPSHOT, |out| {
-                    for (id, time) in [(clock::BOOTTIME, 0), (clock::REALTIME, start as u64)] {
-                        out.nested(clock::CLOCKS, |out| {
-                            out.number(clock::ID, id);
-                            out.number(clock::TIMESTAMP, time);
-                        });
-                    }
-                });
-            });
-        }
         self.track(TRACE_TRACK, |out| out.text(track::NAME, "sysbeam"));
+    }
+
+    /// This lets the UI show times of day.
+    fn set_clock(&mut self, elapsed: u64, since_epoch: u64) {
+        self.add(|out| {
+            out.nested(packet::CLOCK_SNAPSHOT, |out| {
+                for (id, time) in [(clock::BOOTTIME, elapsed), (clock::REALTIME, since_epoch)] {
+                    out.nested(clock::CLOCKS, |out| {
+                        out.number(clock::ID, id);
+                        out.number(clock::TIMESTAMP, time);
+                    });
+                }
+            });
+        });
     }
 }
 
@@ -205,7 +206,10 @@ impl Format for Timeline {
         let time = line.number("time_ns").unwrap_or(self.latest);
         self.latest = self.latest.max(time + line.number("duration_ns").unwrap_or(0));
         if line.kind() == "start" {
-            self.packets.start(line);
+            self.packets.start();
+        }
+        if let Some((elapsed, since_epoch)) = line.clock_setting() {
+            self.packets.set_clock(elapsed, since_epoch as u64);
         }
         let is_id = |id: &u64| (1..1 << ID_BITS).contains(id);
         match line.number("pid").filter(is_id).zip(line.number("tid").filter(is_id)) {

@@ -169,7 +169,7 @@ impl Embedder {
                 self.events.write(event, *payloads, kernel, out)?;
                 out.carry(bytes)
             }
-            (Record::EventType(..), _) => {
+            (Record::EventType(..) | Record::Clock(_), _) => {
                 self.preamble.extend_from_slice(bytes);
                 out.carry(bytes)
             }

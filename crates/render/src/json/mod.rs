@@ -237,7 +237,7 @@ impl Sink for JsonSink {
 
     fn start(&mut self, session: &Session) {
         self.session = session.clone();
-        let time = session.utc_start().map(|time| time.to_string()).unwrap_or_default();
+        let time = session.utc(session.start).map(|time| time.to_string()).unwrap_or_default();
         let _ = write!(self.out, "{{\"type\":\"start\",\"version\":{FORMAT_VERSION}");
         for (key, text) in [
             ("time", &time),
@@ -321,6 +321,16 @@ impl Sink for JsonSink {
         put_string(&mut self.out, &map.name);
         self.key("entries");
         crate::map::show_entries(map, &mut JsonValues::new(&mut self.out));
+        self.close();
+    }
+
+    fn clock_step(&mut self, time: u64) {
+        self.open("clock", time);
+        self.key("time");
+        put_string(
+            &mut self.out,
+            &self.session.utc(time).map(|it| it.to_string()).unwrap_or_default(),
+        );
         self.close();
     }
 

@@ -160,6 +160,10 @@ impl Sink for SummaryOnly {
         self.0.map(time, map);
     }
 
+    fn clock_step(&mut self, time: u64) {
+        self.0.clock_step(time);
+    }
+
     fn lost(&mut self, time: u64, count: u64) {
         self.0.lost(time, count);
     }

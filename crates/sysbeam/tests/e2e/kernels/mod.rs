@@ -1,5 +1,7 @@
 //! Kernels that differ, or refuse: their features decide, ptrace steps in, and the remedies work.
 
+mod clock;
+
 use std::fs;
 use std::process::Command;
 
@@ -216,9 +218,11 @@ fn check_refusals(guest: &Guest) {
     assert_eq!(guest.read("lockdown_bpf").lines().count(), 2);
 }
 
+/// One boot for both, since each changes the machine.
 #[test]
-fn a_guest_that_refuses_gets_remedies_that_work() {
+fn in_a_guest_times_follow_the_clock_and_refusals_get_remedies_that_work() {
     let guest = Guest::new();
-    guest.run("6.12", REFUSALS);
+    guest.add(program("clock_step")).run("6.12", &[clock::STEPS, REFUSALS].concat());
+    clock::check_steps(&guest);
     check_refusals(&guest);
 }
