@@ -180,8 +180,14 @@ impl Input {
     }
 
     pub fn warn(&self) {
-        let lost =
-            (self.lost() > 0).then(|| format!("events lost while recording: {}", self.lost()));
+        // sysbeam marks where mappings were lost. In perf's files nothing tells what was.
+        let version = self.metadata().features.version.as_deref();
+        let doubt = match self.lost > 0 && !version.is_some_and(|it| it.starts_with("sysbeam ")) {
+            true => "; if mappings were among them, some names are stale",
+            false => "",
+        };
+        let lost = (self.lost() > 0)
+            .then(|| format!("events lost while recording: {}{doubt}", self.lost()));
         for warning in self.reader.warnings().iter().chain(&self.warnings).chain(&lost) {
             _ = writeln!(io::stderr(), "sysbeam: warning: {}: {warning}", self.path.display());
         }

@@ -1,7 +1,9 @@
 //! Addresses with the names that the source found for them.
 
 use sysbeam_stream::Payloads;
-use sysbeam_stream::layout::{self, CUT_AT_LIMIT, PAYLOAD_FRAME, PAYLOAD_STACK_CUT, Payload};
+use sysbeam_stream::layout::{
+    self, CUT_AT_LIMIT, CUT_AT_LOST_MAPPING, PAYLOAD_FRAME, PAYLOAD_STACK_CUT, Payload,
+};
 use zerocopy::FromBytes;
 
 /// An address, and what is there. The names are any bytes, and empty if unknown.
@@ -37,6 +39,8 @@ pub enum StackCut {
     AtLimit,
     /// They lay beyond the memory that was copied.
     AtEndOfCopy,
+    /// What the process had mapped at the last frame, or at its caller, may have been missed.
+    AtLostMapping,
 }
 
 /// The functions under way at a call or an event. Empty unless stacks were asked for.
@@ -52,6 +56,10 @@ impl<'a> Stack<'a> {
     /// Whether there are known to be more frames.
     pub fn cut(mut self) -> Option<StackCut> {
         let (head, _) = self.0.find(|(head, _)| head.kind == PAYLOAD_STACK_CUT)?;
-        Some(if head.key == CUT_AT_LIMIT { StackCut::AtLimit } else { StackCut::AtEndOfCopy })
+        Some(match head.key {
+            CUT_AT_LIMIT => StackCut::AtLimit,
+            CUT_AT_LOST_MAPPING => StackCut::AtLostMapping,
+            _ => StackCut::AtEndOfCopy,
+        })
     }
 }

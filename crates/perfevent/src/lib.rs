@@ -8,6 +8,7 @@ mod mistake;
 mod ring;
 mod rings;
 pub mod selector;
+mod side_rings;
 mod sideband;
 mod terms;
 
@@ -19,5 +20,6 @@ pub use mistake::Mistake;
 pub use perf_event_open_sys::bindings as uapi;
 pub use ring::{Record, Ring};
 pub use rings::Rings;
+pub use side_rings::{Gap, SideRings};
 pub use sideband::{Change, SideBand};
 pub use terms::{CallGraph, Terms};

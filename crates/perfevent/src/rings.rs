@@ -65,8 +65,10 @@ impl Rings {
 
     /// Visits every waiting record: in order for each CPU, one CPU after another.
     pub fn drain(&mut self, mut visit: impl FnMut(Record<'_>)) {
-        for (_, ring) in &mut self.0 {
-            ring.drain(&mut visit);
-        }
+        self.each().for_each(|ring| ring.drain(&mut visit));
+    }
+
+    pub(crate) fn each(&mut self) -> impl Iterator<Item = &mut Ring> {
+        self.0.iter_mut().map(|(_, ring)| ring)
     }
 }

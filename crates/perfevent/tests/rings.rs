@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use sysbeam_perfevent::{Change, PerfEvent, Rings, Scope, SideBand, online_cpus};
+use sysbeam_perfevent::{Change, PerfEvent, Rings, Scope, SideBand, SideRings, online_cpus};
 
 fn watch(bytes: usize) -> (Rings, Vec<PerfEvent>) {
     let rings = Rings::new(&online_cpus().unwrap(), bytes, 1).unwrap();
@@ -42,4 +42,20 @@ fn a_full_ring_counts_what_it_drops() {
     let lost = || events.iter().map(|event| event.read().unwrap()[1]).sum::<u64>();
     assert_eq!(lost(), 0);
     assert!((0..10_000).any(|_| run_true() > 0 && lost() > 0));
+}
+
+#[test]
+fn a_gap_is_told_once_and_before_the_kernel_reports_it() {
+    let mut side = SideRings::of_size(&online_cpus().unwrap(), 8192).unwrap();
+    side.events = side.rings.open(&SideBand::attr(false), Scope::Thread(0)).unwrap();
+    side.events.iter().for_each(|event| event.enable().unwrap());
+    let time_of = |record: sysbeam_perfevent::Record| Some(SideBand::parse(record)?.time);
+    run_true();
+    assert_eq!(side.drain(time_of), []);
+    assert!((0..10_000).any(|_| run_true() > 0 && side.unreported() > Some(0)));
+    assert_ne!(side.drain(time_of), []);
+    for _ in 0..10 {
+        run_true();
+        assert_eq!(side.drain(time_of), []);
+    }
 }

@@ -324,6 +324,7 @@ enum event_payload_kind { /* u16 */
 enum stack_cut { /* u64 */
 	CUT_AT_LIMIT = 1,
 	CUT_AT_END_OF_COPY = 2,
+	CUT_AT_LOST_MAPPING = 3,
 };
 
 struct place { /* Followed by the symbol's name and then the module's. One that is unknown is empty. */

@@ -1,6 +1,7 @@
 //! What each process has mapped, at one moment.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -45,6 +46,17 @@ impl AddressSpaces {
         self.processes.entry(pid).or_default().map(region);
     }
 
+    /// Adds regions of a later moment where nothing is known, but for the addresses that change before then.
+    pub fn fill(&mut self, pid: u32, regions: Vec<Region>, changing: &[Range<u64>]) {
+        let mut space = Space::default();
+        regions.into_iter().for_each(|region| space.map(region));
+        let mut known = self.processes.remove(&pid).unwrap_or_default();
+        let taken = known.0.iter().map(|(start, (end, _))| *start..*end);
+        changing.iter().cloned().chain(taken).for_each(|addresses| space.unmap(addresses));
+        space.0.append(&mut known.0);
+        self.processes.insert(pid, space);
+    }
+
     /// Gives a new process its parent's mappings. A new thread (`child == parent`) changes nothing.
     pub fn fork(&mut self, parent: u32, child: u32) {
         if parent != child {
@@ -79,10 +91,15 @@ impl AddressSpaces {
 impl Space {
     fn map(&mut self, region: Region) {
         let Mapping { start, end, .. } = region.mapping;
-        if start >= end {
-            return;
+        if start < end {
+            self.unmap(start..end);
+            self.0.insert(start, (end, Arc::new(region)));
         }
-        while let Some((&old_start, (old_end, old))) = self.0.range(..end).next_back()
+    }
+
+    fn unmap(&mut self, Range { start, end }: Range<u64>) {
+        while start < end
+            && let Some((&old_start, (old_end, old))) = self.0.range(..end).next_back()
             && *old_end > start
         {
             let (old_end, old) = (*old_end, old.clone());
@@ -94,7 +111,6 @@ impl Space {
                 self.0.insert(old_start, (start, old));
             }
         }
-        self.0.insert(start, (end, Arc::new(region)));
     }
 
     pub fn region(&self, address: u64) -> Option<&Region> {
@@ -104,6 +120,10 @@ impl Space {
 }
 
 impl Region {
+    pub fn addresses(&self) -> Range<u64> {
+        self.mapping.start..self.mapping.end
+    }
+
     fn offset_of(&self, address: u64) -> u64 {
         // The vDSO's recorded offset is not one into its image.
         let base = if self.mapping.is_vdso() { 0 } else { self.mapping.offset };

@@ -9,6 +9,7 @@ mod filter;
 mod kernel_names;
 mod namer;
 mod options;
+mod timeline;
 mod watch;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]

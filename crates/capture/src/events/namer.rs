@@ -111,17 +111,18 @@ impl Namer {
                 Ok(Record::Event(event, payloads))
                     if (event.event as usize) < self.events.len() =>
                 {
+                    self.names.come_to(&event.header, &mut self.output);
                     let out = &mut RecordBuilder::new(&mut self.output, &event);
                     self.names.event(out, &self.events[event.event as usize], &event, payloads);
                 }
                 Ok(Record::Stack(stack, payloads)) => {
+                    self.names.come_to(&stack.header, &mut self.output);
                     let out = &mut RecordBuilder::new(&mut self.output, &stack);
-                    self.names.come_to(&stack.header);
                     self.names.stack(out, self.call_stacks, stack.header.pid, payloads, false);
                 }
                 other => {
                     if let Ok(Record::Tick(header)) = other {
-                        self.names.come_to(&header);
+                        self.names.come_to(&header, &mut self.output);
                     }
                     if let (Ok(Record::Tick(_) | Record::End(_)), Some(watch)) =
                         (other, &self.names.watch)
@@ -137,10 +138,10 @@ impl Namer {
 }
 
 impl Names {
-    fn come_to(&mut self, header: &Header) {
+    fn come_to(&mut self, header: &Header, notices: &mut Vec<u8>) {
         if let Some(watch) = &mut self.watch {
-            watch.advance(header.time);
-            watch.ensure_known(header.pid);
+            watch.come_to(header.time, header.pid);
+            watch.tell_of_loss(header, notices);
         }
     }
 
@@ -151,7 +152,6 @@ impl Names {
         event: &EventRecord,
         payloads: Payloads,
     ) {
-        self.come_to(&event.header);
         let pid = event.header.pid;
         if let Some(raw) = payloads.body_of(PAYLOAD_RAW) {
             out.payload(PAYLOAD_RAW, 0, 0, raw);
@@ -184,8 +184,10 @@ impl Names {
 
     /// Names what a fault touched, unless the kernel saw something else there than we know of.
     fn data(&self, out: &mut RecordBuilder, fault: &EventRecord) {
-        let found =
-            self.watch.as_ref().and_then(|it| it.spaces.locate(fault.header.pid, fault.address));
+        let found = self
+            .watch
+            .as_ref()
+            .and_then(|it| it.timeline.spaces.locate(fault.header.pid, fault.address));
         let found =
             found.filter(|found| !found.mapping.has_file() || fault.flags & EVENT_IN_MEMORY == 0);
         let module = match &found {
@@ -211,7 +213,8 @@ impl Names {
             let (symbol, module) = self.kernel.symbols().find(frame.place()).unzip();
             return put(symbol, module.unwrap_or_default().as_bytes(), frame.place());
         }
-        match self.watch.as_ref().and_then(|watch| watch.spaces.locate(pid, frame.place())) {
+        match self.watch.as_ref().and_then(|watch| watch.timeline.spaces.locate(pid, frame.place()))
+        {
             Some(at) if at.is_jit() => {
                 put(at.symbol(), format!("/tmp/perf-{pid}.map").as_bytes(), at.offset)
             }
@@ -248,12 +251,17 @@ impl Names {
             let chain: Vec<u64> = words(body(PAYLOAD_USER_CHAIN)).skip(1).collect();
             let snapshot = Snapshot { registers, stack: body(PAYLOAD_STACK_COPY), chain: &chain };
             // One more than is shown tells whether there are more.
-            let user =
-                watch.spaces.unwind(pid, &snapshot, (limit + 1).saturating_sub(frames.len()));
+            let user = watch.timeline.spaces.unwind(
+                pid,
+                &snapshot,
+                (limit + 1).saturating_sub(frames.len()),
+            );
             if user.outgrew_copy && stacks.user != CallGraph::FramePointers {
                 cut = Some(CUT_AT_END_OF_COPY);
             } else if chain.len() + 1 == MAX_CHAIN && user.frames.len() >= MAX_CHAIN {
                 cut = Some(CUT_AT_LIMIT);
+            } else if !user.is_complete && watch.timeline.has_lost_mappings(pid) {
+                cut = Some(CUT_AT_LOST_MAPPING);
             }
             frames.extend(user.frames);
         }

@@ -3,7 +3,6 @@
 //! A thread opens each file as soon as it is mapped. The changes then wait, with their files,
 //! until the trace's reader has come to their time.
 
-use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
@@ -12,11 +11,16 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
-use rustc_hash::{FxHashMap, FxHashSet};
-use sysbeam_perfevent::{Change, OpenError, PerfEvent, Rings, Scope, SideBand, online_cpus};
-use sysbeam_symbols::{AddressSpaces, Files, Mapping, Region};
+use rustc_hash::FxHashSet;
+use sysbeam_perfevent::{
+    Change, OpenError, PerfEvent, Rings, Scope, SideBand, SideRings, online_cpus,
+};
+use sysbeam_stream::layout::{Header, RECORD_NOTICE};
+use sysbeam_stream::{RecordBuilder, header};
+use sysbeam_symbols::{Files, Mapping};
 
 use super::EventOptions;
+use super::timeline::{Snapshot, Step, Steps, Timeline};
 use crate::error::Failing;
 use crate::live::try_setting_niceness;
 use crate::procfs::{processes, threads_of};
@@ -24,48 +28,36 @@ use crate::start::{now, write_notice};
 use crate::{Error, Target};
 
 /// What a user may lock for each CPU without privilege.
-const RING_SIZE: usize = 512 << 10;
+const SMALL_RING_SIZE: usize = 512 << 10;
 /// Beyond so many perf events, one for each thread and CPU, the whole machine is watched.
 const MOST_EVENTS: usize = 4096;
 /// A short-lived process gives little time to open its files.
 const COLLECTOR_NICENESS: i32 = -10;
 const IDLE_MS: u16 = 200;
-
-enum Step {
-    Map(Region),
-    Fork {
-        parent: u32,
-        tid: u32,
-    },
-    Exec,
-    Exit {
-        tid: u32,
-    },
-    /// Changes were lost, so nothing that is known can be trusted.
-    Forget,
-    /// All that the process had mapped, and its threads.
-    Snapshot(Vec<Region>, Vec<u32>),
-}
+/// Of snapshots in one go. Processes that come faster are left to the reader.
+const MOST_ROUNDS: usize = 4;
+/// Losses that follow each other more closely get one notice.
+const NOTICE_INTERVAL: u64 = 1_000_000_000;
+const LOSS_NOTICE: &str = "some of what the target mapped was missed, since sysbeam fell behind; addresses that may be affected have no names, and stacks end there";
 
 struct Collector {
-    rings: Rings,
+    side: SideRings,
     files: Files,
     has_data: bool,
     map_timeout: Option<Duration>,
     /// The processes whose mappings took longer, of which the user is still to be told.
     timed_out: Vec<u32>,
-    /// Each step with its time and process, by time.
-    waiting: VecDeque<(u64, u32, Step)>,
+    waiting: Steps,
+    /// The end of the latest gap, and the processes that need no snapshot after it.
+    last_gap: Option<(u64, FxHashSet<u32>)>,
 }
 
 /// The address spaces, at the time that the reader has come to.
 pub struct Watch {
-    pub spaces: AddressSpaces,
-    /// The threads of each process whose mappings are known.
-    threads: FxHashMap<u32, FxHashSet<u32>>,
+    pub timeline: Timeline,
     collector: Arc<Mutex<Collector>>,
-    ready: VecDeque<(u64, u32, Step)>,
-    _events: Vec<PerfEvent>,
+    /// Its time, and the end of its gap.
+    last_loss_notice: Option<(u64, u64)>,
 }
 
 fn lock(collector: &Mutex<Collector>) -> MutexGuard<'_, Collector> {
@@ -128,16 +120,29 @@ fn running_processes(target: &Target) -> Vec<u32> {
 }
 
 impl Collector {
-    fn push(&mut self, time: u64, pid: u32, step: Step) {
-        let place = self.waiting.partition_point(|(earlier, ..)| *earlier <= time);
-        self.waiting.insert(place, (time, pid, step));
-    }
-
-    fn collect(&mut self) {
+    /// Empties the rings. Returns the processes that have first shown since a gap.
+    fn drain(&mut self) -> Vec<u32> {
         let mut changes = Vec::new();
-        self.rings.drain(|record| changes.extend(SideBand::parse(record)));
+        let gaps = self.side.drain(|record| {
+            changes.push(SideBand::parse(record)?);
+            changes.last().map(|change| change.time)
+        });
+        for gap in gaps {
+            let until = self.last_gap.take().map_or(0, |(end, _)| end).max(*gap.end());
+            self.last_gap = Some((until, FxHashSet::default()));
+            self.waiting.push(*gap.start(), 0, Step::Gap { until: *gap.end() });
+        }
         changes.sort_by_key(|change| change.time);
+        let mut unread = Vec::new();
         for SideBand { time, pid, tid, change } in changes {
+            if let Some((_, read)) = self.last_gap.as_mut().filter(|(end, _)| time > *end) {
+                match change {
+                    Change::Lost => {}
+                    Change::Exit => _ = pid == tid && read.remove(&pid),
+                    Change::Exec => _ = read.insert(pid),
+                    _ => unread.extend(read.insert(pid).then_some(pid)),
+                }
+            }
             let step = match change {
                 Change::Map(mapping) => Step::Map(self.files.open(pid, mapping)),
                 Change::Fork { parent } => {
@@ -146,19 +151,35 @@ impl Collector {
                 }
                 Change::Exec => Step::Exec,
                 Change::Exit => Step::Exit { tid },
-                Change::Lost => Step::Forget,
+                Change::Lost => continue,
             };
-            self.push(time, pid, step);
+            self.waiting.push(time, pid, step);
         }
+        unread
     }
 
-    fn snapshot(&mut self, pid: u32) -> Step {
+    /// Takes in the changes up to now. After a gap, a process is read before it can exit.
+    fn collect(&mut self) {
+        for _ in 0..MOST_ROUNDS {
+            let unread = self.drain();
+            if unread.is_empty() {
+                return;
+            }
+            unread.into_iter().for_each(|pid| self.take_snapshot(pid));
+        }
+        self.drain();
+    }
+
+    /// The rings must be emptied before the reader gets it.
+    fn take_snapshot(&mut self, pid: u32) {
+        let (time, threads) = (now(), threads_of(pid).collect());
         let (mut mappings, are_all) =
             Mapping::of_process_within(pid, self.map_timeout).unwrap_or((Vec::new(), true));
+        let until = now();
         self.timed_out.extend((!are_all).then_some(pid));
         mappings.retain(|mapping| self.has_data || mapping.executable);
         let regions = mappings.into_iter().map(|mapping| self.files.open(pid, mapping)).collect();
-        Step::Snapshot(regions, threads_of(pid).collect())
+        self.waiting.push(time, pid, Step::Snapshot(Snapshot { regions, threads, until }));
     }
 }
 
@@ -187,16 +208,16 @@ impl Watch {
         let refused =
             |cause| Error::Unsupported(format!("cannot watch what the target maps: {cause}"));
         let cpus = online_cpus().failing_to("list the CPUs")?;
-        let rings = Rings::new(&cpus, RING_SIZE, 1).map_err(refused)?;
-        let events = open_events(&rings, target, command, has_data).map_err(refused)?;
+        let mut side = SideRings::new(&cpus, SMALL_RING_SIZE).map_err(refused)?;
+        side.events = open_events(&side.rings, target, command, has_data).map_err(refused)?;
         let descriptors: Result<Vec<_>, _> =
-            rings.descriptors().map(|it| it.try_clone_to_owned()).collect();
+            side.rings.descriptors().map(|it| it.try_clone_to_owned()).collect();
         let descriptors = descriptors.failing_to("copy a descriptor")?;
-        let (files, (timed_out, waiting)) = (Files::live(), Default::default());
-        let mut collector = Collector { rings, files, has_data, map_timeout, timed_out, waiting };
+        let (files, (timed_out, waiting, last_gap)) = (Files::live(), Default::default());
+        let mut collector =
+            Collector { side, files, has_data, map_timeout, timed_out, waiting, last_gap };
         for pid in running_processes(target) {
-            let (time, snapshot) = (now(), collector.snapshot(pid));
-            collector.push(time, pid, snapshot);
+            collector.take_snapshot(pid);
             collector.collect();
         }
         let collector = Arc::new(Mutex::new(collector));
@@ -205,18 +226,14 @@ impl Watch {
         thread
             .spawn(move || keep_collecting(&shared, &descriptors))
             .failing_to("start a thread")?;
-        let (spaces, threads, ready) = Default::default();
-        Ok(Watch { spaces, threads, collector, ready, _events: events })
+        Ok(Watch { timeline: Timeline::default(), collector, last_loss_notice: None })
     }
 
     /// Takes in the changes up to now. The kernel writes each before any record that needs it.
     pub fn catch_up(&mut self) {
         let mut collector = lock(&self.collector);
         collector.collect();
-        for step in collector.waiting.drain(..) {
-            let place = self.ready.partition_point(|(earlier, ..)| *earlier <= step.0);
-            self.ready.insert(place, step);
-        }
+        self.timeline.add(&mut collector.waiting);
     }
 
     /// Adds a notice for each process whose mappings were not all read.
@@ -229,66 +246,30 @@ impl Watch {
         }
     }
 
-    /// Applies the changes up to `time`.
-    pub fn advance(&mut self, time: u64) {
-        while self.ready.front().is_some_and(|(next, ..)| *next <= time)
-            && let Some((_, pid, step)) = self.ready.pop_front()
-        {
-            self.apply(pid, step);
-        }
-    }
-
-    /// Reads the mappings of a process that was not seen to begin, such as one that has joined
-    /// the cgroup, unless it has run another program since.
-    pub fn ensure_known(&mut self, pid: u32) {
-        if pid == 0 || self.threads.contains_key(&pid) {
+    /// Applies the changes up to `time`, and reads the mappings of a process that was not seen to
+    /// begin, such as one that has joined the cgroup.
+    pub fn come_to(&mut self, time: u64, pid: u32) {
+        self.timeline.advance(time);
+        if !self.timeline.lacks(pid) {
             return;
         }
-        let snapshot = lock(&self.collector).snapshot(pid);
-        self.catch_up();
-        let has_changed =
-            |(_, of, step): &(u64, u32, Step)| *of == pid && matches!(step, Step::Exec);
-        if self.ready.iter().any(has_changed) {
-            self.threads.entry(pid).or_default();
-        } else {
-            self.apply(pid, snapshot);
-        }
+        let snapshot = self.timeline.next_snapshot(pid).or_else(|| {
+            lock(&self.collector).take_snapshot(pid);
+            self.catch_up();
+            self.timeline.next_snapshot(pid)
+        });
+        snapshot.into_iter().for_each(|snapshot| self.timeline.recover(pid, snapshot));
     }
 
-    fn apply(&mut self, pid: u32, step: Step) {
-        match step {
-            Step::Map(region) => self.spaces.map(pid, region),
-            Step::Fork { parent, tid } if parent == pid => {
-                self.threads.entry(pid).and_modify(|threads| threads.extend([tid]));
-            }
-            Step::Fork { parent, tid } => {
-                self.spaces.fork(parent, pid);
-                self.threads.remove(&pid);
-                if self.threads.contains_key(&parent) {
-                    self.threads.entry(pid).or_default().insert(tid);
-                }
-            }
-            Step::Exec => {
-                self.spaces.clear(pid);
-                self.threads.insert(pid, [pid].into_iter().collect());
-            }
-            Step::Exit { tid } => {
-                let is_last = |threads: &mut FxHashSet<u32>| {
-                    threads.remove(&tid);
-                    threads.is_empty()
-                };
-                if self.threads.get_mut(&pid).is_none_or(is_last) {
-                    self.threads.remove(&pid);
-                    self.spaces.clear(pid);
-                }
-            }
-            Step::Forget => (self.spaces, self.threads) = Default::default(),
-            Step::Snapshot(regions, threads) => {
-                regions.into_iter().for_each(|region| self.spaces.map(pid, region));
-                if !threads.is_empty() {
-                    self.threads.insert(pid, threads.into_iter().collect());
-                }
-            }
+    /// Adds a notice before a record whose addresses may lack names because of a gap.
+    pub fn tell_of_loss(&mut self, before: &Header, records: &mut Vec<u8>) {
+        let Some(gap) = self.timeline.gap_end else { return };
+        let is_news = |(time, told)| told != gap && before.time > time + NOTICE_INTERVAL;
+        let is_due = self.last_loss_notice.is_none_or(is_news);
+        if is_due && before.pid != 0 && self.timeline.has_lost_mappings(before.pid) {
+            self.last_loss_notice = Some((before.time, gap));
+            RecordBuilder::new(records, &header(RECORD_NOTICE, before.time))
+                .bytes(LOSS_NOTICE.as_bytes());
         }
     }
 }

@@ -16,6 +16,16 @@ struct Kept {
     build_id: Option<Vec<u8>>,
 }
 
+impl Kept {
+    /// Its part from `start` on, if it has any.
+    fn beyond(&self, start: u64) -> Option<Rc<Kept>> {
+        let cut = start - self.mmap.start;
+        let size = self.mmap.size.checked_sub(cut).filter(|size| *size > 0)?;
+        let mmap = Mmap { start, size, offset: self.mmap.offset.wrapping_add(cut), ..self.mmap };
+        Some(Rc::new(Kept { mmap, path: self.path.clone(), build_id: self.build_id.clone() }))
+    }
+}
+
 enum Change {
     Comm { pid: u32, tid: u32, name: Vec<u8>, exec: bool },
     Map(Kept),
@@ -67,10 +77,15 @@ impl History {
                     self.mappings.get_mut(&pid).filter(|_| exec).map(BTreeMap::clear);
                 }
                 Change::Map(kept) => {
-                    self.mappings
-                        .entry(kept.mmap.pid)
-                        .or_default()
-                        .insert(kept.mmap.start, Rc::new(kept));
+                    let Mmap { pid, start, size, .. } = kept.mmap;
+                    let mappings = self.mappings.entry(pid).or_default();
+                    // They are written by address, so those that begin inside would replace it.
+                    let end = start.saturating_add(size);
+                    while let Some((&inside, _)) = mappings.range(start..end).next() {
+                        let rest = mappings.remove(&inside).and_then(|old| old.beyond(end));
+                        rest.into_iter().for_each(|rest| _ = mappings.entry(end).or_insert(rest));
+                    }
+                    mappings.insert(start, Rc::new(kept));
                 }
                 Change::Fork(Task { pid, parent_pid, tid, parent_tid }) => {
                     if let Some(name) = self.names.get(&(parent_pid, parent_tid)).cloned() {

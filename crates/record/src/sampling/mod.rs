@@ -3,6 +3,7 @@
 mod choice;
 mod history;
 mod processes;
+mod side_band;
 
 use std::io;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use choice::Wanted;
 pub use choice::{Choice, SamplingOptions};
 use processes::Processes;
+use side_band::SideBand;
 use sysbeam_perfdata::attr::{flag, pmu, read};
 use sysbeam_perfdata::{Attr, Body, Metadata, Mode, Origin, Record, Sample};
 use sysbeam_perfevent::{OpenError, PerfEvent, Rings};
@@ -26,11 +28,13 @@ pub(crate) struct Sampler {
     subject: Subject,
     rings: Rings,
     events: Vec<PerfEvent>,
+    side_band: SideBand,
     /// Of these events alone, for reading their records.
     metadata: Metadata,
     /// For each event, whether its format prints kernel symbols.
     prints_symbols: Vec<bool>,
     processes: Processes,
+    /// Samples and records of the side band.
     pub lost: u64,
     pub hotplug: sysbeam_perfevent::Hotplug,
     scratch: Vec<u8>,
@@ -96,7 +100,7 @@ fn open(
 impl Sampler {
     /// Opens the events, and adds them to `metadata`.
     pub fn new(
-        mut choice: Choice,
+        choice: Choice,
         subject: &Subject,
         switches: bool,
         metadata: &mut Metadata,
@@ -111,13 +115,7 @@ impl Sampler {
             None => rings(RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE)),
         };
         let rings = rings.context("cannot make the rings for samples")?;
-        let first = &mut choice.events[0].attr;
-        first.set_mmap(1);
-        first.set_mmap2(1);
-        first.set_build_id(1);
-        first.set_comm(1);
-        first.set_comm_exec(1);
-        first.set_task(1);
+        let mut side_band = None;
         let (mut own, mut events) = (Metadata::default(), Vec::new());
         let prints_symbols = |name: &str| {
             let header = format!("name: {}\n", name.split_once(':').unwrap_or_default().1);
@@ -147,18 +145,31 @@ impl Sampler {
                     .try_for_each(|event| event.set_filter(filter))
                     .with_context(refused)?;
             }
-            let ids: Vec<u64> = opened.iter().map(PerfEvent::id).collect::<Result<_, _>>()?;
+            let mut ids: Vec<u64> = opened.iter().map(PerfEvent::id).collect::<Result<_, _>>()?;
             anyhow::ensure!(!ids.is_empty(), "nothing to record: the target has no running thread");
+            if side_band.is_none() {
+                // In the file, its records are the first event's.
+                let opened = SideBand::open(subject, wanted.attr.sample_type)
+                    .context("cannot watch what the target maps")?;
+                for event in &side_band.insert(opened).rings.events {
+                    ids.push(event.id()?);
+                }
+                side_band::ask_for_changes(&mut wanted.attr);
+            }
             own.add_event(None, recorded(&wanted.attr), ids.clone());
             metadata.add_event(Some(wanted.name), recorded(&wanted.attr), ids);
             events.extend(opened);
         }
 
+        let side_band = side_band.context("nothing to record")?;
+        // Before the processes are read, so that nothing is mapped unseen in between.
+        subject.enable(&side_band.rings.events)?;
         let (subject, processes) = (subject.clone(), Processes::new(switches));
         Ok(Sampler {
             subject,
             rings,
             events,
+            side_band,
             metadata: own,
             prints_symbols,
             processes,
@@ -178,7 +189,11 @@ impl Sampler {
             _ if !is_first_file => self.processes.repeat(out),
             // Until its exec it is a copy of sysbeam.
             Tasks::Command(_) => Ok(()),
-            tasks => self.processes.describe(&tasks.processes(), out),
+            tasks => {
+                let pids = tasks.processes();
+                self.side_band.note_running(&pids);
+                self.processes.describe(&pids, out)
+            }
         }
     }
 
@@ -188,9 +203,10 @@ impl Sampler {
 
     /// Moves all that the rings hold to the recording.
     pub fn drain(&mut self, kernel: &mut Kernel, out: &mut Output) -> io::Result<()> {
-        let Sampler { subject, rings, metadata, prints_symbols, processes, lost, scratch, .. } =
-            self;
+        let Sampler { subject, rings, metadata, prints_symbols, lost, scratch, .. } = self;
+        let (side_band, processes) = (&mut self.side_band, &mut self.processes);
         let mut note_addresses = |sample: &Sample<'_>| {
+            side_band.note_sample(&sample.origin);
             let frames = sample.callchain.frames(sample.mode).chain([(sample.mode, sample.ip)]);
             frames
                 .filter(|(mode, _)| *mode == Mode::Kernel)
@@ -222,24 +238,29 @@ impl Sampler {
                     }
                 }
                 Some(Ok(Body::Lost(count))) => *lost += count,
-                Some(Ok(body)) => processes.follow(parsed.map_or(0, |it| it.origin().time), &body),
                 _ => {}
             }
             if result.is_ok() {
                 result = out.copy(bytes);
             }
         });
+        result?;
+        *lost += side_band.drain(metadata, processes, out)?;
         processes.settle();
-        result
+        Ok(())
+    }
+
+    fn all_events(&self) -> impl Iterator<Item = &PerfEvent> {
+        self.events.iter().chain(&self.side_band.rings.events)
     }
 
     /// Stops the events, and writes their last records and losses.
     pub fn stop(&mut self, kernel: &mut Kernel, out: &mut Output) -> io::Result<()> {
-        self.events.iter().try_for_each(PerfEvent::disable)?;
+        self.all_events().try_for_each(PerfEvent::disable)?;
         self.drain(kernel, out)?;
         // The kernel reports a loss only with the next record that fits.
         let total: u64 =
-            self.events.iter().filter_map(|event| event.read().ok()?.get(1).copied()).sum();
+            self.all_events().filter_map(|event| event.read().ok()?.get(1).copied()).sum();
         if total > self.lost {
             let unreported = total - std::mem::replace(&mut self.lost, total);
             out.record(

@@ -20,6 +20,8 @@ pub(super) struct Processes {
     history: Option<History>,
     /// By path.
     build_ids: BTreeMap<Vec<u8>, Vec<u8>>,
+    /// The build ids that have just been looked for, by device and inode.
+    by_file: FxHashMap<(u32, u32, u64), Option<Vec<u8>>>,
 }
 
 /// The build id of the file that a process sees at `path`, if it is still that inode.
@@ -42,7 +44,8 @@ fn note_build_id(mmap: &Mmap<'_>, known: &mut BTreeMap<Vec<u8>, Vec<u8>>) {
 
 impl Processes {
     pub fn new(keeps_history: bool) -> Processes {
-        Processes { history: keeps_history.then(History::default), build_ids: BTreeMap::new() }
+        let (build_ids, by_file) = Default::default();
+        Processes { history: keeps_history.then(History::default), build_ids, by_file }
     }
 
     pub fn follow(&mut self, time: u64, body: &Body<'_>) {
@@ -74,51 +77,62 @@ impl Processes {
         })
     }
 
+    /// Writes a record of sysbeam's own making.
+    pub fn write(
+        &mut self,
+        time: u64,
+        pid: u32,
+        body: &Body<'_>,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        self.follow(time, body);
+        out.record(0, Origin { pid, tid: pid, time, ..Origin::default() }, body)
+    }
+
     /// Writes the records that the kernel would have, had the processes begun just now.
     pub fn describe(&mut self, pids: &[u32], out: &mut Output) -> io::Result<()> {
-        let mut by_file = FxHashMap::default();
         for &pid in pids {
-            let mut write = |body: Body<'_>| {
-                self.follow(0, &body);
-                out.record(0, Origin { pid, tid: pid, ..Origin::default() }, &body)
-            };
             for tid in threads_of(pid) {
                 if let Ok(name) = std::fs::read(format!("/proc/{pid}/task/{tid}/comm")) {
-                    write(Body::Comm {
-                        pid,
-                        tid,
-                        name: name.strip_suffix(b"\n").unwrap_or(&name),
-                        exec: false,
-                    })?;
+                    let name = name.strip_suffix(b"\n").unwrap_or(&name);
+                    self.write(0, pid, &Body::Comm { pid, tid, name, exec: false }, out)?;
                 }
             }
-            for mapping in
-                Mapping::of_process(pid).unwrap_or_default().iter().filter(|it| it.executable)
-            {
-                let Identity::Inode { major, minor, inode, generation } = mapping.identity else {
-                    continue;
-                };
-                let path = mapping.path.as_os_str().as_bytes();
-                let id = by_file
-                    .entry((major, minor, inode))
-                    .or_insert_with(|| build_id(pid, path, inode));
-                let identity = id.as_deref().map_or(
-                    FileIdentity::Inode { major, minor, inode, generation },
-                    FileIdentity::BuildId,
-                );
-                let (start, size, offset) =
-                    (mapping.start, mapping.end - mapping.start, mapping.offset);
-                write(Body::Mmap(Mmap {
-                    pid,
-                    tid: pid,
-                    start,
-                    size,
-                    offset,
-                    executable: true,
-                    identity,
-                    path,
-                }))?;
-            }
+            self.write_mappings(0, pid, &Mapping::of_process(pid).unwrap_or_default(), out)?;
+        }
+        self.forget_files();
+        Ok(())
+    }
+
+    /// After a round of [`Self::write_mappings`], since inodes are reused.
+    pub fn forget_files(&mut self) {
+        self.by_file.clear();
+    }
+
+    /// Writes those that are code.
+    pub fn write_mappings(
+        &mut self,
+        time: u64,
+        pid: u32,
+        mappings: &[Mapping],
+        out: &mut Output,
+    ) -> io::Result<()> {
+        for mapping in mappings.iter().filter(|it| it.executable) {
+            let Identity::Inode { major, minor, inode, generation } = mapping.identity else {
+                continue;
+            };
+            let path = mapping.path.as_os_str().as_bytes();
+            let id = self.by_file.entry((major, minor, inode));
+            let id = id.or_insert_with(|| build_id(pid, path, inode)).clone();
+            let identity = id.as_deref().map_or(
+                FileIdentity::Inode { major, minor, inode, generation },
+                FileIdentity::BuildId,
+            );
+            let (start, size, offset) =
+                (mapping.start, mapping.end - mapping.start, mapping.offset);
+            let mmap =
+                Mmap { pid, tid: pid, start, size, offset, executable: true, identity, path };
+            self.write(time, pid, &Body::Mmap(mmap), out)?;
         }
         Ok(())
     }

@@ -154,9 +154,14 @@ pub fn put_stack(out: &mut Buffer, stack: Stack) {
         out.push(b')');
         out.end_line();
     }
-    if stack.cut() == Some(StackCut::AtEndOfCopy) {
-        out.extend([b' '; FRAME_INDENT]);
-        out.put("... beyond the copied stack; --call-graph dwarf,BYTES copies more");
-        out.end_line();
-    }
+    let why = match stack.cut() {
+        Some(StackCut::AtEndOfCopy) => {
+            "... beyond the copied stack; --call-graph dwarf,BYTES copies more"
+        }
+        Some(StackCut::AtLostMapping) => "... mappings were lost, so there may be more",
+        Some(StackCut::AtLimit) | None => return,
+    };
+    out.extend([b' '; FRAME_INDENT]);
+    out.put(why);
+    out.end_line();
 }

@@ -27,9 +27,11 @@ pub fn show(output: &mut Output, stack: Stack, limit: usize) {
         output.end_line();
     }
     if let Some(cut) = stack.frames().nth(limit).map(|_| StackCut::AtLimit).or(stack.cut()) {
-        let is_at_limit = cut == StackCut::AtLimit;
-        let why =
-            if is_at_limit { " > too many stack frames" } else { " > stack too large to copy" };
+        let why = match cut {
+            StackCut::AtLimit => " > too many stack frames",
+            StackCut::AtEndOfCopy => " > stack too large to copy",
+            StackCut::AtLostMapping => " > mappings lost",
+        };
         output.text(Role::Plain, why);
         output.end_line();
     }

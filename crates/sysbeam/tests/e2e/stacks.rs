@@ -107,6 +107,51 @@ fn a_running_process_has_names_and_a_blocked_call_shows_its_stack() {
     assert!(waiting.wait().unwrap().success() && tracer.finish().status.success());
 }
 
+/// Starts `swap`, which stops sysbeam while it maps more than the rings for mappings hold.
+fn start_swap(options: &[&str], folder: &std::path::Path) -> (Running, std::io::PipeWriter) {
+    let library = |name| compile("programs/swap.c", &["-shared", "-fPIC", name]);
+    let libraries = ["-DNAME=from_a", "-DNAME=from_b"].map(library);
+    let (input, go) = std::io::pipe().unwrap();
+    let mut tracer = sysbeam(options);
+    (tracer.arg(program("swap")).args(libraries).current_dir(folder).stdin(input).start(), go)
+}
+
+#[test]
+fn no_frame_has_a_stale_name_after_mappings_were_lost_and_the_names_come_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = ["--json", "-e", "lseek", "--call-graph", "dwarf", "--"];
+    let (mut tracer, mut go) = start_swap(&options, folder.path());
+    tracer.wait_for(r#""offset":2"#);
+    go.write_all(b"x").unwrap();
+    tracer.wait_for(r#""offset":4"#);
+    drop(go);
+    let shown = tracer.finish().with_status(0).stderr;
+    let trace = Trace::parse(&shown);
+    let calls = trace.calls("lseek");
+    let callers: Vec<_> = calls.iter().map(|call| names(call).get(1).copied()).collect();
+    assert_eq!(callers, [Some("from_a"), Some("from_b"), None, Some("from_a")], "{shown}");
+    assert!(names(calls[2]) == [""] && calls[2]["stack_truncated"] == true, "{shown}");
+    assert!(names(calls[3]).contains(&"main"), "{shown}");
+    assert!(shown.contains("some of what the target mapped was missed"), "{shown}");
+}
+
+#[test]
+fn nor_has_a_sample_in_a_recording() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = ["record", "-e", "page-faults:u", "-c1", "--"];
+    let (mut recorder, mut go) = start_swap(&options, folder.path());
+    let script = || sysbeam(&["script"]).current_dir(&folder).run().stdout;
+    wait_until("the gap", || script().contains("[mappings lost]"));
+    go.write_all(b"x").unwrap();
+    wait_until("the last call", || script().matches(" from_a+").count() == 2);
+    drop(go);
+    recorder.finish().with_status(0);
+    let shown = script();
+    let in_libraries = regex_lite::Regex::new(r" (from_\w+)\+").unwrap();
+    let seen: Vec<_> = in_libraries.captures_iter(&shown).map(|it| it[1].to_owned()).collect();
+    assert_eq!(seen, ["from_a", "from_b", "from_a"], "{shown}");
+}
+
 #[test]
 fn mappings_that_take_too_long_to_read_leave_addresses_and_a_notice() {
     let mut waiting = command(optimised(), &["wait"]).stdin(Stdio::piped()).spawn().unwrap();
