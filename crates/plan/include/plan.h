@@ -47,6 +47,7 @@ enum step_flag { /* u8 */
 	STEP_BIG_ENDIAN = 8,
 	STEP_OVERWRITTEN = 16, /* the call changes this memory, so reading it late would be wrong */
 	STEP_IF_NETLINK = 32, /* only a netlink socket is named; `to` gets one more than its protocol, or 0 */
+	STEP_SEARCHES = 64, /* it copies for a filter, and its payloads have PAYLOAD_SEARCHED */
 };
 
 struct step { /* Mostly: register `to` = register `left` OPERATION operand. */

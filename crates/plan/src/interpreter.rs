@@ -15,8 +15,9 @@ const BUDGET: u64 = 16 << 20;
 pub trait Subject {
     /// Reads memory, and returns how many of the bytes could be read.
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize;
-    /// Keeps bytes in the record. `continues` says that they go on from the last ones.
-    fn keep(&mut self, address: u64, bytes: &[u8], continues: bool);
+    /// Keeps bytes in the record. `continues` says that they go on from the last ones, and
+    /// `is_searched` that only a filter needs them.
+    fn keep(&mut self, address: u64, bytes: &[u8], continues: bool, is_searched: bool);
     /// Adds the name of a descriptor, or of `AT_FDCWD`, to the record.
     fn name(&mut self, descriptor: i32);
     /// The protocol of a descriptor that is a netlink socket.
@@ -96,10 +97,10 @@ impl Machine {
         let right = if is_immediate { step.value } else { self.registers[usize::from(step.right)] };
         self.registers[usize::from(step.to)] = match step.operation {
             OP_BUFFER => {
-                self.copy(left, right.min(step.value), false, subject);
+                self.copy(step, left, right.min(step.value), subject);
                 return false;
             }
-            OP_STRING => self.copy(left, step.value, true, subject).into(),
+            OP_STRING => self.copy(step, left, step.value, subject).into(),
             OP_DESCRIPTOR if step.flags & STEP_IF_NETLINK != 0 => {
                 let protocol =
                     subject.netlink_protocol(left as i32).inspect(|_| subject.name(left as i32));
@@ -125,7 +126,8 @@ impl Machine {
     }
 
     /// Keeps what can be read of a buffer or string, and returns its first byte.
-    fn copy(&mut self, start: u64, length: u64, is_string: bool, subject: &mut dyn Subject) -> u8 {
+    fn copy(&mut self, step: &Step, start: u64, length: u64, subject: &mut dyn Subject) -> u8 {
+        let is_string = step.operation == OP_STRING;
         let (mut done, mut first) = (0, 0);
         while start != 0 && done < length && self.budget > 0 {
             let address = start.wrapping_add(done);
@@ -137,7 +139,7 @@ impl Machine {
             let bytes = &self.buffer[..nul.map_or(read, |at| at + 1)];
             let Some(&byte) = bytes.first() else { break };
             first = if done == 0 { byte } else { first };
-            subject.keep(address, bytes, done > 0);
+            subject.keep(address, bytes, done > 0, step.flags & STEP_SEARCHES != 0);
             (done, self.budget) = (done + bytes.len() as u64, self.budget - bytes.len() as u64);
             if nul.is_some() || read < wanted {
                 break;
@@ -170,7 +172,7 @@ mod tests {
             std::io::Read::read(&mut there, bytes).unwrap()
         }
 
-        fn keep(&mut self, _: u64, bytes: &[u8], _: bool) {
+        fn keep(&mut self, _: u64, bytes: &[u8], _: bool, _: bool) {
             self.kept.push(bytes.to_vec());
         }
 

@@ -204,6 +204,7 @@ enum payload_kind { /* u16 */
 enum payload_flag { /* u16 */
 	PAYLOAD_CONTINUES = 1, /* the bytes go on from the payload before */
 	PAYLOAD_OF_ENTRY = 2, /* comes with the exit, but belongs to the entry, where it could not be read */
+	PAYLOAD_SEARCHED = 64, /* memory that only a filter needs; it is never stored */
 };
 
 struct payload { /* Heads each piece of captured data. */

@@ -79,13 +79,14 @@ static __always_inline bool copy_piece(struct machine *machine, bool is_other, c
 	}
 	if (result < 0) {
 		scratch->flags |= SCRATCH_INCOMPLETE;
-		if (!done && scratch->cold_count < MAX_COLD)
+		if (!done && !(step->flags & STEP_SEARCHES) && scratch->cold_count < MAX_COLD)
 			scratch->cold[scratch->cold_count++ % MAX_COLD] = (struct cold_memory){ start, length, is_string };
 		return false;
 	}
 	if (is_string && !done)
 		scratch->registers[step->to % REGISTERS] = body[0];
-	__u16 flags = (done ? PAYLOAD_CONTINUES : 0) | (scratch->flags & SCRATCH_RETRY ? PAYLOAD_OF_ENTRY : 0);
+	__u16 flags = (done ? PAYLOAD_CONTINUES : 0) | (scratch->flags & SCRATCH_RETRY ? PAYLOAD_OF_ENTRY : 0) |
+		      (step->flags & STEP_SEARCHES ? PAYLOAD_SEARCHED : 0);
 
 	commit_payload(scratch, PAYLOAD_MEMORY, flags, address, size);
 	scratch->budget -= size;

@@ -178,14 +178,10 @@ impl Subject for Capturing<'_> {
         self.nearby.read(self.who.tid, address, bytes)
     }
 
-    fn keep(&mut self, address: u64, bytes: &[u8], continues: bool) {
-        self.outbox.add_payload(
-            self.who,
-            PAYLOAD_MEMORY,
-            if continues { PAYLOAD_CONTINUES } else { 0 },
-            address,
-            bytes,
-        );
+    fn keep(&mut self, address: u64, bytes: &[u8], continues: bool, is_searched: bool) {
+        let searched = if is_searched { PAYLOAD_SEARCHED } else { 0 };
+        let flags = searched | if continues { PAYLOAD_CONTINUES } else { 0 };
+        self.outbox.add_payload(self.who, PAYLOAD_MEMORY, flags, address, bytes);
     }
 
     fn netlink_protocol(&mut self, descriptor: i32) -> Option<u16> {

@@ -7,6 +7,11 @@ use super::{Compiler, Site};
 use crate::layout::*;
 
 impl Compiler {
+    fn copy_flags(&self, site: Site) -> u8 {
+        let searches = if self.is_searching { STEP_SEARCHES } else { 0 };
+        searches | if site.is_overwritten { STEP_OVERWRITTEN } else { 0 }
+    }
+
     /// Copies `length` bytes at a site, but no more than `most`.
     pub(super) fn copy(&mut self, site: Site, length: Operand, most: u64) {
         if length == Operand::Constant(0) || most == 0 {
@@ -14,9 +19,10 @@ impl Compiler {
         }
         let address = self.address(site);
         let address = self.code.register(address);
+        let flags = self.copy_flags(site);
         let step = self.code.emit(OP_BUFFER, 0, address, length);
         step.value = if let Operand::Constant(length) = length { length.min(most) } else { most };
-        step.flags |= if site.is_overwritten { STEP_OVERWRITTEN } else { 0 };
+        step.flags |= flags;
     }
 
     /// How many elements of an array are captured.
@@ -83,10 +89,11 @@ impl Compiler {
         };
         let address = self.address(site);
         let (address, first) = (self.code.register(address), self.code.fresh());
+        let flags = self.copy_flags(site);
         // One byte more tells a string that just fits from one that is cut.
         let step =
             self.code.emit(OP_STRING, first, address, Operand::Constant(limit.saturating_add(1)));
-        step.flags |= if site.is_overwritten { STEP_OVERWRITTEN } else { 0 };
+        step.flags |= flags;
         if is_path {
             self.name_working_directory(first);
         }

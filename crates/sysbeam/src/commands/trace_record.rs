@@ -126,7 +126,12 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     // A replay may be in any style, so this captures what the most demanding one shows.
     let capture =
         Capture { limit: args.string_limit, verbose: args.no_abbrev, naming: Naming::Everything };
-    let compile = if args.no_payloads { Plan::compile_without_data } else { sysbeam_presets::plan };
+    let searches = args.flight.searches(&selection, capture.limit)?;
+    let plan = || match (args.no_payloads, searches.is_empty()) {
+        (true, _) => Plan::compile_without_data(&selection, capture),
+        (_, true) => sysbeam_presets::plan(&selection, capture),
+        _ => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
+    };
     let live = LiveRecording { options, scripts, flight, samples: None, shows: args.show };
-    exit_code(live.run(&args.recording, || compile(&selection, capture))?, args.fail_on_loss)
+    exit_code(live.run(&args.recording, plan)?, args.fail_on_loss)
 }

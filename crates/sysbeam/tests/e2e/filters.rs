@@ -178,6 +178,13 @@ fn a_trigger_searches_as_a_filter_does() {
         assert_eq!(digest(&trace, "/ret"), results);
         assert!(trace.of_type("notice").iter().any(|it| it.to_string().contains(notice)));
     }
+    for backend in BACKENDS {
+        let scene = Scene::of("needles", &[&options[..], &[backend]].concat());
+        let trace = scene.trace(&["--string-limit=64K"], &["-i", "../perf.data"]);
+        assert_eq!(digest(&trace, "/ret"), json!([100, 101, 65500]));
+        let stored = fs::read(scene.0.path().join("perf.data")).unwrap();
+        assert!(!stored.windows(33).any(|bytes| bytes == [b'.'; 33]), "{backend}");
+    }
     let mut strace = sysbeam(&["strace"]);
     let ran = strace.args(options).arg(&needles).current_dir(&scene.0).succeed();
     assert_lines(&ran.stderr, &[r#"^write\(3, "\.{32}"\.\.\., 65500\)"#]);
