@@ -34,14 +34,19 @@ pub fn take() -> String {
     std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// The line in which the verifier says what it refused. Figures on its work follow that line,
+/// and in newer kernels an explanation before those.
+fn verdict(log: &str) -> Option<&str> {
+    let (before, _) = log.rsplit_once("\nprocessed ")?;
+    before.split("\nVerification failed: ").next()?.trim_end().lines().last()
+}
+
 /// `cause` in one line, with what lies behind it and the remedy.
 fn explain(cause: &str, log: &str) -> String {
-    // The verifier ends with figures on its work, after the line that says what it refused.
-    let verdict = log.rsplit_once("\nprocessed ").and_then(|(before, _)| before.lines().last());
     let is_denied = [libc::EPERM, libc::EACCES, libc::ENOSYS]
         .iter()
         .any(|errno| cause.contains(&format!("(os error {errno})")));
-    match verdict {
+    match verdict(log) {
         // Only lockdown takes these helpers away, and a container cannot see its setting.
         Some(verdict)
             if ["unknown func", "cannot use helper"]
@@ -69,6 +74,18 @@ pub fn failure(action: &'static str, cause: String, log: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::explain;
+
+    #[test]
+    fn lockdown_is_known_by_each_kernels_words_for_it() {
+        for refusal in [
+            "unknown func bpf_probe_read#4",
+            "program of this type cannot use helper bpf_probe_read_str#45",
+            "program of this type cannot use helper bpf_probe_read_str#45\n\nVerification failed: Policy\n\nSuggestion:\n  Use another.\n",
+        ] {
+            let log = format!("785: (85) call\n{refusal}\nprocessed 1046 insns\n");
+            assert_eq!(explain("Invalid argument (os error 22)", &log), super::access::LOCKDOWN);
+        }
+    }
 
     #[test]
     fn a_refusal_by_the_verifier_is_one_line_and_blames_no_policy() {
