@@ -11,8 +11,8 @@ from pathlib import Path
 from .plan import DD, TRACERS, Workload
 
 # Attaching right after a detach waits for the kernel, and no tracer should pay for the one before.
-PAUSE_SECONDS = 0.3
-LOST_LINES = r'^LOST [0-9]+ events|^\{"type":"lost"'
+PAUSE_SECONDS = 1.0
+LOST_LINES = r'^LOST (up to )?[0-9]+ events|^\{"type":"lost"'
 
 
 @dataclass(frozen=True)
@@ -81,4 +81,4 @@ class Bench:
             subprocess.run(self.expand(f"SYSBEAM trace -i OUT -o {text}"), capture_output=True)
             output = text
         lines = subprocess.run(["grep", "-aE", LOST_LINES, output], capture_output=True).stdout
-        return sum(int(count) for count in re.findall(rb'(?:LOST |"count":)([0-9]+)', lines))
+        return sum(int(count) for count in re.findall(rb'(?:LOST (?:up to )?|"count":)([0-9]+)', lines))

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 TRACERS: dict[str, str] = {
     "untraced": "",
     "empty hooks": "EMPTY_HOOKS",
+    "empty classic hooks": "EMPTY_HOOKS --classic",
+    "sysbeam classic hooks": "SYSBEAM trace --hooks classic -o OUT --",
+    "sysbeam --duration 1s": "SYSBEAM trace --duration 1s -o OUT --",
+    "sysbeam --failure": "SYSBEAM trace --failure -o OUT --",
     "sysbeam": "SYSBEAM trace -o OUT --",
     "perf trace": "perf trace -o OUT --",
     "strace": "strace -f -o OUT",
@@ -39,7 +43,10 @@ class Workload:
 
 
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none"
+CLASSIC = ("empty classic hooks", "sysbeam classic hooks")
 MODES = (
+    "sysbeam --duration 1s",
+    "sysbeam --failure",
     "sysbeam --json",
     "sysbeam -e openat",
     "sysbeam -s",
@@ -51,11 +58,11 @@ MODES = (
 )
 
 WORKLOADS = (
-    Workload("dd", DD, COMPARED + MODES),
+    Workload("dd", DD, COMPARED + CLASSIC + MODES),
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
-    Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED),
+    Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC),
     Workload("threads", "WRITERS 8 50000", COMPARED),
-    Workload("true", "true", ("untraced", "sysbeam", "perf trace"), weight=3),
+    Workload("true", "true", ("untraced", "sysbeam", "sysbeam classic hooks", "perf trace"), weight=3),
     Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
     Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
     Workload("5,000 threads", "CROWD threads 5000", ("sysbeam",), weight=0),
@@ -79,6 +86,9 @@ TARGETS = (
     Target("dd", "sysbeam", "perf trace", 10),
     Target("dd", "sysbeam", "strace", 25),
     Target("dd", "sysbeam", "empty hooks", 1.8, is_faster=False, by_workload_time=True),
+    Target("dd", "sysbeam classic hooks", "empty classic hooks", 1.8, is_faster=False, by_workload_time=True),
+    Target("dd", "sysbeam --duration 1s", "sysbeam", 1),
+    Target("dd", "sysbeam --failure", "sysbeam", 1),
     Target("find", "sysbeam", "perf trace", 6),
     Target("find", "sysbeam", "strace", 9),
     Target("threads", "sysbeam", "strace", 10),

@@ -1,9 +1,12 @@
 //! Lets other BPF programs, such as users' scripts, write into a live trace.
 
 use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
 
 use libbpf_rs::{Map, MapCore, Object};
 use sysbeam_plan::Plan;
+
+use crate::HookKind;
 
 /// Programs that share the tracer's maps.
 pub trait Extension {
@@ -11,8 +14,8 @@ pub trait Extension {
     /// dropped. An error is a whole message for the user.
     fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>, String>;
 
-    /// Appends its last records, and says how many runs of its programs the kernel skipped.
-    fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> u64;
+    /// Appends its last records.
+    fn write_end(&mut self, records: &mut Vec<u8>, time: u64);
 }
 
 /// A trace that is about to start.
@@ -20,10 +23,14 @@ pub struct Joining<'a> {
     pub maps: TracerMaps<'a>,
     /// Not yet handed to the kernel.
     pub plan: &'a mut Plan,
+    /// How the tracer's own hooks are attached.
+    pub hooks: HookKind,
     /// The processes that are not traced, such as sysbeam itself.
     pub left_out: &'a [u32],
     /// What to tell the user.
     pub notices: &'a mut Vec<String>,
+    /// The extension adds its programs, so that the kernel's skips of them are counted.
+    pub programs: &'a mut Vec<OwnedFd>,
 }
 
 /// The maps that the headers in `src/bpf` declare.

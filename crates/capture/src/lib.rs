@@ -18,7 +18,7 @@ mod spool;
 mod start;
 mod target;
 
-pub use bpf::{EventLinks, RingLayout, RingSize, skipped_runs};
+pub use bpf::{Drops, EventLinks, HookKind, RingLayout, RingSize};
 pub use drain::{OnSignal, ending_signals};
 pub use error::Error;
 pub use extension::{Extension, Joining, TracerMaps};

@@ -105,6 +105,18 @@ impl Spool {
         }
     }
 
+    /// Adds a few records, even if the spool is full.
+    pub fn push_all<'a>(self: &Arc<Self>, records: impl IntoIterator<Item = &'a [u8]>) {
+        let mut records = records.into_iter().peekable();
+        while records.peek().is_some() {
+            let Some(mut chunk) = self.open_chunk(true) else { return };
+            while let Some(record) = records.next_if(|it| chunk.len() + it.len() <= CHUNK_SIZE) {
+                chunk.extend_from_slice(record);
+            }
+            self.push(chunk);
+        }
+    }
+
     /// No more chunks will come.
     pub fn close(&self) {
         self.lock().is_closed = true;

@@ -89,6 +89,15 @@ pub struct Exec<'a> {
     pub filename: &'a [u8],
 }
 
+/// Events are missing at this place.
+#[derive(Clone, Copy, Debug)]
+pub struct Gap {
+    pub time: u64,
+    pub count: u64,
+    /// False if the kernel skipped the hooks, and cannot say for which tasks.
+    pub is_exact: bool,
+}
+
 /// The trace is over.
 #[derive(Clone, Copy, Debug)]
 pub struct End {

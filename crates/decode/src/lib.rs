@@ -21,7 +21,7 @@ mod visitor;
 mod walk;
 
 pub use descriptor::{Descriptor, Socket, State};
-pub use event::{End, Ending, Exec, Fork, Signal, Task, TaskExit};
+pub use event::{End, Ending, Exec, Fork, Gap, Signal, Task, TaskExit};
 pub use invocation::{Invocation, Outcome, Tampered};
 pub use kernel_event::{EventClass, EventType, FieldValue, KernelEvent};
 pub use pairer::Pairer;

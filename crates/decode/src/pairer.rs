@@ -13,7 +13,7 @@ use sysbeam_stream::{Malformed, Payloads, Record, Records};
 use zerocopy::FromBytes;
 
 use crate::thread::Thread;
-use crate::{End, Filter, Outcome, Session, Sink};
+use crate::{End, Filter, Gap, Outcome, Session, Sink};
 
 /// Turns a stream of records into events.
 pub struct Pairer {
@@ -35,7 +35,7 @@ pub struct Pairer {
     last_tick: u64,
     /// The stream has begun and not ended.
     is_open: bool,
-    has_skipped_runs: bool,
+    skipped_runs: u64,
     /// How many more calls the sink takes, if there is a limit.
     calls_left: Option<u64>,
     /// Signals, exits and other events count towards that limit too.
@@ -59,7 +59,7 @@ impl Pairer {
             last_gap: 0,
             last_tick: 0,
             is_open: false,
-            has_skipped_runs: false,
+            skipped_runs: 0,
             calls_left: None,
             limits_all_events: false,
         }
@@ -107,7 +107,7 @@ impl Pairer {
 
     /// Whether any event was lost, or may have been.
     pub fn has_lost_events(&self) -> bool {
-        self.lost > 0 || self.has_skipped_runs || self.summary().is_some_and(|it| it.uncounted > 0)
+        self.lost > 0 || self.skipped_runs > 0 || self.summary().is_some_and(|it| it.uncounted > 0)
     }
 
     /// Ends the trace once so many calls have reached the sink.
@@ -170,6 +170,11 @@ impl Pairer {
             }
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),
+            &Record::Skipped(SkippedRecord { header: Header { time, .. }, count }) => {
+                self.sink.lost(Gap { time, count, is_exact: false });
+                (self.skipped_runs, self.last_gap) =
+                    (self.skipped_runs.saturating_add(count), time);
+            }
             Record::Notice(header, text) => {
                 self.sink.notice(header.time, &String::from_utf8_lossy(text))
             }
@@ -209,7 +214,7 @@ impl Pairer {
 
     fn gap(&mut self, time: u64, total: u64) {
         if total > self.lost {
-            self.sink.lost(time, total - self.lost);
+            self.sink.lost(Gap { time, count: total - self.lost, is_exact: true });
             (self.lost, self.last_gap) = (total, time);
         }
     }
@@ -255,13 +260,13 @@ impl Pairer {
             summary.uncounted = summary.uncounted.saturating_add(lost);
             self.sink.summary(time, summary);
         }
-        self.has_skipped_runs = end.skipped_runs > 0;
-        let lost_is_exact = end.skipped_runs == 0
+        self.skipped_runs = self.skipped_runs.max(end.skipped_runs);
+        let lost_is_exact = self.skipped_runs == 0
             && (self.lost == 0 || !self.filter.can_drop() && self.min_stack == 0);
         self.sink.end(&End {
             time,
             lost: self.lost,
-            skipped_runs: end.skipped_runs,
+            skipped_runs: self.skipped_runs,
             lost_is_exact,
             is_cut,
             undecided,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{End, Exec, Fork, Invocation, KernelEvent, Session, Signal, Task, TaskExit};
+use crate::{End, Exec, Fork, Gap, Invocation, KernelEvent, Session, Signal, Task, TaskExit};
 
 /// Why a call that has not ended is offered to the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +51,7 @@ pub trait Sink {
     /// The time of day was set. The session already gives the new one from `time` on.
     fn clock_step(&mut self, time: u64) {}
 
-    /// `count` events are missing at this place.
-    fn lost(&mut self, time: u64, count: u64) {}
+    fn lost(&mut self, gap: Gap) {}
 
     /// Something that the user should know about the trace itself.
     fn notice(&mut self, time: u64, text: &str) {}

@@ -130,6 +130,12 @@ impl PerfEvent {
             .map(drop)
     }
 
+    /// Has a BPF program run wherever a tracepoint fires, until the event ends.
+    pub fn set_program(&self, program: BorrowedFd<'_>) -> io::Result<()> {
+        // SAFETY: the request takes no pointer.
+        check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd() as u32) }).map(drop)
+    }
+
     /// Gives a tracepoint the kernel's own filter expression.
     pub fn set_filter(&self, expression: &str) -> io::Result<()> {
         let text = CString::new(expression)?;

@@ -53,12 +53,8 @@ struct call_test { /* Compares the low `size` bytes of a source with `value`. */
 	__u64 value;
 };
 
-enum rule_flag { /* u32 */
-	RULE_EAGER = 1, /* the call changes what its entry shows, so that cannot wait for the exit */
-};
-
 struct rule { /* One for each call, at the index of its plan. */
 	__u16 first_test;
 	__u8 files[2]; /* the sources of the descriptors that it is counted under */
-	__u32 flags;
+	__u32 padding; /* the elements of an array map are 8 bytes apart */
 };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sysbeam_abi::{Abi, Call, Direction, FileSource, Type};
+use sysbeam_abi::{Abi, Call, FileSource};
 
 use crate::layout::*;
 
@@ -36,22 +36,6 @@ pub struct Sieve {
     /// Calls that begin sooner after the start are left out.
     pub delay: Duration,
     pub counting: Option<Counting>,
-}
-
-/// Calls after which a descriptor or the working directory has another name.
-#[rustfmt::skip]
-const RENAMERS: [&str; 10] = [
-    "close", "close_range", "dup2", "dup3", "chdir", "fchdir", "chroot", "pivot_root", "setns", "socketcall",
-];
-
-fn changes_its_entry(call: &Call) -> bool {
-    let mut is_overwritten = |ty: &Type| {
-        matches!(ty, Type::Pointer { direction: Direction::Both | Direction::InOut(_), .. })
-    };
-    call.executes
-        || call.restores_registers
-        || RENAMERS.contains(&call.name)
-        || call.arguments.shown_fields().any(|field| field.ty.contains(&mut is_overwritten))
 }
 
 fn set_flags(switches: impl IntoIterator<Item = (bool, u32)>) -> u32 {
@@ -90,6 +74,19 @@ impl Sieve {
         self.counting.is_some_and(|counting| counting.is_quiet && counting.interval.is_none())
     }
 
+    /// Whether some entries wait in the kernel for the verdict on their calls.
+    pub fn defers_entries(&self) -> bool {
+        let mut tests = self.tests.iter().flat_map(|tests| &tests.tests);
+        !self.only_counts() && tests.any(|test| test.flags & CALL_TEST_AT_EXIT != 0)
+    }
+
+    /// The shortest time after which a call may pass even though it has not ended.
+    pub fn least_duration(&self) -> Option<Duration> {
+        let tests = self.tests.iter().flat_map(|tests| &tests.tests);
+        let bounds = tests.filter(|test| test.source == SOURCE_DURATION).map(|test| test.value);
+        bounds.min().filter(|_| self.defers_entries()).map(Duration::from_nanos)
+    }
+
     /// Whether the source needs [`Sieve::rules`].
     pub fn has_rules(&self) -> bool {
         self.flags() & (SIEVE_FILTERS | SIEVE_BY_FILE) != 0
@@ -105,7 +102,7 @@ impl Sieve {
         let rule = |(index, (_, _, call)): (usize, (Abi, i32, &Call))| Rule {
             first_test: self.tests.as_ref().map_or(SIEVE_ACCEPT, |tests| tests.first[index]),
             files: call.files().map(source),
-            flags: if self.tests.is_some() && changes_its_entry(call) { RULE_EAGER } else { 0 },
+            padding: 0,
         };
         planned_calls().enumerate().map(rule).collect()
     }

@@ -9,7 +9,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use sysbeam_decode::{
-    End, Exec, Fork, Invocation, KernelEvent, Pause, Session, Signal, Sink, Summary, Task, TaskExit,
+    End, Exec, Fork, Gap, Invocation, KernelEvent, Pause, Session, Signal, Sink, Summary, Task,
+    TaskExit,
 };
 
 use crate::Buffer;
@@ -224,8 +225,8 @@ impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Sink for Paralle
         self.caught_up().clock_step(time);
     }
 
-    fn lost(&mut self, time: u64, count: u64) {
-        self.caught_up().lost(time, count);
+    fn lost(&mut self, gap: Gap) {
+        self.caught_up().lost(gap);
     }
 
     fn notice(&mut self, time: u64, text: &str) {

@@ -7,7 +7,7 @@ mod samples;
 use std::io;
 
 use sysbeam_decode::{
-    Detail, Dialect, End, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
+    Detail, Dialect, End, Gap, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
     Timing, Walker,
 };
 
@@ -304,8 +304,8 @@ impl Sink for PerfSink {
         crate::map::put_text(&mut self.out, &self.style, map);
     }
 
-    fn lost(&mut self, _: u64, count: u64) {
-        put_lost(&mut self.out, count);
+    fn lost(&mut self, gap: Gap) {
+        put_lost(&mut self.out, gap);
         self.out.end_line();
     }
 

@@ -25,6 +25,7 @@ enum record_kind { /* u16 */
 	RECORD_FORK = 11,
 	RECORD_EXEC = 12,
 	RECORD_END_LOST = 13,
+	RECORD_SKIPPED = 14,
 	RECORD_STOPPING = 20,
 	RECORD_CLOCK = 28,
 	RECORD_EVENT_TYPE = 32,
@@ -71,6 +72,11 @@ struct stopping_record { /* The trace is about to end because the user, or a tim
 struct lost_record { /* Stands at a gap. */
 	struct header header;
 	__u64 total; /* events lost since the start */
+};
+
+struct skipped_record { /* The kernel has skipped runs of the hooks, shortly before. */
+	struct header header;
+	__u64 count; /* the most events that this can have cost */
 };
 
 enum enter_flag { /* u8 */

@@ -91,7 +91,7 @@ impl Sink for LatestSink {
         }
     }
 
-    fn lost(&mut self, _: u64, _: u64) {
+    fn lost(&mut self, _: sysbeam_decode::Gap) {
         self.latest.borrow_mut().has_gaps = true;
     }
 

@@ -1,11 +1,11 @@
 //! All the scripts of one trace, from their files to their last records.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use sysbeam_capture::events::Stacks;
-use sysbeam_capture::{EventLinks, Extension, Joining, LiveOptions, skipped_runs};
+use sysbeam_capture::{EventLinks, Extension, Joining, LiveOptions};
 use sysbeam_plan::Selection;
 use sysbeam_stream::layout::RECORD_NOTICE;
 use sysbeam_stream::{RecordBuilder, header};
@@ -176,10 +176,13 @@ impl Extension for Scripts {
     fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>, String> {
         let links = self.load(trace).and_then(|()| self.attach()).map_err(|e| format!("{e:#}"))?;
         trace.notices.append(&mut self.notices);
+        for program in &self.programs {
+            trace.programs.push(program.try_clone().map_err(|cause| cause.to_string())?);
+        }
         Ok(links)
     }
 
-    fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> u64 {
+    fn write_end(&mut self, records: &mut Vec<u8>, time: u64) {
         let mut notices = Vec::new();
         if let Some(Ok(count @ 1..)) = self.wrapper.as_ref().map(Wrapper::malformed_outputs) {
             notices.push(format!(
@@ -199,6 +202,5 @@ impl Extension for Scripts {
         for notice in notices {
             RecordBuilder::new(records, &header(RECORD_NOTICE, time)).bytes(notice.as_bytes());
         }
-        self.programs.iter().map(|program| skipped_runs(program.as_fd())).sum()
     }
 }

@@ -10,11 +10,6 @@
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 
-struct task_iterator {
-	void *meta;
-	struct task_struct *task;
-};
-
 /* Stands in for the state of the task that is looked at, whose own hooks may run at any moment. */
 static struct task_state onlooker;
 
@@ -71,7 +66,7 @@ static __always_inline struct task_state *mark_if_listed(struct task_struct *tas
 }
 
 SEC("iter.s/task")
-int sysbeam_attach(struct task_iterator *context)
+int sysbeam_attach(struct task_walk *context)
 {
 	struct task_struct *task = context->task;
 

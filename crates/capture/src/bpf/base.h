@@ -56,11 +56,13 @@ const volatile struct offsets offsets SEC(".rodata.offsets");
 #define OFFSET(field) ({ __u32 offset_; asm("%0 = %1" : "=w"(offset_) : "i"(PLACEHOLDER_OF(field))); offset_; })
 #define AT(object, field) ({ __u64 at_ = (object); asm("%0 += %1" : "+r"(at_) : "i"(PLACEHOLDER_OF(field))); at_; })
 #define WORD_TYPE PLACEHOLDER_WORD_TYPE
+#define IS_CLASSIC ({ __u32 is_; asm("%0 = %1" : "=w"(is_) : "i"(PLACEHOLDER_IS_CLASSIC)); is_; })
 static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)PLACEHOLDER_CAST;
 #else
 #define OFFSET(field) offsets.field
 #define AT(object, field) ((object) + offsets.field)
 #define WORD_TYPE config.word_type
+#define IS_CLASSIC false
 /* Linux 6.2 and later. A load through its result gives 0 where it would fault. */
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 #endif
@@ -101,6 +103,40 @@ static __always_inline __u64 address_of(const void *pointer)
 	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
 	return address;
 }
+
+/* How far `pointer` lies after `base`: a plain number too, and without a helper. */
+static __always_inline __u64 distance_between(const void *pointer, const void *base)
+{
+	__u64 distance = (__u64)pointer - (__u64)base;
+
+	barrier_var(distance);
+	return distance;
+}
+
+/*
+ * A word of a hook's context. The loader attaches the same program to a raw tracepoint, where the
+ * context is its arguments, or to a classic one (IS_CLASSIC), where it is its fields.
+ */
+#define CONTEXT_WORD(context, index) \
+	({ __u64 word_; asm volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(word_) : "r"(context), "i"(8 * (index))); word_; })
+
+/* What such a program returns. A 0 would hide the event from every perf user on the machine. */
+#define PASS_ON 1
+
+/* Stores a value so that other CPUs see all earlier stores first. x86 does that anyway, and an exchange is slow. */
+#ifdef __TARGET_ARCH_x86
+#define STORE_LAST(place, value) ({ barrier(); *(volatile typeof(place) *)&(place) = (value); })
+#else
+#define STORE_LAST(place, value) __sync_lock_test_and_set(&(place), value)
+#endif
+
+/* The context of a walk over all tasks. */
+struct task_walk {
+	struct {
+		void *file;
+	} *meta;
+	struct task_struct *task;
+};
 
 /* clang would not pass an argument that a build leaves unused, but the verifier wants them all. */
 #define KEEP_ARGUMENT(argument) asm volatile("" : : "r"(argument))

@@ -4,7 +4,7 @@
 //! most common traces have lean builds of their own.
 
 use libbpf_rs::libbpf_sys::{
-    BPF_ADD, BPF_ALU, BPF_ALU64, BPF_CALL, BPF_JMP, BPF_MOV, BPF_PSEUDO_KFUNC_CALL,
+    BPF_ADD, BPF_ALU, BPF_ALU64, BPF_CALL, BPF_JMP, BPF_MOV, BPF_PSEUDO_KFUNC_CALL, bpf_insn,
 };
 use sysbeam_plan::layout::{SIEVE_COUNTS, SIEVE_QUIET};
 
@@ -12,7 +12,7 @@ use super::offsets::KernelLayout;
 use super::shared::*;
 use crate::LiveOptions;
 
-const FULL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/full.bpf.o"));
+pub const FULL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/full.bpf.o"));
 const PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
 const COUNTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counting.bpf.o"));
 
@@ -52,6 +52,15 @@ fn bind(object: &mut [u8], kernel: &KernelLayout) {
             _ => None,
         };
         *immediate = bound.map_or(*immediate, u32::to_le_bytes);
+    }
+}
+
+/// Tells one program how it is attached. The same code can be loaded for both kinds of tracepoint.
+pub fn bind_kind(program: &mut [bpf_insn], is_classic: bool) {
+    for instruction in program {
+        if (instruction.code.into(), instruction.imm as u32) == (MOVE_32, PLACEHOLDER_IS_CLASSIC) {
+            instruction.imm = is_classic.into();
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub enum Kind {
     Enum = 6,
     Typedef = 8,
     Function = 12,
+    Variable = 14,
 }
 
 const UNION: u32 = 5;
@@ -84,9 +85,10 @@ impl<'a> Btf<'a> {
         let mut at = 0;
         while let Some(&[name, info, _]) = types.get(at..at + HEAD_WORDS) {
             let (kind, count) = kind_and_count(info);
-            if let Some(named) = [Kind::Struct, Kind::Enum, Kind::Typedef, Kind::Function]
-                .into_iter()
-                .find(|&named| named as u32 == kind)
+            if let Some(named) =
+                [Kind::Struct, Kind::Enum, Kind::Typedef, Kind::Function, Kind::Variable]
+                    .into_iter()
+                    .find(|&named| named as u32 == kind)
                 && prefixes[prefix(strings.get(name as usize..).ok_or(Unreadable::Format)?)] >> kind
                     & 1
                     != 0

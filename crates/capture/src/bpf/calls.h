@@ -8,6 +8,7 @@
 #include "number.h"
 #include "sift.h"
 #include "stacks.h"
+#include "stages.h"
 #include "target.h"
 
 #define TS_COMPAT 2
@@ -67,8 +68,9 @@ static __always_inline void save_arguments(struct task_state *state, __u64 regs)
 	state->sp = FIELD64(regs, regs_sp);
 }
 
-/* Sends the entry whose plan has run. Its time is taken last, to keep the capture out of the duration. */
-static __always_inline bool emit_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
+/* Completes the entry whose plan has run. Its time is taken last, to keep the capture out of the duration. */
+static __always_inline struct enter_record *
+fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
 {
 	struct enter_record *record = FIXED_PART(scratch, struct enter_record);
 
@@ -82,6 +84,13 @@ static __always_inline bool emit_entry(struct scratch *scratch, struct task_stat
 	record->flags = flags;
 	fill_header(&record->header, RECORD_ENTER, state);
 	stamp_entry(state, &record->header);
+	return record;
+}
+
+static __always_inline bool emit_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
+{
+	struct enter_record *record = fill_entry(scratch, state, regs, number, flags);
+
 	return EMIT_WITH_PAYLOADS(scratch, record);
 }
 
@@ -91,78 +100,83 @@ static __always_inline bool is_selected(const struct task_state *state, const st
 	       (!(state->flags & TASK_BEFORE_EXEC) || plan->flags & CALL_EXECUTES);
 }
 
-/* Decides on the call at `state->call_index`, and sends its entry. Global, to be verified once. */
-__noinline int enter_call(struct task_state *state, struct scratch *scratch, __u64 regs, __s32 number, __u32 flags)
+/* Whether the call's entry is to wait for the filter's verdict. */
+static __always_inline bool is_to_defer(const struct task_state *state, const struct call_plan *plan)
+{
+	if (!IS_SET(CONFIG_DEFERS_ENTRIES) || !(state->sifted & SIFTED_UNDECIDED))
+		return false;
+	/* A deferred call's stack is taken at its exit, and must be the same there. A script's hook could not release it. */
+	return !(plan->flags & (CALL_EXECUTES | CALL_RESTORES_REGISTERS | CALL_SCRIPTED)) &&
+	       !(event_config.call_stacks.flags & STACK_OF_KERNEL);
+}
+
+/* Sends or defers the entry that a plan has left in the scratch. Global, for the stack's sake. */
+__noinline int deliver_entry(struct task_state *state, struct scratch *scratch, __u64 regs, __u32 flags)
 {
 	if (ONLY_COUNTS || !state || !scratch)
 		return 0;
-	const struct call_plan *plan = plan_at(state->call_index);
-
-	if (plan && plan->flags & CALL_SCRIPT_ENTERS)
-		return 0;
-	state->stage = STAGE_SILENT;
-	/* A call that was put off has been decided on, and its arguments are saved. */
-	bool was_put_off = sieve && state->sifted & SIFTED_PUT_OFF;
-
-	if (!plan || !(was_put_off || is_selected(state, plan, scratch->task)))
-		return 0;
-	state->sequence++;
-	if (!was_put_off)
-		save_arguments(state, regs);
-	state->off_cpu = 0;
-	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : 0;
-	if (plan->at_entry)
-		run_plan(scratch, state, plan->at_entry);
 	state->incomplete = !!(scratch->flags & SCRATCH_INCOMPLETE);
-	if (emit_entry(scratch, state, regs, number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0)))
+	struct enter_record *record = fill_entry(scratch, state, regs, state->number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0));
+
+	if (IS_SET(CONFIG_DEFERS_ENTRIES) && scratch->flags & SCRATCH_TO_DEFER && defer_entry(scratch))
+		state->stage = STAGE_DEFERRED;
+	else if (EMIT_WITH_PAYLOADS(scratch, record))
 		state->stage = STAGE_SENT;
 	else
 		lose_call(state);
 	return 0;
 }
 
-/* Returns whether the call's entry is to be sent now. Global, to be verified once. */
-__noinline int passes_sieve(struct task_state *state, __u64 task, __u64 regs, __s32 number)
+/* Captures the entry of a selected call, whose arguments are saved. */
+static __always_inline void enter_call(struct task_state *state, __u32 scratch_index, __u64 regs, __u32 flags)
 {
-	if (!sieve || !state)
+	const struct call_plan *plan = plan_at(state->call_index);
+	struct scratch *scratch = own_scratch(scratch_index, bpf_get_current_task());
+
+	if (!plan || !scratch)
+		return;
+	state->sequence++;
+	state->off_cpu = 0;
+	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : is_to_defer(state, plan) ? SCRATCH_TO_DEFER : 0;
+	if (plan->at_entry)
+		run_plan(scratch, state, plan->at_entry);
+	deliver_entry(state, scratch, regs, flags);
+}
+
+/* Opens the call at `state->call_index`. Returns whether its entry is to be captured. Global, to be verified once. */
+__noinline int admit_call(struct task_state *state, __u64 task, __u64 regs, __s32 number)
+{
+	if (!state)
 		return false;
-	KEEP_ARGUMENT(task);
 	KEEP_ARGUMENT(regs);
-	state->stage = STAGE_SILENT;
-	state->sifted = 0;
+	open_call(state, task, number);
 	if (!is_selected(state, plan_at(state->call_index), task))
 		return false;
-	if (sieve & (SIEVE_FILTERS | SIEVE_BY_FILE))
+	if (!ONLY_COUNTS)
 		save_arguments(state, regs);
-	bool is_sent = sift_entry(state, task, number);
-
-	/* A script's hook at the exit could not run the plan of an entry that was put off. */
-	if (ONLY_COUNTS || !state->sifted || !has_plan_flag(state, CALL_SCRIPTED))
-		return is_sent;
-	state->sifted &= ~SIFTED_PUT_OFF;
-	return !(sieve & SIEVE_QUIET);
+	return !sieve || sift_entry(state, task, number);
 }
 
 SEC("raw_tp/sys_enter")
 int sysbeam_enter(__u64 *context)
 {
-	__s32 number = marked_number(context[0], context[1]);
+	__s32 number = number_in(context);
 
-	if (!is_watched(number))
-		return 0;
+	if (!is_watched(number) || is_dropped(SKIPPED_ENTRY))
+		return PASS_ON;
 	__u64 task = bpf_get_current_task();
 	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
 
 	if (!state)
-		return 0;
-	state->call_index = call_index(task, context[0], number);
-	if (sieve && !has_plan_flag(state, CALL_SCRIPT_ENTERS) && !passes_sieve(state, task, context[0], number))
-		return 0;
-	if (ONLY_COUNTS)
-		return 0;
-	enter_call(state, own_scratch(SCRATCH_OF_ENTRIES, task), context[0], number, 0);
+		return PASS_ON;
+	__u64 regs = registers_of_call(context);
+
+	state->call_index = call_index(task, regs, number);
+	if (has_plan_flag(state, CALL_SCRIPT_ENTERS) || !admit_call(state, task, regs, number) || ONLY_COUNTS)
+		return PASS_ON;
+	enter_call(state, SCRATCH_OF_ENTRIES, regs, 0);
 	send_call_stack(context, state);
-	return 0;
+	return PASS_ON;
 }
 
 static __always_inline bool is_pending(__u64 task, int signal)
@@ -186,34 +200,75 @@ static __always_inline bool dies_in_call(__u64 task, __s64 result)
 	return !signal || signal == SIGKILL || FIELD64(group, signal_core_state) || FIELD64(task, task_leader) != task;
 }
 
+/* With a signal, seccomp leaves the call's number where the result would be. */
+static __always_inline bool has_no_result(__u64 task, __s32 number, __s64 result)
+{
+	return result == number && is_pending(task, SIGSYS);
+}
+
+/* Not if the call has changed its number, since the script's tracepoint may then never fire. */
+static __always_inline bool script_ends_call(const struct task_state *state, __u64 task, __u64 regs, __s32 number)
+{
+	return has_plan_flag(state, CALL_SCRIPT_EXITS) && call_index(task, regs, number) == state->call_index;
+}
+
+/* What remains to be done at an exit, besides its `exit_flag`s. */
+enum { SEND_ENTRY = 1 << 16, SEND_STACK = 1 << 17, STAY_IN_CALL = 1 << 18 };
+
 /*
  * An exit without an entry is that of a call that seccomp refused or that was under way at
  * the attach, and its arguments are still in the registers; or a new task's first return.
+ * Global, for the stack's sake.
  */
-static __always_inline bool enters_late(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result, __u32 flags)
+__noinline int judge_late_exit(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
 {
+	if (!state || script_ends_call(state, task, regs, number))
+		return STAY_IN_CALL;
+	catch_up_with_exec(state, task);
 	state->call_index = call_index(task, regs, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
 	if (!plan || number == -1 || plan->flags & CALL_SCRIPTED || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
-		return false;
-	if (!sieve)
-		return true;
-	passes_sieve(state, task, regs, number);
+		return 0;
+	if (!is_selected(state, plan, task) || !can_enter_late(state, task))
+		return 0;
+	__u32 left = admit_call(state, task, regs, number) ? SEND_ENTRY | SEND_STACK : 0;
+
 	state->sifted &= SIFTED_WANTED;
-	return state->sifted && sift_exit(state, task, result, !flags);
+	/* Only user space can judge a call that has no result. */
+	if (has_no_result(task, number, result))
+		return left | EXIT_NO_RESULT;
+	if (dies_in_call(task, result))
+		return left | STAY_IN_CALL;
+	return !sieve || (state->sifted && sift_exit(state, task, result, true)) ? left : 0;
 }
 
-static __always_inline void exit_call(struct task_state *state, __u64 task, __s64 result, __u32 flags)
+/* Sends the exit that a plan has left in the scratch. Global, for the stack's sake. */
+__noinline int deliver_exit(struct task_state *state, struct scratch *scratch, __u64 time, __u32 flags)
+{
+	if (ONLY_COUNTS || !state || !scratch)
+		return 0;
+	struct exit_record *record = FIXED_PART(scratch, struct exit_record);
+
+	*record = (struct exit_record){
+		{ 0, RECORD_EXIT, bpf_get_smp_processor_id(), time, state->pid, state->tid },
+		state->sequence, flags, scratch->registers[REGISTER_RESULT], state->off_cpu,
+	};
+	if (!EMIT_WITH_PAYLOADS(scratch, record))
+		lose_call(state);
+	return 0;
+}
+
+static __always_inline void exit_call(struct task_state *state, __s64 result, __u32 flags)
 {
 	const struct call_plan *plan = plan_at(state->call_index);
-	struct scratch *scratch = own_scratch(SCRATCH_OF_EXITS, task);
-	struct header header;
+	struct scratch *scratch = own_scratch(SCRATCH_OF_EXITS, bpf_get_current_task());
 
 	if (!plan || !scratch)
 		return lose_call(state);
-	fill_header(&header, RECORD_EXIT, state);
-	stamp_exit(state, &header);
+	/* A filter or a count has taken the time already. */
+	if (!sieve || !(state->sifted & SIFTED_TIMED))
+		state->ended = bpf_ktime_get_ns();
 	scratch->registers[REGISTER_RESULT] = result;
 	if (state->incomplete) {
 		/* The kernel has most likely faulted the memory in by now. */
@@ -224,59 +279,58 @@ static __always_inline void exit_call(struct task_state *state, __u64 task, __s6
 	}
 	if (plan->at_exit && !(flags & EXIT_NO_RESULT))
 		run_plan(scratch, state, plan->at_exit);
-	struct exit_record *record = FIXED_PART(scratch, struct exit_record);
-
-	*record = (struct exit_record){ header, state->sequence, flags, result, state->off_cpu };
-	if (!EMIT_WITH_PAYLOADS(scratch, record))
-		lose_call(state);
+	deliver_exit(state, scratch, state->ended, flags);
 }
 
-/* Not if the call has changed its number, since the script's tracepoint may then never fire. */
-static __always_inline bool script_ends_call(const struct task_state *state, __u64 task, __u64 regs, __s32 number)
+/* Takes the exit of an open call, and gives the filter and the counts their turn. Global, for the stack's sake. */
+__noinline int judge_exit(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
 {
-	return has_plan_flag(state, CALL_SCRIPT_EXITS) && call_index(task, regs, number) == state->call_index;
+	if (!state || script_ends_call(state, task, regs, number))
+		return STAY_IN_CALL;
+	check_own_exit(state, task, number, result);
+	if (state->stage == STAGE_SILENT && !(sieve && state->sifted))
+		return 0;
+	if (!is_running())
+		return STAY_IN_CALL;
+	/* The line comes with the thread's end. */
+	__u32 dying = dies_in_call(task, result) ? STAY_IN_CALL : 0;
+	bool is_wanted = dying || !(sieve && state->sifted) || sift_exit(state, task, result, true);
+
+	if (!IS_SET(CONFIG_DEFERS_ENTRIES) || state->stage != STAGE_DEFERRED)
+		return dying;
+	release_entry(state, is_wanted);
+	return dying | SEND_STACK;
 }
 
 SEC("raw_tp/sys_exit")
 int sysbeam_exit(__u64 *context)
 {
-	__u64 regs = context[0];
-	__s64 result = context[1];
-	__s32 number = call_number(regs);
-	__u32 flags = 0;
+	__s32 number = IS_CLASSIC ? number_in(context) : call_number(CONTEXT_WORD(context, 0));
 
 	/* After any call: tracepoints and io_uring's requests fill the ring too. */
 	if (IS_SET(CONFIG_LOSSLESS) && is_running())
 		hold_back_if_full(bpf_get_current_task());
-	if (!is_watched(number))
-		return 0;
-	__u64 task = bpf_get_current_task();
-	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
+	if (!is_watched(number) || is_dropped(SKIPPED_EXIT))
+		return PASS_ON;
+	struct task_state *state = state_of(bpf_get_current_task_btf(), bpf_get_current_task());
 
-	if (!state || script_ends_call(state, task, regs, number))
-		return 0;
-	bool is_late = state->stage == STAGE_OUTSIDE, enters = false;
+	if (!state)
+		return PASS_ON;
+	__s64 result = IS_CLASSIC ? CONTEXT_WORD(context, 2) : CONTEXT_WORD(context, 1);
+	__u64 regs = registers_of_call(context);
+	__u32 left = state->stage == STAGE_OUTSIDE ? judge_late_exit(state, bpf_get_current_task(), regs, number, result) :
+						     judge_exit(state, bpf_get_current_task(), regs, number, result);
 
-	if (is_late) {
-		/* With a signal, seccomp leaves the call's number where the result would be. */
-		if (result == number && is_pending(task, SIGSYS))
-			flags = EXIT_NO_RESULT;
-		enters = enters_late(state, task, regs, number, result, flags);
-	} else if (sieve && state->sifted && is_running() && !dies_in_call(task, result)) {
-		enters = sift_exit(state, task, result, true) && state->sifted & SIFTED_PUT_OFF;
-		number = state->number;
-	}
-	if (!ONLY_COUNTS && enters) {
-		enter_call(state, own_scratch(SCRATCH_OF_EXITS, task), regs, number, is_late ? ENTER_LATE : 0);
+	if (!ONLY_COUNTS && left & SEND_ENTRY)
+		enter_call(state, SCRATCH_OF_EXITS, regs, ENTER_LATE);
+	if (!ONLY_COUNTS && left & SEND_STACK)
 		send_call_stack(context, state);
-	}
-	if (!ONLY_COUNTS && state->stage == STAGE_SENT) {
-		if (!is_running() || dies_in_call(task, result))
-			return 0;
-		exit_call(state, task, result, flags);
-	}
+	if (left & STAY_IN_CALL)
+		return PASS_ON;
+	if (!ONLY_COUNTS && state->stage == STAGE_SENT)
+		exit_call(state, result, left & EXIT_NO_RESULT);
 	state->stage = STAGE_OUTSIDE;
-	return 0;
+	return PASS_ON;
 }
 
 /* Loaded only when CPU time is asked for. */

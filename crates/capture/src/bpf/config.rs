@@ -11,7 +11,7 @@ use super::ring_size::RingLayout;
 use super::rings::CPUS_PER_RING;
 use super::shared::*;
 use crate::error::Failing;
-use crate::{Error, LiveOptions, Target};
+use crate::{Error, HookKind, LiveOptions, Target};
 
 /// How many CPUs the machine can have, and how many rings they share.
 pub fn cpus_and_rings(options: &LiveOptions) -> (u32, u32) {
@@ -27,10 +27,23 @@ fn unmapped_uid() -> u64 {
     setting.trim().parse().unwrap_or(KERNELS_DEFAULT)
 }
 
-pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Error> {
+pub fn build(
+    options: &LiveOptions,
+    kernel: &KernelLayout,
+    hooks: HookKind,
+) -> Result<Config, Error> {
     let (target, ring, (cpu_count, ring_count)) =
         (&options.target, RingLayout::of(options), cpus_and_rings(options));
+    // Scripts are on classic tracepoints on every kernel.
+    let may_skip = kernel.is_preemptible
+        || hooks == HookKind::Classic
+        || options.has_extension
+        || options.drops.is_some();
     let switches = [
+        (kernel.is_preemptible, CONFIG_PREEMPTIBLE),
+        (may_skip, CONFIG_MAY_SKIP),
+        (options.drops.is_some(), CONFIG_DROPS_RUNS),
+        (options.sieve.defers_entries(), CONFIG_DEFERS_ENTRIES),
         (target.is_open_ended(), CONFIG_EVERY_TASK),
         (target.inherit, CONFIG_INHERIT),
         (options.lossless, CONFIG_LOSSLESS),
@@ -54,6 +67,8 @@ pub fn build(options: &LiveOptions, kernel: &KernelLayout) -> Result<Config, Err
         cpu_count,
         ring_count,
         unmapped_uid: unmapped_uid(),
+        drop_one_in: options.drops.map_or(0, |drops| drops.one_in),
+        drop_seed: options.drops.map_or(0, |drops| drops.seed),
         wake_interval: ring.wake_interval,
         call_budget: ring.size / 4,
         native_abi: Abi::HOST[0] as u32,

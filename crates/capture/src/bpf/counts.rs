@@ -16,7 +16,7 @@ use super::log::BpfFailing;
 use super::{Ring, SharedStatus, Tracer, map_named, mapped};
 use crate::Error;
 use crate::error::Failing;
-use crate::spool::{CHUNK_SIZE, Spool};
+use crate::spool::Spool;
 use crate::start::write_notice;
 
 const COUNTS_PROGRAM: &str = "sysbeam_counts";
@@ -93,18 +93,6 @@ pub struct CountsReader {
     last_walk: u64,
 }
 
-fn push_all<'a>(spool: &Arc<Spool>, records: impl Iterator<Item = &'a [u8]>) {
-    let mut records = records.peekable();
-    while records.peek().is_some() {
-        let Some(mut chunk) = spool.open_chunk(true) else { return };
-        while let Some(record) = records.next_if(|record| chunk.len() + record.len() <= CHUNK_SIZE)
-        {
-            chunk.extend_from_slice(record);
-        }
-        spool.push(chunk);
-    }
-}
-
 impl CountsReader {
     fn walk_tasks(&self) -> Result<Vec<u8>, Error> {
         self.walk.run().failing_to("walk the counts")
@@ -119,7 +107,7 @@ impl CountsReader {
                 // A program is still writing the next record.
                 std::thread::sleep(Duration::from_micros(100));
             }
-            push_all(spool, Records(&records).flatten());
+            spool.push_all(Records(&records).flatten());
         }
     }
 
@@ -129,7 +117,7 @@ impl CountsReader {
         // The names that these counts refer to go first.
         self.empty_ring(spool);
         let has_counts = |bytes: &&[u8]| matches!(Record::parse(bytes), Ok(Record::Counts(_)));
-        push_all(spool, Records(&records).flatten().filter(has_counts));
+        spool.push_all(Records(&records).flatten().filter(has_counts));
         Ok(!records.is_empty())
     }
 
@@ -171,7 +159,7 @@ impl CountsReader {
             &mut last,
             &LostRecord { header: header(RECORD_UNCOUNTED, time), total },
         );
-        push_all(spool, Records(&last).flatten());
+        spool.push_all(Records(&last).flatten());
     }
 }
 

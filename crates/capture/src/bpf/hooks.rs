@@ -13,55 +13,37 @@ use std::sync::Mutex;
 
 use libbpf_rs::libbpf_sys::{self as bpf, bpf_func_info, bpf_insn};
 use libbpf_rs::{AsRawLibbpf, OpenObject, ProgramType};
+use sysbeam_tracefmt::tracefs::Tracefs;
 
-use super::log;
+use super::classic::{ClassicLink, Tracepoint};
 use super::offsets::KernelLayout;
+use super::sites::{SITES, Site, Way};
+use super::{HookKind, binding, log};
 use crate::Error;
 use crate::error::Failing;
 
-/// Each program, and its tracepoint if it needs that one's types. The largest come last.
-const HOOKS: [(&str, &str); 14] = [
-    ("sysbeam_switch", "sched_switch"),
-    ("sysbeam_runtime", "sched_stat_runtime"),
-    ("sysbeam_counts", ""),
-    ("sysbeam_done", ""),
-    ("sysbeam_deliver", ""),
-    ("sysbeam_fork", "sched_process_fork"),
-    ("sysbeam_gone", ""),
-    ("sysbeam_send", "signal_generate"),
-    ("sysbeam_exec", ""),
-    ("sysbeam_refused", ""),
-    ("sysbeam_attach", ""),
-    ("sysbeam_submit", ""),
-    ("sysbeam_enter", ""),
-    ("sysbeam_exit", ""),
-];
-/// A tracepoint, and what older kernels call it.
-const RENAMED: (&CStr, &CStr) = (c"io_uring_submit_req", c"io_uring_submit_sqe");
 const LICENSE: &CStr = c"Dual MIT/GPL";
 /// With these, the largest program is all that is waited for.
 const MOST_HELPERS: usize = 3;
 const LOG_SIZE: usize = 1 << 20;
 
-/// The name in the kernel's BTF of each hook's tracepoint. That of an untyped hook is not found there.
-pub fn tracepoint_types() -> [String; HOOKS.len()] {
-    HOOKS.map(|(_, tracepoint)| format!("btf_trace_{tracepoint}"))
-}
-
 /// What runs a program. The numbers are ids in the kernel's BTF.
+#[derive(Clone, Copy)]
 enum Trigger {
-    Tracepoint(CString),
-    TypedTracepoint(u32),
+    Raw,
+    Typed(u32),
+    Classic(Tracepoint),
     /// A walk over all tasks.
     Walk {
         iterator: u32,
         may_sleep: bool,
     },
+    Loader,
 }
 
 /// A program that is ready for the verifier.
 struct Prepared {
-    name: CString,
+    site: &'static Site,
     trigger: Trigger,
     instructions: Vec<bpf_insn>,
     functions: Vec<bpf_func_info>,
@@ -70,7 +52,7 @@ struct Prepared {
 
 /// A program that the kernel has accepted.
 pub struct Hook {
-    name: CString,
+    pub site: &'static Site,
     trigger: Trigger,
     program: OwnedFd,
 }
@@ -89,8 +71,9 @@ fn owned(descriptor: i32) -> io::Result<OwnedFd> {
 impl Prepared {
     fn submit(&self, log: &mut [u8]) -> io::Result<OwnedFd> {
         let (kind, expected_attach_type, attach_btf_id) = match self.trigger {
-            Trigger::Tracepoint(_) => (bpf::BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0),
-            Trigger::TypedTracepoint(id) => (bpf::BPF_PROG_TYPE_TRACING, bpf::BPF_TRACE_RAW_TP, id),
+            Trigger::Raw | Trigger::Loader => (bpf::BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0),
+            Trigger::Classic(_) => (bpf::BPF_PROG_TYPE_TRACEPOINT, 0, 0),
+            Trigger::Typed(id) => (bpf::BPF_PROG_TYPE_TRACING, bpf::BPF_TRACE_RAW_TP, id),
             Trigger::Walk { iterator, .. } => {
                 (bpf::BPF_PROG_TYPE_TRACING, bpf::BPF_TRACE_ITER, iterator)
             }
@@ -110,37 +93,36 @@ impl Prepared {
             ..Default::default()
         };
         let (code, length) = (self.instructions.as_ptr(), self.instructions.len() as _);
+        let name = CString::new(self.site.program)?;
         // SAFETY: every pointer is to something that outlives the call, with its length beside it.
         owned(unsafe {
-            bpf::bpf_prog_load(
-                kind,
-                self.name.as_ptr(),
-                LICENSE.as_ptr(),
-                code,
-                length,
-                &mut options,
-            )
+            bpf::bpf_prog_load(kind, name.as_ptr(), LICENSE.as_ptr(), code, length, &mut options)
         })
     }
 
-    fn load(self) -> Result<Hook, Error> {
+    fn load(mut self) -> Result<Hook, Error> {
+        binding::bind_kind(&mut self.instructions, matches!(self.trigger, Trigger::Classic(_)));
         let program = self.submit(&mut []).map_err(|cause| {
             let mut verdict = vec![0; LOG_SIZE];
             let _ = self.submit(&mut verdict);
             log::failure(
                 "load the BPF programs",
-                format!("{:?}: {cause}", self.name),
+                format!("{}: {cause}", self.site.program),
                 &String::from_utf8_lossy(sysbeam_stream::until_nul(&verdict)),
             )
         })?;
-        Ok(Hook { name: self.name, trigger: self.trigger, program })
+        Ok(Hook { site: self.site, trigger: self.trigger, program })
     }
 }
 
 /// Has libbpf make the maps and relocate the programs, and takes the hooks out of its hands.
-fn prepare(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Prepared>, Error> {
+fn prepare(
+    object: &mut OpenObject,
+    kernel: &KernelLayout,
+    kind: HookKind,
+) -> Result<Vec<Prepared>, Error> {
     for mut program in
-        object.progs_mut().filter(|program| HOOKS.iter().any(|(name, _)| program.name() == *name))
+        object.progs_mut().filter(|program| SITES.iter().any(|site| program.name() == site.program))
     {
         program.set_prog_type(ProgramType::RawTracepoint);
     }
@@ -154,48 +136,49 @@ fn prepare(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Prepare
             &log::take(),
         ));
     }
-    let is_wanted = |(name, _): &(&str, u32)| {
-        object.progs().any(|program| program.name() == *name && program.autoload())
-    };
-    let wanted: Vec<(&str, u32)> = HOOKS
-        .iter()
-        .map(|hook| hook.0)
-        .zip(kernel.tracepoints.iter().copied())
-        .filter(is_wanted)
-        .collect();
-    let take_out = |(name, tracepoint_type): (&str, u32)| {
-        let mut program = object.progs_mut().find(|program| program.name() == name)?;
+    let mut prepared = Vec::new();
+    for (site, &typed) in SITES.iter().zip(&kernel.tracepoints) {
+        let mut programs = object.progs_mut().filter(|program| program.autoload());
+        let Some(mut program) = programs.find(|it| it.name() == site.program) else { continue };
         program.set_autoload(false);
-        let (raw, section) = (program.as_libbpf_object().as_ptr(), program.section().to_str()?);
+        let raw = program.as_libbpf_object().as_ptr();
         // SAFETY: libbpf gives an array of the program's with its length, which is copied at once.
         let functions = unsafe {
             bpf::bpf_program__func_info(raw).as_ref().map(|first| {
                 std::slice::from_raw_parts(first, bpf::bpf_program__func_info_cnt(raw) as usize)
                     .to_vec()
             })
-        }?;
-        let trigger = match section.split_once('/')? {
-            ("raw_tp", tracepoint) => Trigger::Tracepoint(CString::new(tracepoint).ok()?),
-            ("tp_btf", _) => Trigger::TypedTracepoint(tracepoint_type),
-            (kind, _) => {
-                Trigger::Walk { iterator: kernel.task_iterator, may_sleep: kind == "iter.s" }
-            }
         };
-        Some(Prepared {
-            name: CString::new(name).ok()?,
+        let functions =
+            functions.ok_or(io::ErrorKind::NotFound).failing_to("find the BPF programs")?;
+        let triggers = match (site.way, kind) {
+            (Way::Typed, _) => vec![Trigger::Typed(typed)],
+            (Way::Either(point), HookKind::Classic) => vec![Trigger::Classic(point)],
+            (Way::Both(point), HookKind::Classic) => vec![Trigger::Classic(point), Trigger::Raw],
+            (Way::Raw | Way::Either(_) | Way::Both(_), _) => vec![Trigger::Raw],
+            (Way::Walk { may_sleep }, _) => {
+                vec![Trigger::Walk { iterator: kernel.task_iterator, may_sleep }]
+            }
+            (Way::Loader, _) => vec![Trigger::Loader],
+        };
+        prepared.extend(triggers.into_iter().map(|trigger| Prepared {
+            site,
             trigger,
             instructions: program.insns().to_vec(),
-            functions,
+            functions: functions.clone(),
             btf,
-        })
-    };
-    let prepared: Option<Vec<Prepared>> = wanted.into_iter().map(take_out).collect();
-    prepared.ok_or(io::ErrorKind::NotFound).failing_to("find the BPF programs")
+        }));
+    }
+    Ok(prepared)
 }
 
 /// Loads the hooks, on up to four threads. The rest of the object is left for libbpf to load.
-pub fn load(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Hook>, Error> {
-    let queue = Mutex::new(prepare(object, kernel)?);
+pub fn load(
+    object: &mut OpenObject,
+    kernel: &KernelLayout,
+    kind: HookKind,
+) -> Result<Vec<Hook>, Error> {
+    let queue = Mutex::new(prepare(object, kernel, kind)?);
     let next = || queue.lock().ok()?.pop();
     let work = || std::iter::from_fn(next).map(Prepared::load).collect::<Vec<_>>();
     std::thread::scope(|scope| {
@@ -212,19 +195,52 @@ pub fn load(object: &mut OpenObject, kernel: &KernelLayout) -> Result<Vec<Hook>,
     })
 }
 
-impl Hook {
-    /// Returns the link, with which the program is detached again. A walk has none.
-    pub fn attach(&self) -> Option<Result<OwnedFd, Error>> {
-        let name = match &self.trigger {
-            Trigger::Tracepoint(name) => Some(name.as_c_str()),
-            Trigger::TypedTracepoint(_) => None,
-            Trigger::Walk { .. } => return None,
+/// Keeps the hooks attached.
+#[derive(Default)]
+pub struct Links {
+    raw: Vec<OwnedFd>,
+    classic: Vec<ClassicLink>,
+}
+
+/// Attaches the hooks that tracepoints run. `tracefs` is for the classic ones.
+pub fn attach(hooks: &[Hook], tracefs: Option<&Tracefs>) -> Result<Links, Error> {
+    let mut links = Links::default();
+    for hook in hooks {
+        let link = match hook.trigger {
+            Trigger::Raw => hook.site.try_names(|name| hook.attach_to(Some(&CString::new(name)?))),
+            Trigger::Typed(_) => hook.attach_to(None),
+            _ => continue,
         };
-        let link = self.attach_to(name).or_else(|cause| match name == Some(RENAMED.0) {
-            true => self.attach_to(Some(RENAMED.1)),
-            false => Err(cause),
-        });
-        Some(link.failing_to("attach a BPF program"))
+        links.raw.push(link.failing_to("attach a BPF program")?);
+    }
+    // These second, so that they run second: an exec's raw hook is told more.
+    for hook in hooks {
+        let (Trigger::Classic(point), Some(tracefs)) = (hook.trigger, tracefs) else { continue };
+        let link = hook.site.try_names(|name| ClassicLink::open(tracefs, point, name));
+        let link = link.map_err(io::Error::other).and_then(|link| link.run(hook.as_fd()));
+        links.classic.push(link.failing_to("attach a BPF program")?);
+    }
+    Ok(links)
+}
+
+impl Hook {
+    pub fn named<'a>(hooks: &'a [Hook], program: &str) -> Option<&'a Hook> {
+        hooks.iter().find(|hook| hook.site.program == program)
+    }
+
+    /// Runs a program of the loader's once, in this thread.
+    pub fn run(&self, arguments: &[u64]) -> io::Result<()> {
+        let mut options = bpf::bpf_test_run_opts {
+            sz: size_of::<bpf::bpf_test_run_opts>() as _,
+            ctx_in: arguments.as_ptr().cast(),
+            ctx_size_in: size_of_val(arguments) as u32,
+            ..Default::default()
+        };
+        // SAFETY: the one pointer is to `arguments`, with their size beside it.
+        match unsafe { bpf::bpf_prog_test_run_opts(self.program.as_raw_fd(), &mut options) } {
+            0 => Ok(()),
+            error => Err(io::Error::from_raw_os_error(-error)),
+        }
     }
 
     fn attach_to(&self, name: Option<&CStr>) -> io::Result<OwnedFd> {
@@ -244,8 +260,10 @@ impl TaskWalk {
                 bpf::bpf_link_create(program, 0, bpf::BPF_TRACE_ITER, std::ptr::null())
             })
         };
-        let hook = hooks.iter().find(|hook| hook.name.as_bytes() == name.as_bytes());
-        hook.map(|hook| link(hook).map(TaskWalk)).transpose().failing_to("attach a task iterator")
+        Hook::named(hooks, name)
+            .map(|hook| link(hook).map(TaskWalk))
+            .transpose()
+            .failing_to("attach a task iterator")
     }
 
     /// Returns what the program has written.

@@ -112,6 +112,16 @@ impl SharedStatus {
         Mapping::writable(map, size_of::<Status>()).map(SharedStatus)
     }
 
+    /// The word at this offset in `Status`.
+    pub fn word(&self, offset: usize) -> &AtomicU64 {
+        self.0.word(offset)
+    }
+
+    /// How many runs of this kind `Drops` has cost.
+    pub fn dropped_runs(&self, what: u32) -> u64 {
+        self.0.word(offset_of!(Status, dropped) + 8 * what as usize).load(Ordering::SeqCst)
+    }
+
     pub fn set_running(&self, is_running: bool) {
         self.0.word(offset_of!(Status, running)).store(is_running.into(), Ordering::SeqCst);
     }
@@ -249,16 +259,6 @@ impl AsFd for Ring {
 
 /// How often the kernel has not run a program because it was running on that CPU already.
 pub fn skipped_runs(program: BorrowedFd) -> u64 {
-    info_of(program).recursion_misses
-}
-
-/// The kernel keeps 15 characters of a program's name.
-pub fn is_named(program: BorrowedFd, name: &str) -> bool {
-    let kept = info_of(program).name.map(|character| character as u8);
-    sysbeam_stream::until_nul(&kept) == name.as_bytes()
-}
-
-fn info_of(program: BorrowedFd) -> libbpf_rs::libbpf_sys::bpf_prog_info {
     use std::os::fd::AsRawFd;
     let mut info = libbpf_rs::libbpf_sys::bpf_prog_info::default();
     let mut size = size_of_val(&info) as u32;
@@ -266,5 +266,5 @@ fn info_of(program: BorrowedFd) -> libbpf_rs::libbpf_sys::bpf_prog_info {
     unsafe {
         libbpf_rs::libbpf_sys::bpf_prog_get_info_by_fd(program.as_raw_fd(), &mut info, &mut size)
     };
-    info
+    info.recursion_misses
 }

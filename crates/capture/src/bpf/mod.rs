@@ -2,6 +2,8 @@
 
 mod binding;
 mod btf;
+mod census;
+mod classic;
 mod cold;
 mod config;
 mod counts;
@@ -10,9 +12,14 @@ mod hooks;
 mod log;
 mod mapped;
 mod offsets;
+mod preemption;
 mod requests;
 mod ring_size;
 mod rings;
+mod sites;
+mod skips;
+#[cfg(test)]
+mod stack_room;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]
 mod shared {
@@ -20,32 +27,40 @@ mod shared {
     include!(concat!(env!("OUT_DIR"), "/shared.rs"));
 }
 
+use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use libbpf_rs::{Map, MapCore, MapFlags, MapHandle, MapType, Object, ObjectBuilder, OpenObject};
-use sysbeam_plan::Plan;
+use sysbeam_plan::{Plan, Sieve};
 use sysbeam_stream::layout::{EndLostRecord, EndRecord, Header, RECORD_END, RECORD_END_LOST};
 use sysbeam_stream::{RecordBuilder, header};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
+pub use self::census::Census;
 pub use self::cold::ColdReader;
 pub use self::counts::CountsReader;
 pub use self::events::EventLinks;
+pub use self::hooks::Links;
 use self::hooks::{Hook, TaskWalk};
 use self::log::BpfFailing;
-pub use self::mapped::{Ring, SharedStatus, skipped_runs};
+pub use self::mapped::{Ring, SharedStatus};
 use self::offsets::KernelLayout;
 pub use self::offsets::ring_survives_nesting;
+use self::preemption::Choice;
+pub use self::preemption::{Drops, HookKind};
 pub use self::ring_size::{RingLayout, RingSize};
 pub use self::rings::Rings;
-use self::shared::{Config, TASK_BEFORE_EXEC, TASK_GONE, TaskState};
+use self::shared::*;
+pub use self::skips::{SkipWatch, Witnesses};
 use crate::error::Failing;
 use crate::launch::Child;
+use crate::requirements::Finding;
 use crate::{Error, LiveOptions, Target};
 
 const ATTACH_PROGRAM: &str = "sysbeam_attach";
+const LOCATE_PROGRAM: &str = "sysbeam_locate";
 const SWITCH_PROGRAM: &str = "sysbeam_switch";
 /// Threads that appear while the attach marks their siblings need another walk.
 const MOST_WALKS: usize = 16;
@@ -58,10 +73,8 @@ pub struct Tracer {
     rings: Vec<MapHandle>,
     pub status: Arc<SharedStatus>,
     ring_size: u32,
+    pub choice: Choice,
 }
-
-/// Keeps the programs attached.
-pub type Links = Vec<OwnedFd>;
 
 /// Whether running tasks are marked or asked what they wait in. The whole machine's would be noise.
 fn walks_tasks(target: &Target) -> bool {
@@ -75,6 +88,7 @@ fn prepare(
     config: &Config,
     kernel: &KernelLayout,
 ) -> Result<(), Error> {
+    let is_set = |flags: u32| config.flags & flags != 0;
     counts::prepare(object, &options.sieve)?;
     requests::prepare(object, options.shows_requests && kernel.has_io_uring)?;
     for mut map in object.maps_mut() {
@@ -83,6 +97,7 @@ fn prepare(
             ".rodata.offsets" => map.set_initial_value(kernel.offsets.as_bytes()),
             "rings" => map.set_max_entries(config.ring_count),
             "ring" if config.ring_count == 1 => map.set_max_entries(RingLayout::of(options).size),
+            "deferred_entries" => map.set_autocreate(is_set(CONFIG_DEFERS_ENTRIES)),
             "lists" => map.set_max_entries(config::lists(&options.target).len() as u32 + 1),
             _ => Ok(()),
         }
@@ -92,6 +107,11 @@ fn prepare(
         match program.name().to_str().unwrap_or_default() {
             ATTACH_PROGRAM => program.set_autoload(walks_tasks(&options.target)),
             SWITCH_PROGRAM => program.set_autoload(options.measures_cpu_time),
+            LOCATE_PROGRAM | "sysbeam_freed" => program.set_autoload(is_set(CONFIG_MAY_SKIP)),
+            "sysbeam_born" => program.set_autoload(is_set(CONFIG_PREEMPTIBLE)),
+            census::PROGRAM => {
+                program.set_autoload(is_set(CONFIG_MAY_SKIP | CONFIG_DEFERS_ENTRIES))
+            }
             _ => {}
         }
     }
@@ -138,21 +158,24 @@ fn make_rings(object: &Object, options: &LiveOptions) -> Result<Vec<MapHandle>, 
 }
 
 /// Loads every program without attaching any, to see whether this kernel takes them.
-pub fn try_loading() -> Result<(), Error> {
+/// Says which hooks a trace would get, or what it would risk with them.
+pub fn try_loading() -> Result<Finding, Error> {
     let target = Target { threads: vec![1], ..Target::default() };
-    Tracer::load(&LiveOptions { measures_cpu_time: true, ..LiveOptions::new(target, 0) }).map(drop)
+    let options = LiveOptions { measures_cpu_time: true, ..LiveOptions::new(target, 0) };
+    Ok(Tracer::load(&options)?.choice.describe())
 }
 
 impl Tracer {
     pub fn load(options: &LiveOptions) -> Result<Tracer, Error> {
         log::collect();
-        let kernel = offsets::read(&hooks::tracepoint_types())?;
-        let config = config::build(options, &kernel)?;
+        let kernel = offsets::read(&sites::tracepoint_types())?;
+        let choice = Choice::make(options.hooks, kernel.is_preemptible)?;
+        let config = config::build(options, &kernel, choice.kind())?;
         let bytes = binding::object_for(options, &config, &kernel);
         let mut object =
             ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
         prepare(&mut object, options, &config, &kernel)?;
-        let hooks = hooks::load(&mut object, &kernel)?;
+        let hooks = hooks::load(&mut object, &kernel, choice.kind())?;
         let object = object.load().bpf_failing_to("load the BPF programs")?;
         let lists = map_named(&object, "lists")?;
         for key in config::lists(&options.target) {
@@ -164,7 +187,7 @@ impl Tracer {
             .failing_to("map the BPF status")?;
         let rings = make_rings(&object, options)?;
         let ring_size = RingLayout::of(options).size;
-        Ok(Tracer { object, hooks, rings, status: Arc::new(status), ring_size })
+        Ok(Tracer { object, hooks, rings, status: Arc::new(status), ring_size, choice })
     }
 
     pub fn set_plan(&self, plan: &Plan) -> Result<(), Error> {
@@ -190,7 +213,37 @@ impl Tracer {
 
     /// Attaches the hooks. They stay for as long as the links do.
     pub fn attach(&self) -> Result<Links, Error> {
-        self.hooks.iter().filter_map(Hook::attach).collect()
+        let [locate, entry, exit] = [LOCATE_PROGRAM, sites::ENTRY_PROGRAM, sites::EXIT_PROGRAM]
+            .map(|program| Hook::named(&self.hooks, program));
+        if let (Some(locate), Some(entry), Some(exit)) = (locate, entry, exit) {
+            let descriptors = [entry, exit].map(|hook| hook.as_fd().as_raw_fd() as u64);
+            locate.run(&descriptors).failing_to("find the kernel's count of skipped hooks")?;
+        }
+        hooks::attach(&self.hooks, self.choice.tracefs())
+    }
+
+    /// Every program whose skips cost events. `more` are those of an extension.
+    pub fn witnesses(&self, more: Vec<OwnedFd>) -> Result<Witnesses, Error> {
+        let copy = |program: BorrowedFd| program.try_clone_to_owned().failing_to("keep a program");
+        let mut by_event = BTreeMap::<&str, Vec<OwnedFd>>::new();
+        for hook in &self.hooks {
+            if let Some(event) = hook.site.event() {
+                by_event.entry(event).or_default().push(copy(hook.as_fd())?);
+            }
+        }
+        let [at_entry, at_exit] =
+            ["sys_enter", "sys_exit"].map(|event| by_event.remove(event)?.pop());
+        let mut others: Vec<_> = by_event.into_values().collect();
+        for program in self.object.progs().filter(|program| program.autoload()) {
+            others.push(vec![copy(program.as_fd())?]);
+        }
+        others.extend(more.into_iter().map(|program| vec![program]));
+        Ok(Witnesses { at_entry, at_exit, others })
+    }
+
+    pub fn census(&self, sieve: &Sieve) -> Result<Option<Census>, Error> {
+        let walk = TaskWalk::of(&self.hooks, census::PROGRAM)?;
+        Ok(walk.map(|walk| Census::new(walk, self.status.clone(), sieve.least_duration())))
     }
 
     /// Marks a held command. Nothing of it shows before its exec.
@@ -245,10 +298,7 @@ impl Tracer {
                 RecordBuilder::new(records, &EndLostRecord { header, sequence, reserved: 0 });
             }
         }
-        let programs = self.object.progs().filter(|program| program.autoload());
-        let skipped_runs = self.status.uncertain()
-            + self.hooks.iter().map(|hook| mapped::skipped_runs(hook.as_fd())).sum::<u64>()
-            + programs.map(|program| mapped::skipped_runs(program.as_fd())).sum::<u64>();
+        let skipped_runs = self.status.uncertain();
         RecordBuilder::new(
             records,
             &EndRecord { header: header(RECORD_END, time), lost: self.status.lost(), skipped_runs },

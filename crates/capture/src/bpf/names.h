@@ -38,7 +38,8 @@ static __always_inline bool is_known(struct scratch *scratch, struct task_state 
 static __always_inline void commit_name(struct scratch *scratch, struct task_state *state, __u16 kind, __u32 fd,
 					__u64 fingerprint, __u64 size)
 {
-	state->names[fd % NAME_SLOTS] = fingerprint;
+	/* The decoder may or may not get a deferred entry, so afterwards nothing is known of this slot. */
+	state->names[fd % NAME_SLOTS] = scratch->flags & SCRATCH_TO_DEFER ? 0 : fingerprint;
 	commit_payload(scratch, kind, 0, (fingerprint | 1) << 32 | fd, size);
 }
 

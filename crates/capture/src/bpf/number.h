@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
-/* The number under which a call is planned and shown. */
+/* A call's registers, and the number under which it is planned and shown. */
 #pragma once
 
 #include "base.h"
@@ -20,4 +20,29 @@ static __always_inline __s32 marked_number(__u64 regs, __s32 number)
 static __always_inline __s32 call_number(__u64 regs)
 {
 	return marked_number(regs, FIELD32(regs, regs_number));
+}
+
+/* The registers with which the current task entered the kernel. */
+static __always_inline __u64 user_registers(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 distance = distance_between((void *)bpf_task_pt_regs(task), task);
+
+	return bpf_get_current_task() + distance;
+}
+
+/* In a hook on system calls. */
+static __always_inline __u64 registers_of_call(__u64 *context)
+{
+	return IS_CLASSIC ? user_registers() : CONTEXT_WORD(context, 0);
+}
+
+/* In every hook on system calls but the raw one at the exit, which is given the result in its place. */
+static __always_inline __s32 number_in(__u64 *context)
+{
+#ifdef __TARGET_ARCH_arm64
+	return marked_number(registers_of_call(context), CONTEXT_WORD(context, 1));
+#else
+	return CONTEXT_WORD(context, 1);
+#endif
 }

@@ -51,6 +51,10 @@ struct offsets {
 	__u32 task_cgroups; /* task_struct.cgroups ? */
 	__u32 task_signal; /* task_struct.signal */
 	__u32 task_pending; /* task_struct.pending.signal */
+	__u32 task_exit_state; /* task_struct.exit_state */
+	__u32 task_voluntary_switches; /* task_struct.nvcsw */
+	__u32 task_forced_switches; /* task_struct.nivcsw */
+	__u32 task_seccomp_mode; /* task_struct.seccomp.mode ? */
 	__u32 task_exit_code; /* task_struct.exit_code */
 	__u32 task_blocked; /* task_struct.blocked */
 	__u32 task_handlers; /* task_struct.sighand */
@@ -58,7 +62,6 @@ struct offsets {
 	__u32 task_thread_node; /* task_struct.thread_node */
 	__u32 task_real_parent; /* task_struct.real_parent */
 	__u32 task_process_id; /* task_struct.tgid */
-	__u32 task_exit_state; /* task_struct.exit_state */
 	__u32 task_group_link; /* task_struct.pid_links+32 */
 	__u32 pid_group_members; /* pid.tasks+16 */
 	__u32 handlers_actions; /* sighand_struct.action */
@@ -149,6 +152,9 @@ struct offsets {
 	__u32 unix_address_length; /* unix_address.len ? */
 	__u32 unix_address_name; /* unix_address.name ? */
 	__u32 netlink_port; /* netlink_sock.portid ? */
+	__u32 program_stats; /* bpf_prog.stats */
+	__u32 stats_misses; /* bpf_prog_stats.misses */
+	__u32 array_per_cpu_values; /* bpf_array.pptrs */
 	__u32 io_request_ring; /* io_kiocb.ctx ? */
 	__u32 io_request_opcode; /* io_kiocb.opcode ? */
 	__u32 io_request_user_data; /* io_kiocb.cqe.user_data ? */

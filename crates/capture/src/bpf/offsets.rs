@@ -20,6 +20,10 @@ const HELPERS: [&str; 5] =
     ["copy_from_user_task", "loop", "find_vma", "task_pt_regs", "get_attach_cookie"];
 /// It came in Linux 6.0, as did the arguments that the hooks expect of io_uring's tracepoints.
 const RECENT_IO_URING: &str = "io_kiocb.cmd";
+/// Linux 7 guards its tracepoints with a fast SRCU in place of turning preemption off. Older kernels
+/// lack either that SRCU's variable or the type of a fast one.
+const PREEMPTIBLE_TRACEPOINTS: [(Kind, &str); 2] =
+    [(Kind::Variable, "tracepoint_srcu_srcu_data"), (Kind::Struct, "srcu_ctr")];
 
 /// What the programs need to know of this kernel's types.
 pub struct KernelLayout {
@@ -34,6 +38,8 @@ pub struct KernelLayout {
     pub task_iterator: u32,
     /// Whether it has io_uring, with every field that the hooks read.
     pub has_io_uring: bool,
+    /// Whether a raw tracepoint's program runs with preemption on.
+    pub is_preemptible: bool,
 }
 
 /// The comment of each field in the header.
@@ -82,6 +88,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         .chain([WORD_STRUCTURE])
         .map(|name| (Kind::Struct, name))
         .chain([(Kind::Enum, HELPER_LIST)])
+        .chain(PREEMPTIBLE_TRACEPOINTS)
         .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));
     let btf = Btf::read(bytes, names).map_err(|cause| unsupported(&cause.to_string()))?;
@@ -98,6 +105,9 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
             && wanted()
                 .filter(|comment| comment.starts_with("io_"))
                 .all(|comment| offset_of(comment).is_ok_and(|offset| offset != ABSENT)),
+        is_preemptible: PREEMPTIBLE_TRACEPOINTS
+            .iter()
+            .all(|&(kind, name)| btf.id(kind, name).is_some()),
         offsets: wanted().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),

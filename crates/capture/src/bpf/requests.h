@@ -206,7 +206,7 @@ __noinline int admit_request(__u64 address, __u64 task, __u32 traits)
 	return traits & TRAIT_WANTED;
 }
 
-/* Returns whether the request is to be sent. None is put off: its path may be gone at its end. Global, for the stack's sake. */
+/* Returns whether the request is to be sent. None is deferred: its path may be gone at its end. Global, for the stack's sake. */
 __noinline int sift_request(__u64 address, __u64 task)
 {
 	struct request *request = sieve ? request_at(address) : 0;
@@ -221,7 +221,7 @@ __noinline int sift_request(__u64 address, __u64 task)
 			bpf_map_delete_elem(&requests, &address);
 		return false;
 	}
-	request->call.sifted &= ~SIFTED_PUT_OFF;
+	request->call.entered = bpf_ktime_get_ns();
 	return sends_calls();
 }
 
@@ -364,26 +364,49 @@ static __always_inline int complete(__u64 ring, __u64 address, __u64 user_data, 
 	return complete_request(address, result, goes_on);
 }
 
+/* The classic tracepoints' fields begin with the ring and the request. */
 SEC("raw_tp/io_uring_submit_req")
 int sysbeam_submit(__u64 *context)
 {
-	return submit(context[0], false);
+	if (!is_dropped(SKIPPED_OTHER))
+		submit(IS_CLASSIC ? CONTEXT_WORD(context, 2) : CONTEXT_WORD(context, 0), false);
+	return PASS_ON;
 }
 
 SEC("raw_tp/io_uring_req_failed")
 int sysbeam_refused(__u64 *context)
 {
-	return submit(context[1], true);
+	submit(IS_CLASSIC ? CONTEXT_WORD(context, 2) : CONTEXT_WORD(context, 1), true);
+	return PASS_ON;
 }
 
 SEC("raw_tp/io_uring_complete")
 int sysbeam_done(__u64 *context)
 {
-	__u64 ring = context[0], third = context[2], rest[2];
+	__u64 ring, address, user_data, rest[2];
 
-	/* Recent kernels pass the completion's place in the queue, and older ones its three fields. */
-	if (FIELD64(ring, io_completed_next) - third - 1 < 2 * CQE_SIZE)
-		return complete(ring, context[1], kernel_u64(third), kernel_u32(third + CQE_RESULT), kernel_u32(third + CQE_FLAGS));
-	bpf_probe_read_kernel(rest, sizeof(rest), context + 3);
-	return complete(ring, context[1], third, rest[0], rest[1]);
+	if (is_dropped(SKIPPED_OTHER))
+		return PASS_ON;
+	if (IS_CLASSIC) {
+		ring = CONTEXT_WORD(context, 1);
+		address = CONTEXT_WORD(context, 2);
+		user_data = CONTEXT_WORD(context, 3);
+		rest[0] = CONTEXT_WORD(context, 4);
+		rest[1] = rest[0] >> 32;
+	} else {
+		__u64 third = user_data = CONTEXT_WORD(context, 2);
+
+		ring = CONTEXT_WORD(context, 0);
+		address = CONTEXT_WORD(context, 1);
+		/* Recent kernels pass the completion's place in the queue, and older ones its three fields. */
+		if (FIELD64(ring, io_completed_next) - third - 1 < 2 * CQE_SIZE) {
+			user_data = kernel_u64(third);
+			rest[0] = kernel_u32(third + CQE_RESULT);
+			rest[1] = kernel_u32(third + CQE_FLAGS);
+		} else {
+			bpf_probe_read_kernel(rest, sizeof(rest), (void *)address_of(context) + 3 * sizeof(__u64));
+		}
+	}
+	complete(ring, address, user_data, rest[0], rest[1]);
+	return PASS_ON;
 }

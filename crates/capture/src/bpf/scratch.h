@@ -18,6 +18,8 @@ enum {
 	SCRATCH_RETRY = 2, /* and only for the memory that could not be read then */
 	SCRATCH_INCOMPLETE = 4,
 	SCRATCH_LOST = 8,
+	SCRATCH_FLUSHED = 16, /* a fragment has gone ahead */
+	SCRATCH_TO_DEFER = 32, /* the record may never be sent */
 };
 
 /* All of the interpreter's state is here, since the verifier tracks what is on the stack. */
@@ -119,6 +121,7 @@ __noinline int flush_fragment(struct scratch *scratch, struct task_state *state)
 	record->reserved = 0;
 	if (!EMIT_WITH_PAYLOADS(scratch, record))
 		scratch->flags |= SCRATCH_LOST;
+	scratch->flags |= SCRATCH_FLUSHED;
 	scratch->used = 0;
 	return 0;
 }

@@ -14,13 +14,18 @@ enum config_flag { /* u32 */
 	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
 	CONFIG_FILE_STATES = 4096,
-	CONFIG_OF_LEAN_BUILDS = 2050, /* the two that they heed: INHERIT and LOSSLESS */
+	CONFIG_PREEMPTIBLE = 32, /* the kernel runs raw tracepoints with preemption on */
+	CONFIG_MAY_SKIP = 64, /* hooks can be skipped for that reason or another */
+	CONFIG_DEFERS_ENTRIES = 128,
+	CONFIG_DROPS_RUNS = 256, /* for tests */
+	CONFIG_OF_LEAN_BUILDS = 2146, /* those that they heed: INHERIT, PREEMPTIBLE, MAY_SKIP and LOSSLESS */
 };
 
 enum placeholder { /* u32 */
 	PLACEHOLDER_OFFSETS = 0x5bea5000, /* plus the index in `struct offsets` */
 	PLACEHOLDER_WORD_TYPE = 0x5bea5ffe,
 	PLACEHOLDER_CAST = 0x5bea5fff,
+	PLACEHOLDER_IS_CLASSIC = 0x5bea6000,
 };
 
 struct config { /* Fixed at load, so that the verifier removes what is switched off. */
@@ -36,7 +41,15 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 	__u32 cpu_count;
 	__u32 ring_count;
 	__u64 unmapped_uid; /* what a user namespace shows for a user that it lacks */
+	__u32 drop_one_in;
+	__u32 drop_seed;
 	__u64 cpus[CPU_MASK_WORDS];
+};
+
+enum skipped { /* u32 */
+	SKIPPED_ENTRY = 0,
+	SKIPPED_EXIT = 1,
+	SKIPPED_OTHER = 2,
 };
 
 struct status { /* Changes while tracing. */
@@ -54,6 +67,14 @@ struct status { /* Changes while tracing. */
 	__u64 sends_calls; /* for now, although only their counts were asked for */
 	__u64 switched_off; /* by an event, or until one comes */
 	__u64 spent_events; /* types of event that have been sent as often as was asked */
+	__u64 skip_epoch; /* rises when a skipped run is noticed */
+	__u64 miss_counters[2]; /* where the kernel counts those of the entry and the exit; see skips.h */
+	__u64 known_misses; /* their sum when the epoch last rose */
+	__u64 known_bound; /* the most events that skips have cost, as user space last worked it out */
+	__u64 draws; /* this and the next are for CONFIG_DROPS_RUNS */
+	__u64 dropped[3];
+	__u64 found_alive; /* by the census, among `live_tasks` */
+	__u64 overdue_before; /* it fetches the deferred entries that are older */
 };
 
 enum list { /* u64 */
@@ -73,6 +94,7 @@ enum task_flag { /* u32 */
 	TASK_EXCLUDED = 2,
 	TASK_BEFORE_EXEC = 4, /* still the tracer's own code, about to run the command */
 	TASK_GONE = 8,
+	TASK_ADOPTED = 16, /* a hook has seen its fork */
 	TASK_HELD = 512, /* the signal that it takes next is only a hold */
 	TASK_LENT = 256, /* a request's, which ends in a task whose counts are not its own */
 };
@@ -81,6 +103,7 @@ enum call_stage { /* u8 */
 	STAGE_OUTSIDE = 0,
 	STAGE_SENT = 1, /* the entry is in the ring */
 	STAGE_SILENT = 2, /* the call is not the target's, or is lost: its exit is not sent */
+	STAGE_DEFERRED = 3, /* the entry waits with the thread for a filter's verdict */
 	STAGE_SCRIPT = 0x80, /* and above: only while a user's script decides on the call */
 };
 
@@ -93,6 +116,11 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u16 call_index;
 	__u8 stage;
 	__u8 incomplete;
+	__u32 switches; /* this and the next are as they were at the entry; see skips.h */
+	__u32 skip_epoch;
+	__u32 exec_id; /* the kernel's count of the task's execs, as far as this state knows */
+	__u32 reported_exec_id;
+	__u64 has_ended;
 	__u64 args[6];
 	__u64 sp;
 	__u64 off_cpu;

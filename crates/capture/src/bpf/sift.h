@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
 /*
  * Filters and counts around the hooks in calls.h. If a filter needs a call's result or
- * duration, the entry is put off: the exit runs its plan, and gives it the time that it had.
+ * duration, the entry is deferred until then (deferred.h).
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 enum {
 	SIFTED_WANTED = 1, /* the target's, and not rejected at its entry */
 	SIFTED_TIMED = 2,
-	SIFTED_PUT_OFF = 4,
+	SIFTED_UNDECIDED = 4, /* the verdict needs the exit */
 	SIFTED_UNSURE = 8, /* the filter needs a duration that is not known */
 };
 
@@ -122,7 +122,7 @@ static __always_inline bool sends_calls(void)
 	return now && now->sends_calls;
 }
 
-/* Takes a call of the target's, with its arguments saved. Returns whether to send its entry now. */
+/* Takes a call of the target's, with its arguments saved. Returns whether its entry is to be captured, which gives it its time. */
 static __always_inline bool sift_entry(struct task_state *state, __u64 task, __s32 number)
 {
 	const struct rule *rule = sieve & (SIEVE_FILTERS | SIEVE_BY_FILE) ? rule_of(state) : 0;
@@ -141,12 +141,12 @@ static __always_inline bool sift_entry(struct task_state *state, __u64 task, __s
 		if (rule->files[1] < SOURCE_RESULT)
 			note_file(state, task, 1, state->args[AT_MOST(rule->files[1], 5)]);
 	}
-	bool is_sent = sends_calls() && (state->next_test == SIEVE_ACCEPT || (rule && rule->flags & RULE_EAGER));
-
 	state->number = number;
-	state->sifted = SIFTED_WANTED | SIFTED_TIMED | (is_sent ? 0 : SIFTED_PUT_OFF);
+	state->sifted = SIFTED_WANTED | SIFTED_TIMED | (state->next_test == SIEVE_ACCEPT ? 0 : SIFTED_UNDECIDED);
+	if (sends_calls())
+		return true;
 	state->entered = bpf_ktime_get_ns();
-	return is_sent;
+	return false;
 }
 
 static __always_inline __u32 error_of(const struct task_state *state, __s64 result)
@@ -207,13 +207,9 @@ __noinline int sift_exit(struct task_state *state, __u64 task, __s64 result, __u
 }
 
 /* A call's records, its filter and its count all go by the same two times. */
-static __always_inline void stamp_entry(struct task_state *state, struct header *header)
+static __always_inline void stamp_entry(struct task_state *state, const struct header *header)
 {
-	if (!sieve || !(state->sifted & SIFTED_TIMED))
-		return;
-	if (state->sifted & SIFTED_PUT_OFF)
-		header->time = state->entered;
-	else
+	if (sieve && state->sifted & SIFTED_TIMED)
 		state->entered = header->time;
 }
 

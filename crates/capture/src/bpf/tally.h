@@ -119,13 +119,7 @@ static __always_inline struct tally *current_tally(void)
 
 static __always_inline void release_tally(struct tally *tally)
 {
-#ifdef __TARGET_ARCH_x86
-	/* Here stores are seen in order, and an exchange is slow. */
-	barrier();
-	*(volatile __u32 *)&tally->busy = 0;
-#else
-	__sync_lock_test_and_set(&tally->busy, 0);
-#endif
+	STORE_LAST(tally->busy, 0);
 }
 
 /* Sends the one payload in the scratch as the name of `key`, which the thread `tid` will not repeat. */
@@ -323,12 +317,12 @@ static __always_inline void send_runtime(struct task_state *state, __u64 task)
 		send_counts(&record.header, sizeof(record));
 }
 
-/* The current task ends. If its table is busy, the walk is sending it. */
-static __always_inline void send_last_counts(struct task_state *state, __u64 task)
+/* A task ends. If its table is busy, the walk is sending it. */
+static __always_inline void send_last_counts(struct task_struct *ending, struct task_state *state, __u64 task)
 {
 	if (!(sieve & SIEVE_COUNTS))
 		return;
-	struct tally *tally = bpf_task_storage_get(&tallies, bpf_get_current_task_btf(), 0, 0);
+	struct tally *tally = bpf_task_storage_get(&tallies, ending, 0, 0);
 
 	send_runtime(state, task);
 	if (!tally || __sync_lock_test_and_set(&tally->busy, 1))
@@ -365,16 +359,9 @@ int sysbeam_runtime(__u64 *context)
 	return 0;
 }
 
-struct counts_walk {
-	struct {
-		void *file;
-	} *meta;
-	struct task_struct *task;
-};
-
 /* Writes every task's counts to the reader, and a bare header for a table that is busy. */
 SEC("iter/task")
-int sysbeam_counts(struct counts_walk *context)
+int sysbeam_counts(struct task_walk *context)
 {
 	struct task_struct *task = context->task;
 	void *file = context->meta->file;

@@ -60,6 +60,8 @@ __noinline int identify(struct task_state *state, __u64 task)
 	state->pid = visible_id(FIELD64(task, task_leader));
 	if (!state->tid || is_listed(LIST_EXCLUDED, state->pid) || is_listed(LIST_EXCLUDED, state->tid))
 		state->flags |= TASK_EXCLUDED;
+	/* The command may have got past its exec before any hook has seen it. */
+	state->exec_id = state->flags & TASK_BEFORE_EXEC ? FIELD32(task, task_parent_exec_id) : FIELD32(task, task_exec_id);
 	state->flags |= TASK_IDENTIFIED;
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "lifecycle.h"
 #include "signals.h"
 #include "attach.h"
+#include "census.h"
 #include "events.h"
 #include "requests.h"
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use sysbeam_plan::Plan;
 
-use crate::bpf::{ColdReader, CountsReader, Links, Rings, SharedStatus, Tracer};
+use crate::bpf::{
+    Census, ColdReader, CountsReader, Links, Rings, SharedStatus, SkipWatch, Tracer, Witnesses,
+};
 use crate::events::LiveEvents;
 use crate::feed::Feed;
 use crate::launch::Child;
@@ -26,6 +28,10 @@ pub struct BpfFeed {
     rings: Rings,
     counts: Option<CountsReader>,
     counts_runtime: bool,
+    skips: SkipWatch,
+    census: Option<Census>,
+    /// When the trace ended.
+    stopped: u64,
     status: Arc<SharedStatus>,
     links: Option<Links>,
     extension_links: Option<Box<dyn Send>>,
@@ -36,6 +42,7 @@ pub struct BpfFeed {
 /// The part that stays with the sink's thread.
 pub struct BpfSource {
     tracer: Tracer,
+    witnesses: Arc<Witnesses>,
     cold: ColdReader,
     events: Option<LiveEvents>,
     extension: Option<Box<dyn Extension>>,
@@ -73,6 +80,7 @@ impl BpfSource {
         plan: impl FnOnce() -> Plan + Send,
         mut extension: Option<Box<dyn Extension>>,
     ) -> Result<(BpfSource, BpfFeed), Error> {
+        options.has_extension = extension.is_some();
         if options.lossless && options.events.names().next().is_some() {
             options.notices.push(
                 "--lossless holds a thread back only between its calls, so a flood of other events can still be lost, and is counted".into(),
@@ -91,6 +99,7 @@ impl BpfSource {
         });
         let tracer = tracer.or_else(|error| load_without_requests(options, error));
         let (tracer, target) = (tracer?, &options.target);
+        options.notices.extend(tracer.choice.describe().err());
         let command = child.filter(|_| !target.command_is_timer).map(|child| child.pid);
         if let Some(child) = child.filter(|_| command.is_some() || target.is_open_ended()) {
             tracer.mark_command(child, command.is_some())?;
@@ -101,7 +110,15 @@ impl BpfSource {
         // First, so that a task's last tracepoints are sent before its exit ends the trace.
         let events = LiveEvents::start(&tracer, options, command)?;
         let (left_out, notices) = (&options.target.excluded, &mut options.notices);
-        let mut joining = Joining { maps: tracer.maps(), plan: &mut plan, left_out, notices };
+        let mut programs = Vec::new();
+        let mut joining = Joining {
+            maps: tracer.maps(),
+            plan: &mut plan,
+            hooks: tracer.choice.kind(),
+            left_out,
+            notices,
+            programs: &mut programs,
+        };
         let extension_links = extension.as_mut().map(|it| it.join(&mut joining)).transpose();
         let extension_links = extension_links.map_err(Error::Unsupported)?;
         tracer.set_plan(&plan)?;
@@ -110,7 +127,11 @@ impl BpfSource {
         let counts = tracer.set_sieve(&options.sieve)?;
         let (status, cold) = (tracer.status.clone(), ColdReader::default());
         let counts_runtime = options.sieve.counting.is_some_and(|counting| counting.runtime);
+        let witnesses = Arc::new(tracer.witnesses(programs)?);
         let feed = BpfFeed {
+            skips: SkipWatch::new(witnesses.clone(), status.clone()),
+            census: tracer.census(&options.sieve)?,
+            stopped: 0,
             rings,
             counts,
             counts_runtime,
@@ -119,7 +140,7 @@ impl BpfSource {
             extension_links,
             _keeper: keeper,
         };
-        Ok((BpfSource { tracer, cold, events, extension, _reaper: reaper }, feed))
+        Ok((BpfSource { tracer, witnesses, cold, events, extension, _reaper: reaper }, feed))
     }
 
     /// Lets events flow. `first` holds the stream's first records, and may get more.
@@ -127,6 +148,7 @@ impl BpfSource {
         let tracer = &self.tracer;
         options.events.write_types(first);
         tracer.set_delay(first, options.sieve.delay);
+        self.witnesses.begin(&tracer.status);
         tracer.status.set_running(true);
         let is_nobody =
             tracer.walk_tasks()? == 0 && tracer.status.live_tasks().load(Ordering::SeqCst) == 0;
@@ -150,7 +172,7 @@ impl BpfSource {
     /// Appends the records that close the stream.
     pub fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
         if let Some(extension) = &mut self.extension {
-            self.tracer.status.add_uncertain(extension.write_end(records, time));
+            extension.write_end(records, time);
         }
         let hotplug = self.events.as_ref().and_then(|events| events.hotplug.as_ref()?.warning());
         hotplug.iter().for_each(|warning| crate::start::write_notice(records, warning));
@@ -173,8 +195,18 @@ impl Feed for BpfFeed {
     }
 
     fn move_records(&mut self, spool: &Arc<Spool>, insists: bool) -> bool {
-        self.counts.iter_mut().for_each(|counts| counts.poll(spool, now()));
-        self.rings.move_records(spool, insists)
+        let time = now();
+        self.counts.iter_mut().for_each(|counts| counts.poll(spool, time));
+        let has_moved_all = self.rings.move_records(spool, insists);
+        if !insists {
+            self.skips.poll(spool, now());
+        }
+        match self.census.as_mut().filter(|_| has_moved_all) {
+            Some(census) if insists => census.finish(spool, self.stopped),
+            Some(census) => census.poll(spool, time, self.skips.has_seen_any()),
+            None => {}
+        }
+        has_moved_all
     }
 
     fn has_tasks(&self) -> bool {
@@ -183,6 +215,8 @@ impl Feed for BpfFeed {
 
     fn stop(&mut self, spool: &Arc<Spool>) {
         self.status.set_running(false);
+        self.stopped = now();
+        self.skips.look(spool, self.stopped);
         if std::mem::take(&mut self.counts_runtime) {
             // The last thread to exit may still be on its CPU.
             thread::sleep(LONGEST_TICK);

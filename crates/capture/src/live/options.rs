@@ -3,7 +3,10 @@
 use sysbeam_plan::Sieve;
 
 use crate::events::EventOptions;
-use crate::{Error, OnSignal, Output, RingSize, SpoolOptions, Tampering, Target, requirements};
+use crate::{
+    Drops, Error, HookKind, OnSignal, Output, RingSize, SpoolOptions, Tampering, Target,
+    requirements,
+};
 
 /// How calls are captured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +28,10 @@ pub struct LiveOptions {
     pub(crate) needs_bpf_for: Option<String>,
     /// Why the kernel or the user cannot have BPF, once that has led to ptrace.
     pub(crate) obstacle: Option<String>,
+    /// None leaves the choice to the kernel's preemption.
+    pub hooks: Option<HookKind>,
+    pub drops: Option<Drops>,
+    pub(crate) has_extension: bool,
     /// The plan's limit on buffers, for the stream's first record.
     pub string_limit: u64,
     pub ring_size: RingSize,
@@ -67,6 +74,9 @@ impl LiveOptions {
             is_automatic: false,
             needs_bpf_for: None,
             obstacle: None,
+            hooks: None,
+            drops: None,
+            has_extension: false,
             string_limit,
             ring_size: RingSize::usual(string_limit),
             rings: None,
@@ -115,6 +125,8 @@ impl LiveOptions {
             (is_wide, "tracing a user, a cgroup, a CPU or the whole system"),
             (!self.events.is_empty(), "tracing tracepoints, page faults or stacks"),
             (self.rings.is_some(), "--rings"),
+            (self.hooks.is_some(), "--hooks"),
+            (self.drops.is_some(), "--drop-hooks"),
         ];
         needs
             .into_iter()

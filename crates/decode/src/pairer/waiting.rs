@@ -30,6 +30,14 @@ impl Pairer {
     pub(super) fn tick(&mut self, now: u64) {
         self.last_tick = now;
         let patience = self.sink.patience();
+        let has_waited = |thread: &Thread| {
+            thread.in_call
+                && thread.verdict == Verdict::Wait
+                && now.saturating_sub(thread.invocation.entered) >= patience
+        };
+        for tid in self.threads_where(has_waited) {
+            self.judge_again(tid, now);
+        }
         let is_blocked = |thread: &Thread| {
             thread.in_call
                 && !thread.reported_blocked
@@ -44,6 +52,14 @@ impl Pairer {
         {
             self.release_signals(tid);
         }
+    }
+
+    /// A call passes a filter on its duration once it has lasted that long, whether or not it ever ends.
+    fn judge_again(&mut self, tid: u32, now: u64) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        thread.invocation.ended = now;
+        thread.verdict = self.filter.at_entry(&thread.invocation);
+        thread.reported_blocked &= thread.verdict != Verdict::Keep;
     }
 
     pub(super) fn report_blocked(&mut self, tid: u32) {

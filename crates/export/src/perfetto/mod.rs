@@ -116,7 +116,10 @@ fn describe(out: &mut Message, line: &Line) {
     let text = |key| line.text(key).unwrap_or_default();
     let name = match line.kind() {
         "signal" => text("signal"),
-        "lost" => format!("LOST {} events", line.get("count").unwrap_or_default()).into(),
+        "lost" => {
+            let most = if line.get("is_exact").is_some() { "up to " } else { "" };
+            format!("LOST {most}{} events", line.get("count").unwrap_or_default()).into()
+        }
         "notice" => text("text"),
         kind => line.text("name").unwrap_or(kind.into()),
     };

@@ -37,7 +37,7 @@ impl Extension for Observed {
         Ok(links)
     }
 
-    fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> u64 {
+    fn write_end(&mut self, records: &mut Vec<u8>, time: u64) {
         self.scripts.write_end(records, time)
     }
 }

@@ -9,8 +9,8 @@ use std::io::{self, Write};
 
 use sysbeam_abi::{AT_FDCWD, Format, Type, names};
 use sysbeam_decode::{
-    Bracket, Detail, End, Ending, Exec, Fork, Invocation, Outcome, Pause, Session, Signal, Sink,
-    Task, TaskExit, Walker,
+    Bracket, Detail, End, Ending, Exec, Fork, Gap, Invocation, Outcome, Pause, Session, Signal,
+    Sink, Task, TaskExit, Walker,
 };
 
 use self::strings::{put_bytes, put_string};
@@ -334,9 +334,10 @@ impl Sink for JsonSink {
         self.close();
     }
 
-    fn lost(&mut self, time: u64, count: u64) {
-        self.open("lost", time);
-        self.number("count", Some(count));
+    fn lost(&mut self, gap: Gap) {
+        self.open("lost", gap.time);
+        self.number("count", Some(gap.count));
+        self.out.put(if gap.is_exact { "" } else { ",\"is_exact\":false" });
         self.close();
     }
 

@@ -14,8 +14,8 @@ mod tracees;
 use std::io;
 
 use sysbeam_decode::{
-    Dialect, End, Exec, Fork, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
-    Walker,
+    Dialect, End, Exec, Fork, Gap, Invocation, Outcome, Pause, Session, Signal, Sink, Task,
+    TaskExit, Walker,
 };
 
 use self::call::{CallLine, Progress};
@@ -215,11 +215,11 @@ impl Sink for StraceSink {
         self.note_exec(exec);
     }
 
-    fn lost(&mut self, _: u64, count: u64) {
+    fn lost(&mut self, gap: Gap) {
         // Whose events they were is not known, so every file has the gap.
         for output in self.outputs.all() {
             output.interrupt();
-            output.write(Role::Error, |out| put_lost(out, count));
+            output.write(Role::Error, |out| put_lost(out, gap));
             output.end_line();
         }
     }

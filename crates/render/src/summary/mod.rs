@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use sysbeam_abi::{Abi, names};
 use sysbeam_decode::{
-    End, Group, Grouping, Row, Session, Sink, Stats, Subject, Summary, SummaryOptions,
+    End, Gap, Group, Grouping, Row, Session, Sink, Stats, Subject, Summary, SummaryOptions,
 };
 
 use crate::buffer::{Buffer, Put};
@@ -164,8 +164,8 @@ impl Sink for SummaryOnly {
         self.0.clock_step(time);
     }
 
-    fn lost(&mut self, time: u64, count: u64) {
-        self.0.lost(time, count);
+    fn lost(&mut self, gap: Gap) {
+        self.0.lost(gap);
     }
 
     fn notice(&mut self, time: u64, text: &str) {

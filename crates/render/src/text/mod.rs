@@ -5,7 +5,7 @@ mod style;
 mod values;
 
 use sysbeam_abi::names;
-use sysbeam_decode::{Detail, Dialect, End, Ending, Invocation, Session, Walker};
+use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Walker};
 
 pub use self::style::{ConstantStyle, Labels, TextStyle};
 pub use self::values::TextValues;
@@ -103,9 +103,9 @@ pub fn put_signal(out: &mut Vec<u8>, number: u32) {
 }
 
 /// `LOST 12 events!`
-pub fn put_lost(out: &mut Vec<u8>, count: u64) {
-    out.put("LOST ");
-    out.put_int(count);
+pub fn put_lost(out: &mut Vec<u8>, gap: Gap) {
+    out.put(if gap.is_exact { "LOST " } else { "LOST up to " });
+    out.put_int(gap.count);
     out.put(" events!");
 }
 
@@ -120,7 +120,7 @@ pub fn loss_warning(end: &End) -> Option<String> {
     });
     let skipped = (end.skipped_runs > 0).then(|| {
         format!(
-            "the kernel skipped the tracer's hooks {} times, so as many events may be missing",
+            "the kernel skipped the tracer's hooks, which has cost up to {} events",
             end.skipped_runs
         )
     });

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sysbeam_capture::{Backend, LiveOptions, RingSize};
+use sysbeam_capture::{Backend, Drops, HookKind, LiveOptions, RingSize};
 
 use super::values;
 
@@ -22,6 +22,22 @@ fn directory(text: &str) -> Result<PathBuf, String> {
     Some(PathBuf::from(text))
         .filter(|path| path.is_dir())
         .ok_or_else(|| "there is no such directory".into())
+}
+
+fn hook_kind(text: &str) -> Result<HookKind, &'static str> {
+    match text {
+        "raw" => Ok(HookKind::Raw),
+        "classic" => Ok(HookKind::Classic),
+        _ => Err("give raw or classic"),
+    }
+}
+
+fn drops(text: &str) -> Result<Drops, &'static str> {
+    let numbers = text.split_once(':').map(|(one_in, seed)| (one_in.parse(), seed.parse()));
+    let Some((Ok(one_in @ 1..), Ok(seed))) = numbers else {
+        return Err("give two numbers, as in 10:1");
+    };
+    Ok(Drops { one_in, seed })
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -58,6 +74,14 @@ pub struct BufferArgs {
     #[arg(long, value_name = "KIND")]
     backend: Option<BackendChoice>,
 
+    /// For tests and benchmarks: attach the hooks as raw or as classic tracepoints
+    #[arg(long, value_name = "KIND", value_parser = hook_kind, hide = true)]
+    hooks: Option<HookKind>,
+
+    /// For tests: act as if the kernel skipped one run of the hooks in N, at random
+    #[arg(long, value_name = "N:SEED", value_parser = drops, hide = true)]
+    drop_hooks: Option<Drops>,
+
     /// With ptrace, let the calls that are not selected pass at full speed, through a seccomp filter that the command keeps; BPF needs none
     #[arg(long)]
     seccomp_bpf: bool,
@@ -78,6 +102,7 @@ impl BufferArgs {
         options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
         (options.rings, options.lossless) = (self.rings, self.lossless);
         options.uses_seccomp = self.seccomp_bpf;
+        (options.hooks, options.drops) = (self.hooks, self.drop_hooks);
         options.backend = match self.backend {
             None | Some(BackendChoice::Auto) => None,
             Some(BackendChoice::Bpf) => Some(Backend::Bpf),

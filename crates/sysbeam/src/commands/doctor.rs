@@ -26,9 +26,10 @@ The exit status is 0 if tracing with BPF works.";
 #[command(bin_name = "sysbeam doctor", about = ABOUT)]
 pub struct DoctorArgs {}
 
-fn programs() -> Finding {
+/// The finding on the hooks, if the kernel accepts the programs.
+fn programs() -> Result<Finding, String> {
     requirements::check().map_err(|_| "not tried; mend what is missing above".to_owned())?;
-    requirements::try_loading().map(|()| "the kernel accepts them".into()).map_err(|error| {
+    requirements::try_loading().map_err(|error| {
         let log = if let Error::Bpf { log, .. } = &error { log.as_str() } else { "" };
         format!("{error}\n{log}").trim_end().into()
     })
@@ -48,9 +49,8 @@ fn ptrace() -> Finding {
 
 /// Opens an event that asks as much as those of tracepoints, page faults and stacks do.
 fn perf_events() -> Finding {
-    let mut attr = Attr::default();
-    attr.type_ = uapi::PERF_TYPE_SOFTWARE;
-    attr.config = uapi::PERF_COUNT_SW_DUMMY.into();
+    let config = uapi::PERF_COUNT_SW_DUMMY.into();
+    let mut attr = Attr { type_: uapi::PERF_TYPE_SOFTWARE, config, ..Attr::default() };
     attr.set_disabled(1);
     match PerfEvent::open(&attr, Scope::Thread(0), None) {
         Ok(_) => Ok("allowed".into()),
@@ -96,11 +96,12 @@ fn spool() -> Finding {
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     let DoctorArgs {} = cli::parse(arguments)?;
+    let hooks = programs();
     let needed = [
         ("kernel", requirements::kernel()),
         ("BTF", requirements::btf()),
         ("privilege", requirements::privilege()),
-        ("BPF programs", programs()),
+        ("BPF programs", hooks.clone().map(|_| "the kernel accepts them".into())),
     ];
     let (has_bpf, ptrace) = (needed.iter().all(|(_, finding)| finding.is_ok()), ptrace());
     let source = source(has_bpf, ptrace.is_ok());
@@ -112,7 +113,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         ("spool", spool()),
         ("source", source),
     ];
-    for (subject, finding) in needed.iter().chain(&optional) {
+    let hooks = hooks.ok().map(|finding| ("hooks", finding));
+    for (subject, finding) in needed.iter().chain(&optional).chain(&hooks) {
         let (verdict, text) =
             finding.as_ref().map_or_else(|remedy| ("MISSING", remedy), |found| ("ok", found));
         let _ = writeln!(std::io::stdout(), "{verdict:<8}{subject:<14}{text}");

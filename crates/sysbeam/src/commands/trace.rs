@@ -129,14 +129,10 @@ impl TraceArgs {
         if let Some(option) = self.summary.needs_kernel() {
             options.require_bpf(option)?;
         }
-        let mut is_exact;
+        let is_exact;
         (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
-        // An entry that the kernel's filter puts off is sent from the CPU of the exit.
-        let needs_each_entry = self.general.print_sample && options.sieve.tests.take().is_some();
-        is_exact &= !needs_each_entry;
         let obstacles = [
             (options.uses_ptrace(), "ptrace"),
-            (needs_each_entry, "--print-sample"),
             (!is_exact, "a filter on paths, texts or names"),
             (self.criteria.max_events.is_some(), "--max-events"),
             (self.events.min_stack.is_some(), "--min-stack"),

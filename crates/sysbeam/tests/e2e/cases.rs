@@ -26,6 +26,17 @@ const CASES: &[Case] = &[
             r"\(\d{4,}\.\d+ ms\).*continued.* = 0 \(Timeout\)$",
         ],
     ),
+    Case {
+        arguments: "trace --duration 50 ./late_read",
+        status: 137,
+        lines: &[
+            r"pselect6\(n: 4, inp: \[3<pipe:.*tv_nsec: 250000000\}",
+            r"read\(fd: 3<pipe:",
+            r"clock_nanosleep\(rqtp: \{tv_sec: 5,",
+            r"clock_nanosleep\(.* = \?$",
+        ],
+        never: &["read.*/dev/null"],
+    },
     case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
     case("trace -s --summary-mode total -e getppid ./burst", &[r"^ +getppid +100000 +0 "]),
     case("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
@@ -334,6 +345,11 @@ fn on_linux_6_1() {
 #[test]
 fn on_linux_6_12() {
     in_guest("6.12");
+}
+
+#[test]
+fn on_linux_7_3() {
+    in_guest("7.3");
 }
 
 /// An emulated guest would take minutes to write so many lines.

@@ -11,6 +11,7 @@ mod filters;
 mod flight;
 mod formats;
 mod help;
+mod hooks;
 mod kernel_events;
 mod kernels;
 mod lines;

@@ -67,11 +67,10 @@ static __always_inline bool admit_entry(struct task_state *state, __u64 task)
 
 	if (call->entry_hook == hook.id) {
 		state->call_index = index;
-		bool is_shown = sieve ? passes_sieve(state, task, regs, call_number(regs)) : runs;
+		bool is_shown = admit_call(state, task, regs, call_number(regs));
 
 		state->stage = is_shown ? DECIDING_ENTRY | IS_SHOWN : sieve && state->sifted ? DECIDING_ENTRY : STAGE_SILENT;
 		state->off_cpu = state->incomplete = 0;
-		save_arguments(state, regs);
 	}
 	return runs;
 }
@@ -82,8 +81,12 @@ static __always_inline bool admit_exit(struct task_state *state, __u64 task, __u
 	__u64 regs = user_registers();
 
 	if (call && call->exit_hook == hook.id && script_ends_call(state, task, regs, call_number(regs))) {
+		__s64 result = kernel_u64(context + sizeof(struct call_fields));
+
+		if (state->stage != STAGE_OUTSIDE)
+			check_own_exit(state, task, call_number(regs), result);
 		if (state->stage == STAGE_SENT || (sieve && state->stage == STAGE_SILENT && state->sifted)) {
-			if (!is_running() || dies_in_call(task, kernel_u64(context + sizeof(struct call_fields))))
+			if (!is_running() || dies_in_call(task, result))
 				return false;
 			state->stage = DECIDING_EXIT | (state->stage == STAGE_SENT ? IS_SHOWN : 0);
 			return true;

@@ -16,12 +16,6 @@ static __always_inline struct task_state *admitted_state(void)
 	return bpf_task_storage_get(&tasks, bpf_get_current_task_btf(), 0, 0);
 }
 
-/* The registers with which the current task entered the kernel. */
-static __always_inline __u64 user_registers(void)
-{
-	return address_of((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-}
-
 static __always_inline struct scratch *claim_scratch_inline(void)
 {
 	__u32 found = SCRATCHES_PER_CPU;
