@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use sysbeam_abi::Abi;
-use sysbeam_capture::events::Event;
 use sysbeam_expression::Expression;
 use sysbeam_filter::{CallFilter, Criteria};
+use sysbeam_live::events::Event;
 use sysbeam_perfevent::Counter;
 use sysbeam_plan::Selection;
 

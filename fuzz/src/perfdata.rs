@@ -7,7 +7,7 @@ use sysbeam_perfdata::features::{BpfDetails, BpfProgram, Btf};
 use sysbeam_perfdata::{Body, Container, Order, Reader, Writer};
 use sysbeam_tracefmt::NoNames;
 
-const RECORDING: &[u8] = include_bytes!("../../crates/sysbeam/tests/recording/version1.data");
+const RECORDING: &[u8] = include_bytes!("../../crates/app/sysbeam/tests/recording/version1.data");
 
 pub fn run(input: &[u8]) {
     let Ok(mut reader) = Reader::new(Cursor::new(input.to_vec()), Order::Time) else { return };

@@ -3,10 +3,10 @@
 use std::io;
 
 use sysbeam_abi::Abi;
-use sysbeam_capture::{Completion, Error, Source};
 use sysbeam_decode::{Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::{CallFilter, Criteria, Pattern};
 use sysbeam_flight::{Extent, FlightRecorder};
+use sysbeam_live::{Completion, Error, Source};
 use sysbeam_plan::Selection;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{MapDump, MapValue, RecordBuilder, header};

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use sysbeam_decode::{Detail, Sink};
-use sysbeam_render::strace::*;
-use sysbeam_render::{Buffer, Escapes, JsonSink, PerfOptions, PerfSink, Timestamps};
+use sysbeam_output::strace::*;
+use sysbeam_output::{Buffer, Escapes, JsonSink, PerfOptions, PerfSink, Timestamps};
 
 use crate::assert_one_line;
 

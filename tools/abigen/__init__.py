@@ -1,1 +1,1 @@
-"""The generator of the tables in crates/abi/generated."""
+"""The generator of the tables in crates/model/abi/generated."""

@@ -10,8 +10,8 @@ from . import database, inputs, mentions, output
 from .model import Constant, Failure
 
 _DESCRIPTION = """\
-Writes crates/abi/generated: the tables of calls, their arguments, error numbers, signals and
-ioctl requests, and the constants that each crates/abi/describe/*.abi mentions.
+Writes crates/model/abi/generated: the tables of calls, their arguments, error numbers, signals and
+ioctl requests, and the constants that each crates/model/abi/describe/*.abi mentions.
 Run it after editing a description."""
 
 _EPILOG = """\
@@ -19,7 +19,7 @@ The first run for a kernel release needs clang, and root on x86_64 to read trace
 and both folders are remembered in ~/.cache/sysbeam, so later runs are quick and need no options.
 To add a constant that the UAPI headers lack, extend EXTRAS in tools/abigen/extras.py.
 
-The inputs must be at least as new as the first line of crates/abi/generated/calls.tsv says.
+The inputs must be at least as new as the first line of crates/model/abi/generated/calls.tsv says.
 Debian's linux-libc-dev covers all architectures, and its unstable or experimental has the newest:
   apt-get download linux-libc-dev linux-source-X.Y
   dpkg-deb -x linux-libc-dev_*.deb uapi
@@ -54,7 +54,7 @@ def main() -> int:
         constants = database.load(found)
         if options.find:
             return _find(options.find, constants)
-        output.generate(Path(__file__).resolve().parents[2] / "crates/abi", found, constants)
+        output.generate(Path(__file__).resolve().parents[2] / "crates/model/abi", found, constants)
     except (Failure, OSError) as error:
         print(f"generate-abi: {error}", file=sys.stderr)
         return 1

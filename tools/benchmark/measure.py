@@ -45,7 +45,7 @@ class Bench:
         sources = {
             "TIMED": "tools/benchmark/timed.c",
             "CROWD": "tools/benchmark/crowd.c",
-            "WRITERS": "crates/sysbeam/tests/programs/writers.c",
+            "WRITERS": "crates/app/sysbeam/tests/programs/writers.c",
         }
         for name, source in sources.items():
             subprocess.run(["cc", "-O2", "-pthread", "-o", self.words[name], root / source], check=True)

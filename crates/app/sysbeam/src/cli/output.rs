@@ -1,0 +1,142 @@
+//! sysbeam's own options for output, the same in both tracing commands.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use clap::ValueEnum;
+use sysbeam_output::{Buffer, JsonOptions};
+
+use super::values;
+use crate::destination::Destination;
+use crate::failure::Failure;
+
+pub const DEFAULT_STRING_LIMIT: u64 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Perfetto,
+    Parquet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ColorChoice {
+    Auto,
+    Always,
+    Never,
+}
+
+impl ColorChoice {
+    pub fn applies_to(self, destination: &Destination) -> bool {
+        let is_refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let is_dumb = env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+        self == ColorChoice::Always
+            || self == ColorChoice::Auto && destination.is_terminal() && !is_refused && !is_dumb
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// The output's format
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    format: Format,
+
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+
+    /// Bytes kept of each data buffer, and elements of each array; paths are always whole
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size)]
+    pub string_limit: u64,
+
+    /// When to colour the text; auto honours NO_COLOR
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+
+    /// Times of day in place of relative ones
+    #[arg(long)]
+    pub wall_clock: bool,
+
+    /// Exit with status 3, in place of the command's, if any event was lost
+    #[arg(long)]
+    pub fail_on_loss: bool,
+}
+
+impl OutputArgs {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.format }
+    }
+
+    /// JSON's loss is not told among its own lines, and the converters tell of theirs.
+    pub fn json_options(&self, destination: &Destination) -> JsonOptions {
+        let is_json = self.format() == Format::Json;
+        JsonOptions {
+            warns_of_loss: is_json && !destination.is_standard_error(),
+            marks_cut: !is_json,
+        }
+    }
+
+    /// The buffer for the sink. The binary formats are made from JSON on its way out.
+    pub fn buffer(&self, mut destination: Destination) -> Buffer {
+        destination.is_binary = !matches!(self.format(), Format::Text | Format::Json);
+        let out = Box::new(destination);
+        Buffer::new(match self.format() {
+            Format::Text | Format::Json => out,
+            Format::Perfetto => sysbeam_export::perfetto(out),
+            Format::Parquet => {
+                let file = out.own_file();
+                sysbeam_export::parquet_in_file(out, file)
+            }
+        })
+    }
+
+    /// Refuses what would spoil a binary format, and the first given one of `others`.
+    pub fn check_binary(
+        &self,
+        file: Option<&Path>,
+        has_command: bool,
+        others: &[(&str, bool)],
+    ) -> Result<(), Failure> {
+        let name = match self.format() {
+            Format::Text | Format::Json => return Ok(()),
+            Format::Perfetto => "perfetto",
+            Format::Parquet => "parquet",
+        };
+        let problem = match file {
+            None => "is binary; name a file with -o".into(),
+            Some(file) if file == "-" && has_command => {
+                "is binary, and the command shares standard output; name a file with -o".into()
+            }
+            Some(file) if file == "-" && io::stdout().is_terminal() => {
+                "is binary, and standard output is a terminal; name a file with -o".into()
+            }
+            _ => match others.iter().find(|(_, is_given)| *is_given) {
+                Some((option, _)) => format!("does not go with {option}; leave out one of them"),
+                None => return Ok(()),
+            },
+        };
+        Err(Failure::usage(format!("--format {name} {problem}")))
+    }
+
+    /// Refuses the first given option that only text can honour, unless the format is text.
+    pub fn refuse_text_options(&self, others: &[(&str, bool)]) -> Result<(), Failure> {
+        let own = [
+            ("--wall-clock", self.wall_clock),
+            ("--color always", self.color == ColorChoice::Always),
+        ];
+        match own
+            .iter()
+            .chain(others)
+            .find(|(_, is_given)| *is_given && self.format() != Format::Text)
+        {
+            Some((option, _)) => Err(Failure::usage(format!(
+                "{option} only changes text; leave it out{}",
+                if option.starts_with("-c ") { ", or use `sysbeam trace -s --json`" } else { "" }
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Where the trace goes: standard error, a file, a file for each thread, or a command.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use sysbeam_live::{IfExists, OutputPlace, open_output};
+use sysbeam_output::Buffer;
+
+use super::args::{FileArgs, StraceArgs};
+use crate::destination::Destination;
+use crate::failure::Failure;
+
+/// The place that `-o` names.
+pub enum Place {
+    One(Destination),
+    /// Files that are called so, with a dot and an id after it.
+    PerThread {
+        prefix: OsString,
+        appends: bool,
+    },
+}
+
+/// The command of `-o '|command'`. Dropping this waits for it, so its input must be closed first.
+pub struct Reader(Child);
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
+fn cannot_write(name: &Path, cause: impl std::fmt::Display) -> Failure {
+    Failure::other(format!(
+        "cannot write the trace to {}: {cause}; choose another file with -o",
+        name.display()
+    ))
+}
+
+impl FileArgs {
+    fn shell_command(&self) -> Option<&OsStr> {
+        match self.file.as_deref()?.as_bytes() {
+            [b'|' | b'!', command @ ..] => Some(OsStr::from_bytes(command)),
+            _ => None,
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file.as_ref().is_some_and(|name| name != "-") && self.shell_command().is_none()
+    }
+}
+
+impl StraceArgs {
+    pub fn writes_separately(&self) -> bool {
+        self.files.file.is_some() && (self.files.output_separately || self.target.follow_count > 1)
+    }
+
+    pub fn open_output(&self) -> Result<(Option<Reader>, Place), Failure> {
+        let (path, appends) =
+            (self.files.file.as_deref().map(Path::new), self.files.output_append_mode);
+        if let Some(command) = self.files.shell_command() {
+            let failed = |cause| cannot_write(command.as_ref(), cause);
+            let (input, pipe) = io::pipe().map_err(failed)?;
+            let shell =
+                Command::new("/bin/sh").arg("-c").arg(command).stdin(Stdio::from(input)).spawn();
+            let name = format!("the command `{}`", command.display());
+            let destination = Destination::of(OwnedFd::from(pipe).into(), name);
+            return Ok((Some(Reader(shell.map_err(failed)?)), Place::One(destination)));
+        }
+        let place = match path.filter(|_| self.files.is_file()) {
+            Some(path) if self.writes_separately() => {
+                let sample =
+                    PathBuf::from(OsString::from_iter([path.as_os_str(), ".PID".as_ref()]));
+                OutputPlace::of(&sample)
+                    .and_then(|place| place.check_folder())
+                    .map_err(|cause| cannot_write(&sample, cause))?;
+                Place::PerThread { prefix: path.into(), appends }
+            }
+            Some(path) if appends => {
+                let file = open_output(path, IfExists::Append);
+                Place::One(Destination::of(
+                    file.map_err(|cause| cannot_write(path, cause))?,
+                    path.display().to_string(),
+                ))
+            }
+            _ => Place::One(Destination::open(path)?),
+        };
+        Ok((None, place))
+    }
+}
+
+/// A file that is open only while it is written, since threads may outnumber descriptors.
+struct ThreadFile {
+    path: OsString,
+    /// Why it could not be made.
+    error: Option<io::Error>,
+}
+
+impl Write for ThreadFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.flush()?;
+        open_output(self.path.as_ref(), IfExists::Append)?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+}
+
+/// Makes each thread's file. If an id comes again, its file goes on.
+pub fn thread_files(prefix: OsString, appends: bool) -> impl FnMut(u32) -> Buffer {
+    let mut seen = HashSet::new();
+    move |tid| {
+        let mut path = prefix.clone();
+        path.push(format!(".{tid}"));
+        let replaces = seen.insert(tid) && !appends;
+        let if_exists = if replaces { IfExists::Empty } else { IfExists::Append };
+        let error = open_output(path.as_ref(), if_exists).err();
+        Buffer::new(Box::new(ThreadFile { path, error }))
+    }
+}

@@ -1,0 +1,62 @@
+//! strace's options for stacks.
+
+use clap::ArgAction;
+use sysbeam_live::LiveOptions;
+use sysbeam_live::events::{EventOptions, Stacks};
+use sysbeam_perfevent::CallGraph;
+
+use crate::cli::events::set_events;
+use crate::failure::Failure;
+
+/// strace's default.
+const FRAME_LIMIT: u32 = 256;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Stacks")]
+pub struct StackArgs {
+    /// Print who made each call, and where each signal arrived
+    #[arg(short = 'k', long, value_name = "symbol", action = ArgAction::Append, num_args = 0..=1, require_equals = true, default_missing_value = "symbol")]
+    stack_trace: Vec<String>,
+
+    /// At most so many frames [default: 256]
+    #[arg(long, value_name = "N", value_parser = frame_limit, requires = "stack_trace")]
+    stack_trace_frame_limit: Option<u32>,
+}
+
+fn frame_limit(text: &str) -> Result<u32, &'static str> {
+    match text {
+        "unlimited" => Ok(u32::MAX),
+        _ => text
+            .parse()
+            .ok()
+            .filter(|&limit| limit > 0)
+            .ok_or("give a number above 0, or `unlimited`"),
+    }
+}
+
+impl StackArgs {
+    /// How many frames are shown; 0 without `-k`.
+    pub fn limit(&self) -> u32 {
+        if self.stack_trace.is_empty() {
+            0
+        } else {
+            self.stack_trace_frame_limit.unwrap_or(FRAME_LIMIT)
+        }
+    }
+
+    pub fn apply(&self, options: &mut LiveOptions) -> Result<(), Failure> {
+        if self.stack_trace.len() > 1 || self.stack_trace.iter().any(|mode| mode != "symbol") {
+            return Err(Failure::usage(
+                "stacks have symbols only, not source lines; use -k once, and give its offsets to addr2line",
+            ));
+        }
+        if let limit @ 1.. = self.limit() {
+            // strace reads as much of the stack as it needs.
+            let user = CallGraph::Dwarf(CallGraph::LARGEST_COPY);
+            let mut events = EventOptions::default();
+            events.call_stacks = Some(Stacks { user, kernel: false, limit });
+            set_events(options, events);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! From the options to what is traced.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use sysbeam_decode::Task;
+use sysbeam_live::{Command, Daemon, Identity, LiveOptions, OnSignal, Target};
+use sysbeam_output::strace::AttachedThread;
+
+use super::args::{StraceArgs, TargetArgs};
+use super::values::Interruptible;
+use crate::failure::Failure;
+
+/// Carries out `NAME=VALUE` or `NAME`.
+fn change_variable(environment: &mut Vec<(OsString, OsString)>, change: &OsStr) {
+    let mut parts = change.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    let (name, value) = (parts.next().unwrap_or_default(), parts.next());
+    match (environment.iter_mut().find(|(known, _)| known == name), value) {
+        (Some(variable), Some(value)) => variable.1 = value.into(),
+        (None, Some(value)) => environment.push((name.into(), value.into())),
+        (_, None) => environment.retain(|(known, _)| known != name),
+    }
+}
+
+/// None if the thread has ended.
+fn running_thread(tid: u32) -> Option<AttachedThread> {
+    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    let last_number = |name| field(name)?.rsplit('\t').next()?.parse().ok();
+    let namespace =
+        |of: &str| fs::metadata(format!("/proc/{of}/ns/pid")).map_or(0, |it| it.ino() as u32);
+    let mut task = Task { pid: last_number("Tgid:")?, tid, ..Task::default() };
+    let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
+    task.comm.iter_mut().zip(name.strip_suffix(b"\n")?).for_each(|(to, from)| *to = *from);
+    let theirs = namespace(&tid.to_string());
+    let pid_namespace = if theirs == namespace("self") { 0 } else { theirs };
+    let own_tid = last_number("NSpid:").unwrap_or(tid);
+    (!field("State:")?.starts_with(['Z', 'X'])).then_some(AttachedThread {
+        task,
+        own_tid,
+        pid_namespace,
+    })
+}
+
+impl TargetArgs {
+    pub fn follows(&self) -> bool {
+        self.follow_count > 0 || self.follow_forks
+    }
+
+    pub fn has_command(&self) -> bool {
+        !self.command.is_empty() || self.replays_command
+    }
+
+    /// Those of `-p`, each once.
+    pub fn ids(&self) -> Vec<u32> {
+        let mut seen = std::collections::HashSet::new();
+        self.attach.iter().flat_map(|ids| &ids.0).copied().filter(|&id| seen.insert(id)).collect()
+    }
+
+    /// For each id of `-p`, the threads that it stands for now.
+    pub fn attached_threads(&self) -> Vec<(u32, Vec<AttachedThread>)> {
+        let threads_of = |id: u32| -> Vec<AttachedThread> {
+            if !self.follows() {
+                return running_thread(id).into_iter().collect();
+            }
+            sysbeam_live::procfs::threads_of(id).filter_map(running_thread).collect()
+        };
+        // A recording's ids mean nothing on this machine.
+        self.ids()
+            .into_iter()
+            .filter(|_| self.input.is_none())
+            .map(|id| (id, threads_of(id)))
+            .collect()
+    }
+
+    fn daemon(&self) -> Option<Daemon> {
+        let by_count = [
+            None,
+            Some(Daemon::Grandchild),
+            Some(Daemon::OwnProcessGroup),
+            Some(Daemon::OwnSession),
+        ];
+        self.daemonize.or(by_count[usize::from(self.daemon_count.min(3))])
+    }
+
+    fn command(&self) -> Result<Option<Command>, Failure> {
+        let Some(mut command) = Command::find(&self.command)? else { return Ok(None) };
+        command.identity = self.user.as_deref().map(Identity::named).transpose()?;
+        command.daemon = self.daemon();
+        self.env.iter().for_each(|change| change_variable(&mut command.environment, change));
+        if let Some(name) = &self.argv0 {
+            command.arguments[0] = name.clone();
+        }
+        Ok(Some(command))
+    }
+
+    fn resolve(&self) -> Result<Target, Failure> {
+        if self.command.is_empty() && self.attach.is_empty() {
+            return Err(Failure::usage(
+                "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
+            ));
+        }
+        let (processes, threads) =
+            if self.follows() { (self.ids(), vec![]) } else { (vec![], self.ids()) };
+        Ok(Target {
+            command: self.command()?,
+            processes,
+            threads,
+            inherit: self.follows(),
+            detaches_at_exec: self.detach_on.is_some(),
+            ..Target::default()
+        })
+    }
+}
+
+impl StraceArgs {
+    pub fn interruptible(&self) -> Interruptible {
+        self.target.interruptible.unwrap_or(match self.target.daemon() {
+            Some(_) => Interruptible::NeverStopped,
+            None if self.files.file.is_some() && !self.target.command.is_empty() => {
+                Interruptible::Never
+            }
+            None => Interruptible::Waiting,
+        })
+    }
+
+    pub fn live_options(&self) -> Result<LiveOptions, Failure> {
+        let mut options = LiveOptions::new(self.target.resolve()?, self.capture_limit());
+        options.measures_cpu_time = self.summary.is_wanted() && !self.summary.summary_wall_clock;
+        let labels = self.lines.labels();
+        options.reads_file_states =
+            labels.pidfd || labels.eventfd || labels.signalfd || labels.device;
+        options.kills_on_exit = self.target.kill_on_exit;
+        options.on_signal = match self.interruptible() {
+            Interruptible::Anywhere => OnSignal::Leave,
+            Interruptible::Waiting => OnSignal::PassOn,
+            Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
+        };
+        self.stacks.apply(&mut options)?;
+        options.tampering = self.tampering();
+        self.buffers.apply(&mut options);
+        options.shows_requests = self.asks_for_requests();
+        options.check()?;
+        if options.shows_requests {
+            options.require_bpf("showing io_uring's requests")?;
+        }
+        Ok(options)
+    }
+
+    /// strace has no lines for io_uring's requests, so they show only on demand.
+    pub fn asks_for_requests(&self) -> bool {
+        self.target.io_uring || self.filter.trace.as_ref().is_some_and(|it| it.names_requests())
+    }
+}

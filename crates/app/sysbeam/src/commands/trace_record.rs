@@ -1,0 +1,137 @@
+//! `sysbeam trace record`
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use sysbeam_abi::Abi;
+use sysbeam_live::LiveOptions;
+use sysbeam_live::events::EventOptions;
+use sysbeam_plan::{Capture, Naming, Plan};
+use sysbeam_recording::RecordingOptions;
+use sysbeam_tracefmt::Field;
+
+use crate::cli::buffers::BufferArgs;
+use crate::cli::events::{self, EventArgs};
+use crate::cli::flight::FlightArgs;
+use crate::cli::output::DEFAULT_STRING_LIMIT;
+use crate::cli::scripts::ScriptArgs;
+use crate::cli::target::TargetArgs;
+use crate::cli::{self, values};
+use crate::failure::Failure;
+use crate::recording::{LiveRecording, exit_code};
+
+const EXAMPLES: &str = "\
+Records system calls with their payloads to perf.data.
+
+Examples:
+  sysbeam trace record make                          a command and its children
+  sysbeam trace record -z -p 1234 sleep 60           a running process for a minute, compressed
+  sysbeam trace record --no-payloads -e %file make   calls on files, without the data in them
+
+`sysbeam trace -i`, `sysbeam strace --input` and perf read the file.";
+
+#[derive(Debug, clap::Parser)]
+#[command(name = "sysbeam", bin_name = "sysbeam trace record", version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
+#[command(mut_arg("last", |last| last.conflicts_with("switch_output")))]
+#[command(mut_arg("uses_print_format", |refused| refused.hide(true)))]
+#[command(mut_arg("min_stack", |refused| refused.hide(true)))]
+pub struct TraceRecordArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+
+    #[command(flatten)]
+    events: EventArgs,
+
+    #[command(flatten)]
+    scripts: ScriptArgs,
+
+    #[command(flatten)]
+    recording: RecordingOptions,
+
+    /// Bytes kept of each data buffer, and elements of each array; paths are always whole
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size, help_heading = "Recording")]
+    string_limit: u64,
+
+    /// Keep all data and text out of the file, command lines too; paths, programs' names, addresses and numbers stay
+    #[arg(long, help_heading = "Recording")]
+    no_payloads: bool,
+
+    /// Also keep what `strace -v` shows, the environment of each execve included
+    #[arg(long, help_heading = "Recording")]
+    no_abbrev: bool,
+
+    /// Exit with status 3, in place of the command's, if any event was lost
+    #[arg(long, help_heading = "Recording")]
+    fail_on_loss: bool,
+
+    /// Also show the trace on standard error, as `sysbeam trace` does
+    #[arg(long, help_heading = "Recording")]
+    show: bool,
+
+    #[command(flatten)]
+    flight: FlightArgs,
+
+    #[command(flatten)]
+    buffers: BufferArgs,
+}
+
+/// Whether a tracepoint's field can hold a message or a buffer, as opposed to a name.
+fn may_hold_data(field: &Field) -> bool {
+    let is_name = ["comm", "name", "path", "interp", "dev", "cpu"];
+    let is_open_ended = field.is_dynamic() || field.size() == 0;
+    let is_buffer = !field.is_scalar() && matches!(field.name(), "buf" | "data" | "msg");
+    (is_open_ended || is_buffer) && !is_name.iter().any(|part| field.name().contains(part))
+}
+
+/// Scripts, and in newer kernels the calls' tracepoints, copy what the caller's pointers lead to.
+fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), Failure> {
+    let tracepoint = events.formats().find_map(|(name, format)| {
+        let has_data = format.fields().iter().any(may_hold_data);
+        (has_data || name.starts_with("syscalls:sys_enter_")).then_some(name)
+    });
+    match tracepoint.or(scripts.has_scripts().then_some("a script's output")) {
+        Some(name) => Err(Failure::usage(format!(
+            "{name} may hold the data itself, which --no-payloads is to keep out; leave out one of the two"
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+    let mut args = cli::parse::<TraceRecordArgs>(arguments)?;
+    args.scripts.take_from(&mut args.events)?;
+    if args.events.uses_print_format || args.events.min_stack.is_some() {
+        return Err(Failure::usage(
+            "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
+        ));
+    }
+    args.events.refuse_filters_of_calls()?;
+    let mut selection = args.events.selection(Abi::HOST)?;
+    let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
+    options.shows_requests = selection.has_requests();
+    events::set_events(&mut options, args.events.resolve()?);
+    if args.no_payloads {
+        check_no_payloads(&options.events, &args.scripts)?;
+        args.recording.withhold_payloads();
+    }
+    args.buffers.apply(&mut options);
+    options.check()?;
+    if selection.names_requests() {
+        options.require_bpf("recording io_uring's requests")?;
+    }
+    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
+    let stacks = args.events.stacks(&Default::default());
+    let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
+
+    // A replay may be in any style, so this captures what the most demanding one shows.
+    let capture =
+        Capture { limit: args.string_limit, verbose: args.no_abbrev, naming: Naming::Everything };
+    let searches = args.flight.searches(&selection, capture.limit)?;
+    let plan = || match (args.no_payloads, searches.is_empty()) {
+        (true, _) => Plan::compile_without_data(&selection, capture),
+        (_, true) => sysbeam_presets::plan(&selection, capture),
+        _ => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
+    };
+    let live = LiveRecording { options, scripts, flight, samples: None, shows: args.show };
+    exit_code(live.run(&args.recording, plan)?, args.fail_on_loss)
+}

@@ -1,0 +1,93 @@
+//! The interpreter for `print fmt`: a printf format whose arguments are C expressions.
+
+mod conversion;
+mod eval;
+mod expr;
+mod int_type;
+mod lexer;
+mod parser;
+mod pointer;
+mod program;
+
+use std::io::Write;
+
+pub(crate) use int_type::IntType;
+pub(crate) use program::Program;
+
+use sysbeam_text::Put;
+
+use crate::{Field, Value};
+
+/// What the traced kernel's addresses stand for. An address without a name prints as a number.
+pub trait Names {
+    /// The kernel symbol that holds `address`, and the offset in it, for `%ps` and `%pS`.
+    fn symbol(&self, _address: u64) -> Option<(&str, u64)> {
+        None
+    }
+
+    /// The constant string at `address`, from `printk_formats`, for `%s` of a pointer.
+    fn string(&self, _address: u64) -> Option<&str> {
+        None
+    }
+}
+
+/// Knows no address.
+#[derive(Clone, Copy, Debug)]
+pub struct NoNames;
+
+impl Names for NoNames {}
+
+/// Appends untrusted text, with control characters and invalid UTF-8 as `\n`, `\t` or `\x1b`.
+pub fn escape_into(text: &[u8], out: &mut Vec<u8>) {
+    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        return out.put_short(text);
+    }
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let mut buffer = [0; 4];
+            let bytes = character.encode_utf8(&mut buffer).as_bytes();
+            if character.is_control() {
+                out.extend(bytes.escape_ascii());
+            } else {
+                out.extend_from_slice(bytes);
+            }
+        }
+        out.extend(chunk.invalid().escape_ascii());
+    }
+}
+
+pub(crate) fn fields(fields: &[Field], event: &[u8], out: &mut Vec<u8>) {
+    for (index, field) in fields.iter().enumerate() {
+        if index > 0 {
+            out.push(b' ');
+        }
+        out.extend_from_slice(field.name().as_bytes());
+        out.push(b'=');
+        match field.value(event) {
+            Some(known) => value(known, out),
+            None => out.push(b'?'),
+        }
+    }
+}
+
+fn value(value: Value<'_>, out: &mut Vec<u8>) {
+    match value {
+        Value::Signed(number) => out.put_signed(number),
+        Value::Unsigned(number) => out.put_unsigned(number),
+        Value::Pointer(address) => _ = write!(out, "{address:#x}"),
+        Value::Text(text) => escape_into(text, out),
+        Value::Array(array) => {
+            out.extend_from_slice(b"ARRAY[");
+            for (index, element) in array.iter().enumerate() {
+                if index > 0 {
+                    out.extend_from_slice(b", ");
+                }
+                match array.element_size() {
+                    1 => _ = write!(out, "{:02x}", array.bytes()[index]),
+                    _ => self::value(element, out),
+                }
+            }
+            out.push(b']');
+        }
+    }
+}

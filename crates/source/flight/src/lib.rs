@@ -1,0 +1,178 @@
+//! The flight recorder: a source that keeps only the newest records of another, and hands them
+//! on when something happens.
+
+mod causes;
+mod in_flight;
+mod request;
+mod threads;
+mod window;
+
+use sysbeam_decode::Filter;
+use sysbeam_live::{Completion, Error, Source};
+use sysbeam_stream::layout::{RECORD_NOTICE, RECORD_TICK};
+use sysbeam_stream::{Malformed, Record, RecordBuilder, Records, header};
+
+use self::causes::{Cause, Causes};
+use self::threads::Threads;
+pub use self::window::Extent;
+use self::window::{Window, time_of};
+
+/// What stays allocated of the output between dumps.
+const IDLE_CAPACITY: usize = 64 * 1024;
+
+/// What to keep, and when to hand it on.
+pub struct FlightRecorder {
+    window: Window,
+    threads: Threads,
+    causes: Causes,
+    /// Events let go since the last dump.
+    dropped: u64,
+    /// Some of them went for want of memory.
+    was_full: bool,
+    has_dumped: bool,
+    out: Vec<u8>,
+}
+
+impl FlightRecorder {
+    /// Keeps `extent`, in at most `most_bytes`. `targets` are the processes, besides the command,
+    /// whose failure is a cause; a call that `trigger` keeps is another. Takes over SIGUSR2.
+    pub fn new(
+        extent: Extent,
+        most_bytes: usize,
+        targets: Vec<u32>,
+        trigger: Option<Box<dyn Filter>>,
+    ) -> FlightRecorder {
+        request::listen_unless_ignored();
+        FlightRecorder {
+            window: Window::new(extent, most_bytes),
+            threads: Threads::default(),
+            causes: Causes::new(targets, trigger),
+            dropped: 0,
+            was_full: false,
+            has_dumped: false,
+            out: Vec::new(),
+        }
+    }
+
+    /// The source that has only the dumps of `source`.
+    pub fn around(self, source: Box<dyn Source>) -> Box<dyn Source> {
+        request::listen();
+        Box::new(Recording { source, recorder: self })
+    }
+
+    fn take(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
+        let (record, time) = (Record::parse(bytes)?, time_of(bytes));
+        let is_end = matches!(record, Record::End(_));
+        // What happened before the signal may still have been on its way when it came.
+        if request::take_if_before(if is_end { u64::MAX } else { time }) {
+            self.trim(time);
+            self.dump(Cause::New("SIGUSR2".into()), time);
+        }
+        match record {
+            Record::Start(..)
+            | Record::Clock(_)
+            | Record::EventType(..)
+            | Record::Notice(..)
+            | Record::Counts(_)
+            | Record::Map(..) => {
+                self.out.extend_from_slice(bytes);
+            }
+            Record::Tick(_) | Record::Stopping(_) | Record::End(_) => self.trim(time),
+            _ => {
+                self.window.push(bytes);
+                self.trim(time);
+            }
+        }
+        // A command that has died of the same Ctrl-C has had its dump.
+        let is_repeated =
+            matches!(record, Record::Stopping(_)) && self.has_dumped && self.window.is_empty();
+        if let Some(cause) = self.causes.see(&record).filter(|_| !is_repeated) {
+            self.dump(cause, time);
+        }
+        if is_end {
+            self.end(bytes, time);
+        }
+        Ok(())
+    }
+
+    fn trim(&mut self, now: u64) {
+        loop {
+            let is_due = self.window.is_oldest_due(now);
+            if !is_due && !self.window.is_overfull() {
+                return;
+            }
+            let Some((bytes, is_event)) = self.window.pop() else { return };
+            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
+            self.was_full = !is_due;
+        }
+    }
+
+    fn tell(&mut self, time: u64, text: &str) {
+        RecordBuilder::new(&mut self.out, &header(RECORD_NOTICE, time))
+            .bytes(format!("flight recorder: {text}").as_bytes());
+    }
+
+    fn dump(&mut self, cause: Cause, time: u64) {
+        let (kept, dropped) = (self.window.events(), std::mem::take(&mut self.dropped));
+        let limit = if self.was_full { " (no more fit into --last-size)" } else { "" };
+        let counts = format!("{kept} events kept{limit}, {dropped} dropped before them");
+        match cause {
+            Cause::New(cause) => self.tell(time, &format!("{cause}; {counts}")),
+            Cause::Same if dropped > 0 => self.tell(time, &counts),
+            Cause::Same => {}
+        }
+        (self.was_full, self.has_dumped) = (false, true);
+        self.threads.settle(&mut self.out);
+        self.threads.send_open_calls(&mut self.out);
+        while let Some((bytes, _)) = self.window.pop() {
+            self.threads.send_record(bytes, &mut self.out);
+        }
+        // This shows the calls that are blocked, and makes a recording whole up to here.
+        RecordBuilder::new(&mut self.out, &header(RECORD_TICK, time));
+    }
+
+    fn end(&mut self, end: &[u8], time: u64) {
+        while let Some((bytes, is_event)) = self.window.pop() {
+            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
+        }
+        self.threads.settle(&mut self.out);
+        if self.dropped > 0 {
+            let text = format!("nothing called for the last {} events; all dropped", self.dropped);
+            self.tell(time, &text);
+        }
+        if let count @ 1.. = self.causes.undecided() {
+            let calls = if count == 1 { "call" } else { "calls" };
+            let text = format!(
+                "--trigger could not be decided for {count} {calls}: it needs what was cut or could not be read; a higher --string-limit captures more, in a live trace or a new recording"
+            );
+            self.tell(time, &text);
+        }
+        self.out.extend_from_slice(end);
+    }
+}
+
+struct Recording {
+    source: Box<dyn Source>,
+    recorder: FlightRecorder,
+}
+
+impl Source for Recording {
+    fn next_batch(&mut self) -> Result<Option<&[u8]>, Error> {
+        let recorder = &mut self.recorder;
+        recorder.out.clear();
+        recorder.out.shrink_to(IDLE_CAPACITY);
+        let Some(batch) = self.source.next_batch()? else { return Ok(None) };
+        Records(batch)
+            .try_for_each(|bytes| recorder.take(bytes?))
+            .map_err(|damage| Error::Unsupported(damage.to_string()))?;
+        Ok(Some(&recorder.out))
+    }
+
+    fn stop(&mut self) {
+        self.source.stop();
+    }
+
+    fn finish(self: Box<Self>) -> Result<Completion, Error> {
+        self.source.finish()
+    }
+}

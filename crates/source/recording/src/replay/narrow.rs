@@ -1,0 +1,56 @@
+//! Keeps the records of some processes and threads, as a live source would have sent only those.
+
+use sysbeam_live::Target;
+use sysbeam_stream::layout::*;
+use sysbeam_stream::{Record, Records};
+use zerocopy::{FromBytes, IntoBytes};
+
+pub(super) struct Narrower {
+    target: Target,
+    takes_all: bool,
+    kept: Vec<u8>,
+}
+
+impl Narrower {
+    pub fn new(target: &Target) -> Narrower {
+        Narrower { target: target.clone(), takes_all: !target.attaches(), kept: Vec::new() }
+    }
+
+    pub fn apply(&mut self, batch: &[u8]) -> &[u8] {
+        self.kept.clear();
+        for bytes in Records(batch).flatten() {
+            let Ok((header, rest)) = Header::read_from_prefix(bytes) else { continue };
+            if self.keeps(&header, bytes) {
+                self.kept.extend_from_slice(bytes);
+            } else if header.kind == RECORD_START {
+                // The trace is then one without a command.
+                self.kept.extend(Header { pid: 0, tid: 0, ..header }.as_bytes().iter().chain(rest));
+            }
+        }
+        &self.kept
+    }
+
+    fn keeps(&mut self, header: &Header, bytes: &[u8]) -> bool {
+        let (Header { kind, pid, tid, .. }, target) = (*header, &mut self.target);
+        if tid == 0 || matches!(kind, RECORD_LOST | RECORD_END) {
+            return true;
+        }
+        let is_listed =
+            self.takes_all || target.processes.contains(&pid) || target.threads.contains(&tid);
+        let is_kept =
+            is_listed && !target.excluded.contains(&pid) && !target.excluded.contains(&tid);
+        match Record::parse(bytes) {
+            Ok(Record::Fork(_)) if !target.inherit && !self.takes_all => return false,
+            Ok(Record::Fork(fork)) if is_kept && !self.takes_all => {
+                target.threads.push(fork.child_tid)
+            }
+            Ok(Record::Exec(exec, _)) if target.threads.contains(&exec.old_tid) && !is_listed => {
+                target.threads.push(tid);
+                return true;
+            }
+            Ok(Record::TaskExit(_)) => target.threads.retain(|known| *known != tid),
+            _ => {}
+        }
+        is_kept
+    }
+}
