@@ -64,7 +64,7 @@ fn reads_of_zero(trace: &str) -> (u64, u64) {
 fn assert_linked(trace: &str) {
     // The kernel orders a timeout and what it cancels as it likes.
     LINKED.iter().for_each(|line| assert_lines(trace, &[line]));
-    assert_eq!(reads_of_zero(trace), (1, 0), "{trace}");
+    assert_eq!(reads_of_zero(trace), (41, 0), "{trace}");
     assert!(!trace.contains("LOST"), "{trace}");
 }
 
@@ -98,10 +98,10 @@ fn requests_are_joined_with_their_completions() {
 }
 
 #[test]
-fn linked_direct_and_unknown_requests_show_what_they_are() {
+fn linked_direct_and_unknown_requests_show_what_they_are_even_if_the_queue_is_full() {
     assert_linked(&requests_of(&["trace"], "uring_linked"));
     let summary = requests_of(&["trace", "-s"], "uring_linked");
-    assert_lines(&summary, &["IORING_OP_READ +3 +2 "]);
+    assert_lines(&summary, &["IORING_OP_READ +43 +2 "]);
     let unknown = requests_of(&["trace", "-e", "IORING_OP_UNKNOWN"], "uring_linked");
     assert_eq!(unknown.matches("IORING_OP_").count(), 2, "{unknown}");
 }

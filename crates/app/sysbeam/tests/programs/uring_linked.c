@@ -1,4 +1,4 @@
-/* Chains of io_uring's requests, registered files and unknown opcodes. */
+/* Chains of io_uring's requests, registered files, unknown opcodes and a full completion queue. */
 #include "uring.h"
 
 int main(void)
@@ -33,5 +33,13 @@ int main(void)
 	ADD(120, .user_data = 13);
 	ADD(200, .user_data = 14);
 	run(3);
+
+	/* The last 8 do not fit the completion queue. */
+	for (int length = 1; length <= 40; length++) {
+		ADD(IORING_OP_READ, .fd = zero, .addr = (long)buffer, .len = length, .user_data = 15);
+		if (length % 10 == 0)
+			run(0);
+	}
+	run(40);
 	return 0;
 }

@@ -158,6 +158,12 @@ struct offsets {
 	__u32 io_request_ring; /* io_kiocb.ctx ? */
 	__u32 io_request_opcode; /* io_kiocb.opcode ? */
 	__u32 io_request_user_data; /* io_kiocb.cqe.user_data ? */
+	__u32 io_request_result; /* io_kiocb.cqe.res ? */
+	__u32 io_request_result_flags; /* io_kiocb.cqe.flags ? */
+	__u32 io_request_flags; /* io_kiocb.flags ? */
+	__u32 io_request_batch; /* io_kiocb.comp_list ? */
+	__u32 io_ring_batch; /* io_ring_ctx.submit_state.compl_reqs.first ? */
+	__u32 io_ring_holder; /* io_ring_ctx.uring_lock.owner | io_ring_ctx.uring_lock.rtmutex.owner ? */
 	__u32 io_completed_tail; /* io_ring_ctx.cached_cq_tail ? */
 	__u32 io_completed_next; /* io_ring_ctx.cqe_cached ? */
 	__u32 io_ring_flags; /* io_ring_ctx.flags ? */

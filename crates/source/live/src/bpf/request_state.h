@@ -25,10 +25,12 @@ struct uring { /* What the hooks have seen of one ring. A serial dates what they
 	__u64 submission_missed; /* the serial at which that was last noticed */
 	__u64 completion_missed;
 	__u64 entry; /* the address of the latest submission's, or 0 if it was overwritten */
+	__u64 overflowed_batch; /* the first request of the latest batch that did not fit the queue */
+	__u64 overflowed_at; /* and the serial then */
 	__u32 head; /* of the submission queue */
 	__u32 head_at_completion; /* the latest; if this stays ahead, the last submissions were missed */
 	__u32 reserved;
-	__u32 tail; /* of the completion queue */
+	__u32 tail; /* of the completion queue, with those that wait for room in it */
 	__u32 chain; /* the `chain_flag`s of the latest submission */
 	__u32 chain_after; /* and those for one that is linked to it */
 };

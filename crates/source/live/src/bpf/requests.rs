@@ -19,13 +19,14 @@ mod state {
     include!(concat!(env!("OUT_DIR"), "/request_state.rs"));
 }
 
-const COMPLETION_PROGRAM: &str = "sysbeam_done";
-const PROGRAMS: [&str; 3] = ["sysbeam_submit", "sysbeam_refused", COMPLETION_PROGRAM];
+const SUBMISSION_PROGRAMS: [&str; 2] = ["sysbeam_submit", "sysbeam_refused"];
+const COMPLETION_PROGRAMS: [&str; 2] = ["sysbeam_done", "sysbeam_spilled"];
 const MAPS: [&str; 4] = ["requests", "blank_request", "multishots", "urings"];
 
 /// Leaves out the programs and their maps unless `is_wanted`.
 pub fn prepare(object: &mut OpenObject, is_wanted: bool) -> Result<(), Error> {
-    let programs = object.progs_mut().filter(|it| PROGRAMS.iter().any(|name| it.name() == *name));
+    let names = [SUBMISSION_PROGRAMS, COMPLETION_PROGRAMS].concat();
+    let programs = object.progs_mut().filter(|it| names.iter().any(|name| it.name() == *name));
     programs.for_each(|mut program| program.set_autoload(is_wanted));
     let mut maps = object.maps_mut().filter(|map| MAPS.iter().any(|name| map.name() == *name));
     maps.try_for_each(|mut map| map.set_autocreate(is_wanted)).bpf_failing_to("set up a BPF map")
@@ -71,8 +72,8 @@ impl Tracer {
         let (Ok(requests), Ok(urings)) = (requests, urings) else { return };
         self.status.add_lost(last_missed(&urings));
         // A ring's last completion leaves no gap if it is missed.
-        let hook = Hook::named(&self.hooks, COMPLETION_PROGRAM);
-        let misses = hook.map_or(0, |hook| mapped::skipped_runs(hook.as_fd()));
+        let hooks = COMPLETION_PROGRAMS.iter().filter_map(|name| Hook::named(&self.hooks, name));
+        let misses: u64 = hooks.map(|hook| mapped::skipped_runs(hook.as_fd())).sum();
         let saw_all = misses + self.status.dropped_runs(SKIPPED_OTHER) == 0;
         for (facts, TaskState { pid, tid, stage, .. }) in in_flight(&requests) {
             let is_known = saw_all && has_no_gap(&urings, &facts);

@@ -41,13 +41,14 @@ const fn site(program: &'static str, names: &'static [&'static str], way: Way) -
 
 /// The largest come last, and are verified first.
 #[rustfmt::skip]
-pub static SITES: [Site; 18] = [
+pub static SITES: [Site; 19] = [
     site("sysbeam_locate", &[], Way::Loader),
     site("sysbeam_switch", &["sched_switch"], Way::Typed),
     site("sysbeam_runtime", &["sched_stat_runtime"], Way::Typed),
     site("sysbeam_counts", &[], Way::Walk { may_sleep: false }),
     site("sysbeam_census", &[], Way::Walk { may_sleep: false }),
     site("sysbeam_freed", &["sched_process_free"], Way::Typed),
+    site("sysbeam_spilled", &["io_uring_cqe_overflow"], Way::Either(point("io_uring", "user_data", 16))),
     site("sysbeam_done", &["io_uring_complete"], Way::Either(point("io_uring", "cflags", 36))),
     site("sysbeam_deliver", &["signal_deliver"], Way::Raw),
     site("sysbeam_born", &["sched_wakeup_new"], Way::Typed),

@@ -10,6 +10,7 @@
 #include "census.h"
 #include "events.h"
 #include "requests.h"
+#include "overflow.h"
 
 /* The helpers that read memory are only for programs under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
