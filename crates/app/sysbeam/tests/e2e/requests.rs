@@ -156,6 +156,21 @@ fn a_completion_that_may_be_anothers_is_counted_as_lost() {
 }
 
 #[test]
+fn skipped_hooks_pair_no_request_with_anothers_completion() {
+    for (hooks, drops) in [("raw", "4:1"), ("classic", "10:2")] {
+        let options = ["trace", "--hooks", hooks, "--drop-hooks", drops, "-e", "IORING_OP_READ"];
+        let ran = sysbeam(&options).args([&program("uring_reuse"), "1", "3000"]).succeed();
+        let (completed, silent) = reads_of_zero(&ran.stderr);
+        let total = regex_lite::Regex::new(r"(\d+) events were lost").unwrap();
+        let lost: u64 = total.captures(&ran.stderr).unwrap()[1].parse().unwrap();
+        assert!(
+            completed > 500 && completed + silent + lost >= 3000,
+            "{completed} {silent} {lost}"
+        );
+    }
+}
+
+#[test]
 fn requests_are_counted_and_filtered() {
     for mode in ["plain", "sqpoll"] {
         let summary = traced(&["trace", "-s"], mode);
