@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 
 use nix::sys::signal::Signal::{self, *};
-use sysbeam_decode::{End, Ending, Filter, Invocation, Pairer, Sink};
+use sysbeam_decode::{Ending, Event, Filter, Pairer, Sink};
 use sysbeam_stream::Record;
 use sysbeam_stream::layout::{TASK_DETACHED, TASK_SUPERSEDED, TaskExitRecord};
 
@@ -26,12 +26,12 @@ struct Match {
 }
 
 impl Sink for Match {
-    fn call(&mut self, call: &Invocation) {
-        self.last_call.set(Some((call.call.name, call.task.tid)));
-    }
-
-    fn end(&mut self, end: &End) {
-        self.undecided.set(end.undecided);
+    fn event(&mut self, event: Event) {
+        if let Event::Call(call) = event {
+            self.last_call.set(Some((call.call.name, call.task.tid)));
+        } else if let Event::End(end) = event {
+            self.undecided.set(end.undecided);
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -27,7 +27,7 @@ pub use kernel_event::{EventClass, EventType, FieldValue, KernelEvent};
 pub use pairer::Pairer;
 pub use scrub::Scrubber;
 pub use session::{CivilTime, Session};
-pub use sink::{Filter, KeepAll, Pause, Sink, Verdict};
+pub use sink::{Event, Filter, KeepAll, Pause, Sink, Verdict};
 pub use snapshot::Snapshot;
 pub use stack::{Place, Stack, StackCut};
 pub use summary::{Bucket, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions};

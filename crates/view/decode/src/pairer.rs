@@ -13,7 +13,7 @@ use sysbeam_stream::{Malformed, Payloads, Record, Records};
 use zerocopy::FromBytes;
 
 use crate::thread::Thread;
-use crate::{End, Filter, Gap, Outcome, Session, Sink};
+use crate::{End, Event, Filter, Gap, Outcome, Session, Sink};
 
 /// Turns a stream of records into events.
 pub struct Pairer {
@@ -162,21 +162,21 @@ impl Pairer {
                 self.is_open = true;
                 self.session = Session::new(start, *payloads);
                 self.filter.start(&self.session);
-                self.sink.start(&self.session);
+                self.sink.event(Event::Start(&self.session));
             }
             Record::Clock(step) => {
                 self.session.add_step(step);
-                self.sink.clock_step(step.header.time);
+                self.sink.event(Event::ClockStep { time: step.header.time });
             }
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),
             &Record::Skipped(SkippedRecord { header: Header { time, .. }, count }) => {
-                self.sink.lost(Gap { time, count, is_exact: false });
+                self.sink.event(Event::Lost(&Gap { time, count, is_exact: false }));
                 (self.skipped_runs, self.last_gap) =
                     (self.skipped_runs.saturating_add(count), time);
             }
             Record::Notice(header, text) => {
-                self.sink.notice(header.time, &String::from_utf8_lossy(text))
+                self.notice(header.time, &String::from_utf8_lossy(text))
             }
             Record::End(end) => self.end(end, false),
             Record::EventType(record, payloads) => {
@@ -189,8 +189,8 @@ impl Pairer {
                 // A dump comes after the trace, so the calls that are still open go before it.
                 self.detach(header.time);
                 match sysbeam_stream::MapDump::read(*payloads) {
-                    Ok(map) => self.sink.map(header.time, &map),
-                    Err(damage) => self.sink.notice(header.time, &damage.to_string()),
+                    Ok(map) => self.sink.event(Event::Map { time: header.time, map: &map }),
+                    Err(damage) => self.notice(header.time, &damage.to_string()),
                 }
             }
             Record::Request(entry, payloads) => self.request(entry, *payloads),
@@ -204,17 +204,18 @@ impl Pairer {
         let event = crate::KernelEvent::new(of_type, record, payloads);
         let is_deep = self.min_stack == 0 || event.stack().frames().count() >= self.min_stack;
         if is_deep && self.filter.keeps_event(&event) && self.admit_event() {
-            self.sink.event(&crate::KernelEvent::new(
-                &self.event_types[&record.event],
-                record,
-                payloads,
-            ));
+            let event = crate::KernelEvent::new(&self.event_types[&record.event], record, payloads);
+            self.sink.event(Event::Kernel(&event));
         }
+    }
+
+    fn notice(&mut self, time: u64, text: &str) {
+        self.sink.event(Event::Notice { time, text });
     }
 
     fn gap(&mut self, time: u64, total: u64) {
         if total > self.lost {
-            self.sink.lost(Gap { time, count: total - self.lost, is_exact: true });
+            self.sink.event(Event::Lost(&Gap { time, count: total - self.lost, is_exact: true }));
             (self.lost, self.last_gap) = (total, time);
         }
     }
@@ -253,23 +254,23 @@ impl Pairer {
             let text = format!(
                 "{undecided} {calls} left out undecided: the filter needs what was cut or could not be read; a higher --string-limit captures more, in a live trace or a new recording"
             );
-            self.sink.notice(time, &text);
+            self.notice(time, &text);
         }
         if let Some(summary) = &mut self.summary {
             let lost = if summary.options.counts_calls { self.lost } else { 0 };
             summary.uncounted = summary.uncounted.saturating_add(lost);
-            self.sink.summary(time, summary);
+            self.sink.event(Event::Summary { time, summary });
         }
         self.skipped_runs = self.skipped_runs.max(end.skipped_runs);
         let lost_is_exact = self.skipped_runs == 0
             && (self.lost == 0 || !self.filter.can_drop() && self.min_stack == 0);
-        self.sink.end(&End {
+        self.sink.event(Event::End(&End {
             time,
             lost: self.lost,
             skipped_runs: self.skipped_runs,
             lost_is_exact,
             is_cut,
             undecided,
-        });
+        }));
     }
 }

@@ -2,7 +2,11 @@
 
 use std::io;
 
-use crate::{End, Exec, Fork, Gap, Invocation, KernelEvent, Session, Signal, Task, TaskExit};
+use sysbeam_stream::MapDump;
+
+use crate::{
+    End, Exec, Fork, Gap, Invocation, KernelEvent, Session, Signal, Summary, Task, TaskExit,
+};
 
 /// Why a call that has not ended is offered to the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +17,57 @@ pub enum Pause {
     Blocked,
 }
 
+/// All that a sink can be told. A sink that shows events matches on this without a wildcard, so
+/// that the compiler finds it when a kind is added.
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    Start(&'a Session),
+    /// A call has ended, in one way or another.
+    Call(&'a Invocation),
+    /// A tracepoint, a page fault or a sample.
+    Kernel(&'a KernelEvent<'a>),
+    Signal(&'a Signal),
+    TaskExit(&'a TaskExit),
+    /// A thread lives on, but is no longer traced.
+    Detached(&'a Task),
+    Fork(&'a Fork),
+    Exec(&'a Exec<'a>),
+    /// What a script's map holds at the end.
+    Map {
+        time: u64,
+        map: &'a MapDump,
+    },
+    /// The time of day was set. The session already gives the new one from `time` on.
+    ClockStep {
+        time: u64,
+    },
+    Lost(&'a Gap),
+    /// Something that the user should know about the trace itself.
+    Notice {
+        time: u64,
+        text: &'a str,
+    },
+    /// The statistics of the whole trace, if they were asked for. Only `End` follows.
+    Summary {
+        time: u64,
+        summary: &'a Summary,
+    },
+    End(&'a End),
+}
+
+impl Event<'_> {
+    /// Whether it shows even if only a summary was asked for: it concerns the whole trace, or the
+    /// user has asked for it by name.
+    pub fn shows_beside_summary(self) -> bool {
+        use Event::*;
+        match self {
+            Start(_) | Kernel(_) | Map { .. } | ClockStep { .. } | Lost(_) | Notice { .. } => true,
+            Summary { .. } | End(_) => true,
+            Call(_) | Signal(_) | TaskExit(_) | Detached(_) | Fork(_) | Exec(_) => false,
+        }
+    }
+}
+
 /// Takes events in the order in which they happened. Output is buffered until `flush`.
 #[allow(unused_variables)]
 pub trait Sink {
@@ -21,45 +76,12 @@ pub trait Sink {
         100_000_000
     }
 
-    fn start(&mut self, session: &Session) {}
-
     /// A call has not ended yet. Returns whether its entry is now shown.
     fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
         false
     }
 
-    /// A call has ended, in one way or another.
-    fn call(&mut self, call: &Invocation);
-
-    /// A tracepoint, a page fault or a sample.
-    fn event(&mut self, event: &KernelEvent) {}
-
-    fn signal(&mut self, signal: &Signal) {}
-
-    fn task_exit(&mut self, exit: &TaskExit) {}
-
-    /// A thread lives on, but is no longer traced.
-    fn detached(&mut self, task: &Task) {}
-
-    fn fork(&mut self, fork: &Fork) {}
-
-    fn exec(&mut self, exec: &Exec) {}
-
-    /// What a script's map holds at the end.
-    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {}
-
-    /// The time of day was set. The session already gives the new one from `time` on.
-    fn clock_step(&mut self, time: u64) {}
-
-    fn lost(&mut self, gap: Gap) {}
-
-    /// Something that the user should know about the trace itself.
-    fn notice(&mut self, time: u64, text: &str) {}
-
-    /// The statistics of the whole trace, if they were asked for. Only `end` follows.
-    fn summary(&mut self, time: u64, summary: &crate::Summary) {}
-
-    fn end(&mut self, end: &End) {}
+    fn event(&mut self, event: Event);
 
     /// Writes out what is buffered.
     fn flush(&mut self) -> io::Result<()>;

@@ -8,10 +8,7 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use sysbeam_decode::{
-    End, Exec, Fork, Gap, Invocation, KernelEvent, Pause, Session, Signal, Sink, Summary, Task,
-    TaskExit,
-};
+use sysbeam_decode::{Event, Invocation, Pause, Session, Sink};
 
 use crate::Buffer;
 
@@ -60,14 +57,14 @@ fn work(
 ) {
     let collected = Collected::default();
     let mut sink = make(Buffer::new(Box::new(collected.clone())));
-    sink.start(session);
+    sink.event(Event::Start(session));
     // The first line is the real sink's to write.
     let _ = (sink.flush(), collected.0.take());
     for job in jobs {
         for (call, why) in &job {
             match why {
                 Some(why) => _ = sink.unfinished(call, *why),
-                None => sink.call(call),
+                None => sink.event(Event::Call(call)),
             }
         }
         let _ = (sink.flush(), lines.send((collected.0.take(), job)));
@@ -161,21 +158,9 @@ impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Parallel<S, F> {
     }
 }
 
-#[deny(
-    clippy::missing_trait_methods,
-    reason = "a method that is not passed on would drop its events"
-)]
 impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Sink for Parallel<S, F> {
     fn patience(&self) -> u64 {
         self.sink.patience()
-    }
-
-    fn start(&mut self, session: &Session) {
-        self.session = session.clone();
-        self.caught_up().start(session);
-        if self.busy_since.is_none() {
-            self.start_workers();
-        }
     }
 
     fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
@@ -187,58 +172,20 @@ impl<S: CallLines, F: Fn(Buffer) -> S + Clone + Send + 'static> Sink for Paralle
         }
     }
 
-    fn call(&mut self, call: &Invocation) {
-        if !self.hand_out(call, None) {
-            self.sink.call(call);
+    fn event(&mut self, event: Event) {
+        if let Event::Call(call) = event {
+            if !self.hand_out(call, None) {
+                self.sink.event(event);
+            }
+            return;
         }
-    }
-
-    fn event(&mut self, event: &KernelEvent) {
         self.caught_up().event(event);
-    }
-
-    fn signal(&mut self, signal: &Signal) {
-        self.caught_up().signal(signal);
-    }
-
-    fn task_exit(&mut self, exit: &TaskExit) {
-        self.caught_up().task_exit(exit);
-    }
-
-    fn detached(&mut self, task: &Task) {
-        self.caught_up().detached(task);
-    }
-
-    fn fork(&mut self, fork: &Fork) {
-        self.caught_up().fork(fork);
-    }
-
-    fn exec(&mut self, exec: &Exec) {
-        self.caught_up().exec(exec);
-    }
-
-    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {
-        self.caught_up().map(time, map);
-    }
-
-    fn clock_step(&mut self, time: u64) {
-        self.caught_up().clock_step(time);
-    }
-
-    fn lost(&mut self, gap: Gap) {
-        self.caught_up().lost(gap);
-    }
-
-    fn notice(&mut self, time: u64, text: &str) {
-        self.caught_up().notice(time, text);
-    }
-
-    fn summary(&mut self, time: u64, summary: &Summary) {
-        self.caught_up().summary(time, summary);
-    }
-
-    fn end(&mut self, end: &End) {
-        self.caught_up().end(end);
+        if let Event::Start(session) = event {
+            self.session = session.clone();
+            if self.busy_since.is_none() {
+                self.start_workers();
+            }
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

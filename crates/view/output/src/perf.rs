@@ -7,8 +7,7 @@ mod samples;
 use std::io;
 
 use sysbeam_decode::{
-    Detail, Dialect, End, Gap, Invocation, Outcome, Pause, Session, Signal, Sink, Task, TaskExit,
-    Timing, Walker,
+    Detail, Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Task, Timing, Walker,
 };
 
 pub use self::layout::Layout;
@@ -218,22 +217,6 @@ impl PerfSink {
             Outcome::Pending | Outcome::Detached => out.put(" ..."),
         }
     }
-}
-
-impl Sink for PerfSink {
-    fn start(&mut self, session: &Session) {
-        self.session = session.clone();
-    }
-
-    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
-        if !call.announced {
-            self.call(call);
-            if why == Pause::Blocked {
-                events::put_stack(&mut self.out, call.stack());
-            }
-        }
-        true
-    }
 
     fn call(&mut self, call: &Invocation) {
         if call.announced && call.outcome == Outcome::Detached {
@@ -261,7 +244,7 @@ impl Sink for PerfSink {
         }
     }
 
-    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
+    fn kernel_event(&mut self, event: &sysbeam_decode::KernelEvent) {
         if matches!(event.of_type.class, sysbeam_decode::EventClass::Fault { .. }) {
             // As in perf it has the column of a duration, but empty, since none is measured.
             self.time(event.time);
@@ -293,32 +276,44 @@ impl Sink for PerfSink {
             events::put_stack(&mut self.out, signal.stack());
         }
     }
+}
 
-    fn task_exit(&mut self, exit: &TaskExit) {
-        self.event_start(exit.time, &exit.task);
-        put_ending(&mut self.out, exit.ending);
-        self.out.end_line();
+impl Sink for PerfSink {
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        if !call.announced {
+            self.call(call);
+            if why == Pause::Blocked {
+                events::put_stack(&mut self.out, call.stack());
+            }
+        }
+        true
     }
 
-    fn map(&mut self, _: u64, map: &sysbeam_stream::MapDump) {
-        crate::map::put_text(&mut self.out, &self.style, map);
-    }
-
-    fn lost(&mut self, gap: Gap) {
-        put_lost(&mut self.out, gap);
-        self.out.end_line();
-    }
-
-    fn notice(&mut self, _: u64, text: &str) {
-        self.out.tell_user(text);
-    }
-
-    fn summary(&mut self, _: u64, summary: &sysbeam_decode::Summary) {
-        crate::summary::put_summary(&mut self.out, summary);
-    }
-
-    fn end(&mut self, end: &End) {
-        loss_warning(end).iter().for_each(|warning| self.out.tell_user(warning));
+    fn event(&mut self, event: Event) {
+        match event {
+            Event::Start(session) => self.session = session.clone(),
+            Event::Call(call) => self.call(call),
+            Event::Kernel(event) => self.kernel_event(event),
+            Event::Signal(signal) => self.signal(signal),
+            Event::TaskExit(exit) => {
+                self.event_start(exit.time, &exit.task);
+                put_ending(&mut self.out, exit.ending);
+                self.out.end_line();
+            }
+            Event::Map { map, .. } => crate::map::put_text(&mut self.out, &self.style, map),
+            Event::Lost(gap) => {
+                put_lost(&mut self.out, *gap);
+                self.out.end_line();
+            }
+            Event::Notice { text, .. } => self.out.tell_user(text),
+            Event::Summary { summary, .. } => crate::summary::put_summary(&mut self.out, summary),
+            Event::End(end) => {
+                if let Some(warning) = loss_warning(end) {
+                    self.out.tell_user(&warning);
+                }
+            }
+            Event::Detached(_) | Event::Fork(_) | Event::Exec(_) | Event::ClockStep { .. } => {}
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::io;
 use std::rc::Rc;
 
 use sysbeam_abi::FileSource;
-use sysbeam_decode::{Detail, Invocation, Outcome, Session, Sink};
+use sysbeam_decode::{Detail, Event, Invocation, Outcome, Sink};
 use sysbeam_output::{Buffer, PerfOptions, PerfSink, Timestamps};
 
 use crate::table::Key;
@@ -71,12 +71,6 @@ impl LatestSink {
         let text = PerfSink::new(Buffer::new(Box::new(Lines(latest.clone()))), options);
         LatestSink { latest, text }
     }
-}
-
-impl Sink for LatestSink {
-    fn start(&mut self, session: &Session) {
-        self.text.start(session);
-    }
 
     fn call(&mut self, call: &Invocation) {
         self.latest.borrow_mut().seen += 1;
@@ -87,12 +81,20 @@ impl Sink for LatestSink {
             Some(Key::Others) | None => false,
         };
         if is_wanted {
-            self.text.call(call);
+            self.text.event(Event::Call(call));
         }
     }
+}
 
-    fn lost(&mut self, _: sysbeam_decode::Gap) {
-        self.latest.borrow_mut().has_gaps = true;
+impl Sink for LatestSink {
+    fn event(&mut self, event: Event) {
+        match event {
+            Event::Start(_) => self.text.event(event),
+            Event::Call(call) => self.call(call),
+            Event::Lost(_) => self.latest.borrow_mut().has_gaps = true,
+            // The list has only calls.
+            _ => {}
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -4,7 +4,7 @@ use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
 
 use super::Pairer;
-use crate::{Outcome, Pause, Verdict};
+use crate::{Event, Outcome, Pause, Verdict};
 
 impl Pairer {
     /// Lets the sink show the latest entry, since something else is about to show.
@@ -108,7 +108,7 @@ impl Pairer {
             thread = again;
         }
         if is_kept {
-            self.sink.call(&thread.invocation);
+            self.sink.event(Event::Call(&thread.invocation));
             self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
             if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
                 summary.add_call(&thread.invocation);

@@ -5,7 +5,7 @@ use sysbeam_stream::{Payloads, RequestCompletion};
 
 use super::Pairer;
 use crate::thread::Thread;
-use crate::{Outcome, Verdict};
+use crate::{Event, Outcome, Verdict};
 
 /// Requests whose completions were lost are never claimed. The source has far fewer in flight.
 const MOST_KEPT: usize = 1 << 17;
@@ -42,7 +42,7 @@ impl Pairer {
         let Some(mut request) = self.requests.remove(&record.id) else {
             // Otherwise its request came before a flight recorder's window.
             if self.has_forgotten_requests {
-                self.sink.notice(
+                self.notice(
                     record.header.time,
                     "the completion of a forgotten request is left out",
                 );
@@ -76,7 +76,7 @@ impl Pairer {
         self.filter.call_ended(call);
         if is_kept {
             self.interleave();
-            self.sink.call(call);
+            self.sink.event(Event::Call(call));
             self.calls_left = self.calls_left.map(|left| left.saturating_sub(1));
             if let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls) {
                 summary.add_call(call);

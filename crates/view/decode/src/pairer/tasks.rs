@@ -5,7 +5,9 @@ use sysbeam_stream::layout::*;
 
 use super::Pairer;
 use crate::thread::Thread;
-use crate::{Ending, Exec, Fork, Outcome, Pause, Signal, Task, TaskExit, Verdict, exec_repair};
+use crate::{
+    Ending, Event, Exec, Fork, Outcome, Pause, Signal, Task, TaskExit, Verdict, exec_repair,
+};
 
 impl Pairer {
     pub(super) fn signal(&mut self, record: &SignalRecord) {
@@ -27,10 +29,12 @@ impl Pairer {
             Some(thread) if thread.in_call && record.flags & SIGNAL_AT_SENDING != 0 => {
                 thread.held_signals.push(signal)
             }
-            _ if signal.stopped && self.limits_all_events => self.sink.signal(&signal),
+            _ if signal.stopped && self.limits_all_events => {
+                self.sink.event(Event::Signal(&signal))
+            }
             _ => {
                 if self.admit_event() {
-                    self.sink.signal(&signal);
+                    self.sink.event(Event::Signal(&signal));
                 }
             }
         }
@@ -41,7 +45,7 @@ impl Pairer {
             self.threads.get_mut(&tid).map(|thread| std::mem::take(&mut thread.held_signals));
         for signal in held.unwrap_or_default() {
             if self.admit_event() {
-                self.sink.signal(&signal);
+                self.sink.event(Event::Signal(&signal));
             }
         }
     }
@@ -52,7 +56,8 @@ impl Pairer {
         self.threads.remove(&child_tid);
         let (task, time) = (Task::new(&header, comm), header.time);
         if self.filter.concerns(&task, time) {
-            self.sink.fork(&Fork { task, time, child_pid, child_tid, own_tid, pid_namespace });
+            let fork = Fork { task, time, child_pid, child_tid, own_tid, pid_namespace };
+            self.sink.event(Event::Fork(&fork));
         }
     }
 
@@ -88,12 +93,8 @@ impl Pairer {
             self.threads.insert(task.tid, thread);
         }
         if self.filter.concerns(&task, record.header.time) {
-            self.sink.exec(&Exec {
-                task,
-                time: record.header.time,
-                old_tid: record.old_tid,
-                filename,
-            });
+            let exec = Exec { task, time: record.header.time, old_tid: record.old_tid, filename };
+            self.sink.event(Event::Exec(&exec));
         }
     }
 
@@ -119,12 +120,12 @@ impl Pairer {
             ending: Ending::from_status(record.status),
         };
         if lives_on {
-            self.sink.detached(&exit.task);
+            self.sink.event(Event::Detached(&exit.task));
         } else if record.flags & TASK_SUPERSEDED == 0
             && self.filter.keeps_exit(&exit)
             && self.admit_event()
         {
-            self.sink.task_exit(&exit);
+            self.sink.event(Event::TaskExit(&exit));
         }
     }
 }

@@ -9,8 +9,8 @@ use std::io::{self, Write};
 
 use sysbeam_abi::{AT_FDCWD, Format, Type, names};
 use sysbeam_decode::{
-    Bracket, Detail, End, Ending, Exec, Fork, Gap, Invocation, Outcome, Pause, Session, Signal,
-    Sink, Task, TaskExit, Walker,
+    Bracket, Detail, End, Ending, Event, Exec, Fork, Gap, Invocation, Outcome, Pause, Session,
+    Signal, Sink, Task, TaskExit, Walker,
 };
 
 use self::strings::{put_bytes, put_string};
@@ -228,12 +228,6 @@ impl JsonSink {
         }
         self.out.push(b'}');
     }
-}
-
-impl Sink for JsonSink {
-    fn patience(&self) -> u64 {
-        200_000_000
-    }
 
     fn start(&mut self, session: &Session) {
         self.session = session.clone();
@@ -251,19 +245,12 @@ impl Sink for JsonSink {
         self.close();
     }
 
-    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
-        if why == Pause::Blocked {
-            self.invocation("blocked", call);
-        }
-        false
-    }
-
     fn call(&mut self, call: &Invocation) {
         self.events += 1;
         self.invocation("syscall", call);
     }
 
-    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
+    fn kernel_event(&mut self, event: &sysbeam_decode::KernelEvent) {
         self.events += 1;
         self.open("event", event.time);
         self.task(&event.task);
@@ -348,10 +335,6 @@ impl Sink for JsonSink {
         self.close();
     }
 
-    fn summary(&mut self, time: u64, summary: &sysbeam_decode::Summary) {
-        self.put_summary(time, summary);
-    }
-
     fn end(&mut self, end: &End) {
         if let Some(warning) = loss_warning(end).filter(|_| self.options.warns_of_loss) {
             self.out.tell_user(&warning);
@@ -373,6 +356,38 @@ impl Sink for JsonSink {
             self.out.put_unsigned(end.undecided);
         }
         self.close();
+    }
+}
+
+impl Sink for JsonSink {
+    fn patience(&self) -> u64 {
+        200_000_000
+    }
+
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        if why == Pause::Blocked {
+            self.invocation("blocked", call);
+        }
+        false
+    }
+
+    fn event(&mut self, event: Event) {
+        match event {
+            Event::Start(session) => self.start(session),
+            Event::Call(call) => self.call(call),
+            Event::Kernel(event) => self.kernel_event(event),
+            Event::Signal(signal) => self.signal(signal),
+            Event::TaskExit(exit) => self.task_exit(exit),
+            Event::Detached(_) => {}
+            Event::Fork(fork) => self.fork(fork),
+            Event::Exec(exec) => self.exec(exec),
+            Event::Map { time, map } => self.map(time, map),
+            Event::ClockStep { time } => self.clock_step(time),
+            Event::Lost(gap) => self.lost(*gap),
+            Event::Notice { time, text } => self.notice(time, text),
+            Event::Summary { time, summary } => self.put_summary(time, summary),
+            Event::End(end) => self.end(end),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -13,10 +13,7 @@ mod tracees;
 
 use std::io;
 
-use sysbeam_decode::{
-    Dialect, End, Exec, Fork, Gap, Invocation, Outcome, Pause, Session, Signal, Sink, Task,
-    TaskExit, Walker,
-};
+use sysbeam_decode::{Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Walker};
 
 use self::call::{CallLine, Progress};
 pub use self::color::Palette;
@@ -132,27 +129,6 @@ impl StraceSink {
         }
         stack::show(output, call.stack(), line.options.frame_limit);
     }
-}
-
-impl Sink for StraceSink {
-    fn patience(&self) -> u64 {
-        PATIENCE
-    }
-
-    fn start(&mut self, session: &Session) {
-        self.session = session.clone();
-        self.attach_all();
-    }
-
-    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
-        // In a thread's own file nothing comes between, unless an exec moves it to another.
-        let is_alone = self.outputs.are_separate() && !call.call.executes;
-        if call.announced || !self.options.shows_lines || is_alone && why == Pause::Interleaved {
-            return call.announced;
-        }
-        self.tracees.of(&call.task).progress = self.show_entry(call);
-        true
-    }
 
     fn call(&mut self, call: &Invocation) {
         if self.options.shows_lines {
@@ -197,43 +173,63 @@ impl Sink for StraceSink {
         output.end_line();
         stack::show(output, signal.stack(), self.options.frame_limit);
     }
+}
 
-    fn task_exit(&mut self, exit: &TaskExit) {
-        self.note_exit(exit);
+impl Sink for StraceSink {
+    fn patience(&self) -> u64 {
+        PATIENCE
     }
 
-    fn detached(&mut self, task: &Task) {
-        self.detach(task.tid);
-    }
-
-    fn fork(&mut self, fork: &Fork) {
-        self.announce_newborn();
-        self.tracees.fork(fork);
-    }
-
-    fn exec(&mut self, exec: &Exec) {
-        self.note_exec(exec);
-    }
-
-    fn lost(&mut self, gap: Gap) {
-        // Whose events they were is not known, so every file has the gap.
-        for output in self.outputs.all() {
-            output.interrupt();
-            output.write(Role::Error, |out| put_lost(out, gap));
-            output.end_line();
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        // In a thread's own file nothing comes between, unless an exec moves it to another.
+        let is_alone = self.outputs.are_separate() && !call.call.executes;
+        if call.announced || !self.options.shows_lines || is_alone && why == Pause::Interleaved {
+            return call.announced;
         }
+        self.tracees.of(&call.task).progress = self.show_entry(call);
+        true
     }
 
-    fn notice(&mut self, _: u64, text: &str) {
-        self.outputs.shared.interrupt();
-        self.outputs.shared.buffer.tell_user(text);
-    }
-
-    fn end(&mut self, end: &End) {
-        self.tracees.ids().into_iter().for_each(|tid| self.detach(tid));
-        let out = &mut self.outputs.shared.buffer;
-        self.summary.iter().for_each(|summary| summary.write(out));
-        loss_warning(end).iter().for_each(|warning| out.tell_user(warning));
+    fn event(&mut self, event: Event) {
+        match event {
+            Event::Start(session) => {
+                self.session = session.clone();
+                self.attach_all();
+            }
+            Event::Call(call) => self.call(call),
+            Event::Signal(signal) => self.signal(signal),
+            Event::TaskExit(exit) => self.note_exit(exit),
+            Event::Detached(task) => self.detach(task.tid),
+            Event::Fork(fork) => {
+                self.announce_newborn();
+                self.tracees.fork(fork);
+            }
+            Event::Exec(exec) => self.note_exec(exec),
+            Event::Lost(gap) => {
+                // Whose events they were is not known, so every file has the gap.
+                for output in self.outputs.all() {
+                    output.interrupt();
+                    output.write(Role::Error, |out| put_lost(out, *gap));
+                    output.end_line();
+                }
+            }
+            Event::Notice { text, .. } => {
+                self.outputs.shared.interrupt();
+                self.outputs.shared.buffer.tell_user(text);
+            }
+            Event::End(end) => {
+                self.tracees.ids().into_iter().for_each(|tid| self.detach(tid));
+                let out = &mut self.outputs.shared.buffer;
+                self.summary.iter().for_each(|summary| summary.write(out));
+                if let Some(warning) = loss_warning(end) {
+                    out.tell_user(&warning);
+                }
+            }
+            Event::Summary { .. }
+            | Event::Kernel(_)
+            | Event::Map { .. }
+            | Event::ClockStep { .. } => {}
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -5,9 +5,7 @@ mod histogram;
 use std::io::{self, Write};
 
 use sysbeam_abi::{Abi, names};
-use sysbeam_decode::{
-    End, Gap, Group, Grouping, Row, Session, Sink, Stats, Subject, Summary, SummaryOptions,
-};
+use sysbeam_decode::{Event, Group, Grouping, Row, Sink, Stats, Subject, Summary, SummaryOptions};
 
 use crate::buffer::{Buffer, Put};
 use crate::printable;
@@ -146,38 +144,10 @@ pub(crate) fn put_summary(out: &mut Buffer, summary: &Summary) {
 pub struct SummaryOnly(pub Box<dyn Sink>);
 
 impl Sink for SummaryOnly {
-    fn start(&mut self, session: &Session) {
-        self.0.start(session);
-    }
-
-    fn call(&mut self, _: &sysbeam_decode::Invocation) {}
-
-    fn event(&mut self, event: &sysbeam_decode::KernelEvent) {
-        self.0.event(event);
-    }
-
-    fn map(&mut self, time: u64, map: &sysbeam_stream::MapDump) {
-        self.0.map(time, map);
-    }
-
-    fn clock_step(&mut self, time: u64) {
-        self.0.clock_step(time);
-    }
-
-    fn lost(&mut self, gap: Gap) {
-        self.0.lost(gap);
-    }
-
-    fn notice(&mut self, time: u64, text: &str) {
-        self.0.notice(time, text);
-    }
-
-    fn summary(&mut self, time: u64, summary: &Summary) {
-        self.0.summary(time, summary);
-    }
-
-    fn end(&mut self, end: &End) {
-        self.0.end(end);
+    fn event(&mut self, event: Event) {
+        if event.shows_beside_summary() {
+            self.0.event(event);
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
