@@ -66,7 +66,7 @@ fn matcher(pattern: &str) -> Result<Matcher, SelectionError> {
         let regex = regex_lite::Regex::new(expression).map_err(|error| bad(error.to_string()))?;
         Ok(Box::new(move |call| regex.is_match(call.name)))
     } else {
-        let glob = glob::Pattern::new(pattern).map_err(|error| bad(error.msg.into()))?;
+        let glob = sysbeam_text::Glob::new(pattern).map_err(|error| bad(error.message().into()))?;
         Ok(Box::new(move |call| glob.matches(call.name)))
     }
 }

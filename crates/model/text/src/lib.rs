@@ -3,6 +3,12 @@
 //! A line has dozens of pieces of a few bytes each, and a call of `memcpy` for each would be
 //! most of its cost. So these write whole words, and cut off what is too much.
 
+mod glob;
+mod mistake;
+
+pub use self::glob::{Glob, GlobPiece};
+pub use self::mistake::Mistake;
+
 pub const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;

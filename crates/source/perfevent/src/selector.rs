@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use glob::Pattern;
+use sysbeam_text::{Glob, Mistake};
 
-use crate::{Counter, Mistake, Terms};
+use crate::{Counter, Terms};
 
 const SEE_LIST: &str = "`sysbeam list` shows what this kernel has";
 
@@ -80,7 +80,8 @@ impl<'a> Item<'a> {
                     place,
                 ));
             }
-            let pattern = |text| Pattern::new(text).map_err(|bad| mistake(bad.msg, place.clone()));
+            let pattern =
+                |text| Glob::new(text).map_err(|bad| mistake(bad.message(), place.clone()));
             Names::Tracepoints(pattern(system)?, pattern(event)?)
         } else {
             let counters = Counter::ALL.iter().map(|counter| counter.name);
@@ -101,7 +102,7 @@ impl<'a> Item<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Names {
     Counter(Counter),
-    Tracepoints(Pattern, Pattern),
+    Tracepoints(Glob, Glob),
 }
 
 /// A counter or some tracepoints, with their settings.

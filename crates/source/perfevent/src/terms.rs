@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::Mistake;
+use sysbeam_text::Mistake;
 
 /// How the user-mode part of a stack is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,8 @@
 //! The syntax of `-e`.
 
 use sysbeam_perfevent::selector::{Selector, split};
-use sysbeam_perfevent::{CallGraph, Mistake, Terms};
+use sysbeam_perfevent::{CallGraph, Terms};
+use sysbeam_text::Mistake;
 
 fn available() -> Vec<(String, String)> {
     let names =

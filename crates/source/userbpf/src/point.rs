@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 
 use anyhow::{Context, Result, bail, ensure};
-use glob::Pattern;
 use libbpf_rs::Btf;
 use sysbeam_abi::Abi;
 use sysbeam_live::events::check_safe;
+use sysbeam_text::Glob;
 use sysbeam_tracefmt::tracefs::Tracefs;
 use sysbeam_tracefmt::{Format, Layout};
 
@@ -133,10 +133,9 @@ impl Kernel {
         if !is_glob(system) && !is_glob(event) {
             return Ok(vec![self.tracepoint(system, event)?]);
         }
-        let pattern =
-            Pattern::new(&format!("{system}:{event}")).context("the glob is not valid")?;
+        let pattern = Glob::new(format!("{system}:{event}")).context("the glob is not valid")?;
         let mut events = self.tracefs()?.events()?;
-        events.retain(|(system, event)| pattern.matches(&format!("{system}:{event}")));
+        events.retain(|(system, event)| pattern.matches(format!("{system}:{event}")));
         ensure!(!events.is_empty(), "no tracepoint matches; `sysbeam list` shows them all");
         events.iter().map(|(system, event)| self.tracepoint(system, event)).collect()
     }

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use glob::Pattern;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind};
+use sysbeam_text::Glob;
 
 use crate::machine::MACHINE;
 use crate::section::Probe;
@@ -51,8 +51,8 @@ pub fn places(probe: &Probe) -> Result<Vec<Place>> {
     Ok(places)
 }
 
-fn pattern(glob: &str) -> Result<Pattern> {
-    Pattern::new(glob).with_context(|| format!("`{glob}` is not a valid glob"))
+fn pattern(glob: &str) -> Result<Glob> {
+    Glob::new(glob).with_context(|| format!("`{glob}` is not a valid glob"))
 }
 
 /// Padding and the split-off parts of functions have symbols too, but nothing calls them.
@@ -77,9 +77,8 @@ fn in_kernel(kallsyms: &str, function: &str, module: Option<&str>) -> Result<Vec
     let entry_point = call_entered_by(function).map(|call| [MACHINE.entry_point, call].concat());
     for glob in entry_point.as_deref().into_iter().chain([function]) {
         let (pattern, mut by_name) = (pattern(glob)?, BTreeMap::<_, Vec<_>>::new());
-        let fixed_start = glob.split(['*', '?', '[']).next().unwrap_or_default();
         for (name, address, owner) in functions() {
-            if name.starts_with(fixed_start) && pattern.matches(name) {
+            if pattern.matches(name) {
                 by_name.entry(name).or_default().push((address, owner));
             }
         }

@@ -19,6 +19,11 @@ impl Mistake {
         Self { message: message.into(), text: text.into(), place }
     }
 
+    /// What is wrong, without the text.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Offers the name nearest to what is at the place, or else adds `remedy`.
     pub fn offering<S: AsRef<str>>(
         mut self,
