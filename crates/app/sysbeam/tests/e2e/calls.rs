@@ -3,6 +3,8 @@
 //!
 //! `SYSBEAM_CALLS=net` runs only the programs whose names begin with `net`.
 
+mod filtered;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -142,8 +144,10 @@ fn lines_from_a_recording() {
 #[test]
 fn lines_of_calls_that_change_the_machine() {
     let (guest, mut script, mut runs) = (Guest::new(), String::new(), Vec::new());
+    let mut paths = Vec::new();
     for program in Program::all().iter().filter(|program| program.needs_guest()) {
         guest.add(program.build());
+        paths.push(format!("$here/{}", program.name));
         for (tracer, tracer_command) in program.tracers("$here/sysbeam") {
             let run = format!("{}.{tracer}", program.name);
             let traced = format!(
@@ -156,7 +160,11 @@ fn lines_of_calls_that_change_the_machine() {
         }
     }
     if !runs.is_empty() {
-        guest.run("6.12", &format!("here=$PWD\n{script}"));
+        // Each tracer takes seconds to start here.
+        let kinds = &filtered::KINDS[..3];
+        let filtering = filtered::script("./sysbeam", &paths, kinds);
+        guest.run("6.12", &format!("here=$PWD\n{script}cd $here\n{filtering}"));
+        filtered::compare(guest.path(), kinds);
     }
     let compare = |run: &String| {
         differences(

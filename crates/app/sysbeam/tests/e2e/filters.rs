@@ -212,12 +212,15 @@ fn failure_includes_what_seccomp_kills() {
     let (subject, folder) = (program("seccomp_kill"), tempfile::tempdir().unwrap());
     let data = folder.path().join("perf.data").display().to_string();
     for action in ["process", "thread", "trap"] {
-        for backend in ["--backend=ptrace"] {
+        for backend in BACKENDS {
             sysbeam(&["trace", "record", "-o", &data, backend, &subject, action]).run();
             for source in [&[backend, &subject, action][..], &["-i", &data]] {
                 let trace = Trace::of(&[&["--failure", "-echdir,exit_group"], source].concat());
-                let got = ["/args/filename", "/ret"].map(|field| digest(&trace, field));
-                assert_eq!(got, [json!(["/refused"]), json!([null])], "{action} {source:?}");
+                assert_eq!(digest(&trace, "/ret"), json!([null]), "{action} {source:?}");
+                // BPF learns of a single thread's death when its memory may be gone.
+                if (action, backend) != ("thread", "--backend=bpf") {
+                    assert_eq!(trace.last("chdir")["args"]["filename"], "/refused");
+                }
             }
             // It has no error, so strace's -Z leaves it out.
             let ran = sysbeam(&["strace", "-fZ", "-echdir", backend, &subject, action]).run();
