@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sysbeam_live::Cgroup;
+use sysbeam_text::Error;
 
 use crate::cli::values;
-use crate::failure::Failure;
 
 const ID_LENGTH: usize = 64;
 const SHORT_ID_LENGTH: usize = 12;
@@ -127,9 +127,9 @@ fn listing<'a>(containers: impl IntoIterator<Item = &'a Running>) -> String {
 }
 
 /// The cgroups of the running containers in a list of names and ids.
-pub fn cgroups_of(list: &str) -> Result<Vec<Cgroup>, Failure> {
+pub fn cgroups_of(list: &str) -> Result<Vec<Cgroup>, Error> {
     if values::entries(list).next().is_none() {
-        return Err(Failure::usage("--container needs a container's name or id"));
+        return Err(Error::usage("--container needs a container's name or id"));
     }
     let root = Cgroup::named(Path::new("/"))?.path;
     let known: Vec<Known> = docker().chain(podman()).chain(containerd()).collect();
@@ -138,11 +138,11 @@ pub fn cgroups_of(list: &str) -> Result<Vec<Cgroup>, Failure> {
 }
 
 /// The cgroup of the running container with this name or id, or else whose id begins so.
-fn find(wanted: &str, all: &[Running], known: &[Known], root: &Path) -> Result<Cgroup, Failure> {
+fn find(wanted: &str, all: &[Running], known: &[Known], root: &Path) -> Result<Cgroup, Error> {
     let is_exact = |id: &str, names: &[String]| id == wanted || names.iter().any(|it| it == wanted);
     let mut matches: Vec<&Running> = all.iter().filter(|it| is_exact(&it.id, &it.names)).collect();
     if matches.is_empty() && known.iter().any(|it| is_exact(&it.id, &it.names)) {
-        return Err(Failure::other(format!(
+        return Err(Error::other(format!(
             "the container '{wanted}' is not running: it has no cgroup in {}; start it first",
             root.display()
         )));
@@ -152,11 +152,11 @@ fn find(wanted: &str, all: &[Running], known: &[Known], root: &Path) -> Result<C
     }
     match matches[..] {
         [only] => Ok(Cgroup::named(&only.cgroup)?),
-        [] => Err(Failure::other(format!(
+        [] => Err(Error::other(format!(
             "no running container has the name or id '{wanted}'; names need read access to the runtime's files, and -G takes any cgroup{}",
             listing(all)
         ))),
-        _ => Err(Failure::other(format!(
+        _ => Err(Error::other(format!(
             "'{wanted}' stands for {} containers; give one's id, or its cgroup with -G:{}",
             matches.len(),
             listing(matches.iter().copied())

@@ -7,8 +7,7 @@ use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use sysbeam_live::{IfExists, Output, open_output};
-
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 /// An open file, pipe or terminal.
 pub struct Destination {
@@ -23,7 +22,7 @@ pub struct Destination {
 
 impl Destination {
     /// Standard error without a path, and standard output for `-`.
-    pub fn open(path: Option<&Path>) -> Result<Destination, Failure> {
+    pub fn open(path: Option<&Path>) -> Result<Destination, Error> {
         let (name, file) = match path {
             None => {
                 ("standard error".into(), io::stderr().as_fd().try_clone_to_owned().map(File::from))
@@ -41,7 +40,7 @@ impl Destination {
                 written: path.filter(|path| *path != "-").map(|_| (0, 0)),
                 is_binary: false,
             }),
-            Err(cause) => Err(Failure::other(format!(
+            Err(cause) => Err(Error::other(format!(
                 "cannot write the trace to {name}: {cause}; choose another file with -o"
             ))),
         }

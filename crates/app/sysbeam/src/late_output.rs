@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use nix::unistd::{AccessFlags, eaccess};
-use sysbeam_live::Error;
-
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 /// An output that is opened at once, unless that would empty a file.
 pub struct LateOutput<T, F> {
@@ -14,9 +12,9 @@ pub struct LateOutput<T, F> {
     open: F,
 }
 
-impl<T, F: Fn() -> Result<T, Failure>> LateOutput<T, F> {
+impl<T, F: Fn() -> Result<T, Error>> LateOutput<T, F> {
     /// `open` opens the output at `path`.
-    pub fn new(path: Option<&Path>, open: F) -> Result<Self, Failure> {
+    pub fn new(path: Option<&Path>, open: F) -> Result<Self, Error> {
         let would_replace = path.is_some_and(|path| {
             path != "-" && path.is_file() && eaccess(path, AccessFlags::W_OK).is_ok()
         });
@@ -25,6 +23,6 @@ impl<T, F: Fn() -> Result<T, Failure>> LateOutput<T, F> {
 
     /// For the moment just before the trace begins.
     pub fn take(self) -> Result<T, Error> {
-        self.opened.map_or_else(self.open, Ok).map_err(|it| Error::Unsupported(it.message))
+        self.opened.map_or_else(self.open, Ok)
     }
 }

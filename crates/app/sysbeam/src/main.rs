@@ -4,8 +4,8 @@ mod cli;
 mod commands;
 mod container;
 mod destination;
-mod failure;
 mod late_output;
+mod messages;
 mod perfconfig;
 mod pipeline;
 mod recording;
@@ -16,14 +16,14 @@ mod tool_stats;
 use std::path::Path;
 use std::process::ExitCode;
 
-use failure::Failure;
-
 fn main() -> ExitCode {
     sysbeam_live::survive_size_limits();
     let mut words = std::env::args_os();
     // Called by a command's name, the binary is that command.
     let name = words.next().and_then(|path| Some(Path::new(&path).file_name()?.to_owned()));
     let command = name.filter(|name| name == "trace" || name == "strace");
-    commands::run(&command.into_iter().chain(words).collect::<Vec<_>>())
-        .unwrap_or_else(Failure::report)
+    commands::run(&command.into_iter().chain(words).collect::<Vec<_>>()).unwrap_or_else(|error| {
+        messages::tell(&error);
+        ExitCode::from(error.exit_status())
+    })
 }

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use sysbeam_decode::{Ending, Pairer};
 use sysbeam_live::{Completion, Source};
+use sysbeam_text::Error;
 
-use crate::failure::Failure;
+use crate::messages::tell;
 
 const EVENTS_LOST: u8 = 3;
 const KILLED_BY_SIGNAL: u8 = 128;
@@ -16,16 +17,16 @@ pub struct Finished {
     pub has_lost_events: bool,
 }
 
-fn pump(source: &mut dyn Source, pairer: &mut Pairer, destination: &str) -> Result<(), Failure> {
+fn pump(source: &mut dyn Source, pairer: &mut Pairer, destination: &str) -> Result<(), Error> {
     loop {
         // What came before a cut, or before damage, is still ended properly.
         let batch = source.next_batch();
         match batch {
-            Ok(Some(batch)) => pairer.feed(batch).map_err(Failure::other)?,
+            Ok(Some(batch)) => pairer.feed(batch).map_err(Error::other)?,
             Ok(None) | Err(_) => pairer.finish(),
         }
         pairer.flush().map_err(|cause| {
-            Failure::other(format!(
+            Error::other(format!(
                 "cannot write the trace to {destination}: {cause}; the trace has stopped there"
             ))
         })?;
@@ -43,13 +44,12 @@ pub fn run(
     mut source: Box<dyn Source>,
     mut pairer: Pairer,
     destination: &str,
-) -> Result<Finished, Failure> {
+) -> Result<Finished, Error> {
     if let Err(failure) = pump(&mut *source, &mut pairer, destination) {
         // The user should hear of it now, not when the command has ended.
-        let status = failure.status;
-        failure.report();
+        tell(&failure);
         source.finish()?;
-        return Err(Failure { status, message: String::new() });
+        return Err(Error::new(failure.kind(), ""));
     }
     // At the limit the command is left to run on, and is not waited for.
     let completion = if pairer.is_at_limit() { Completion::default() } else { source.finish()? };

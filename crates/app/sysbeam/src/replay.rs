@@ -10,9 +10,9 @@ use sysbeam_live::Target;
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_plan::Selection;
 use sysbeam_recording::Replay;
+use sysbeam_text::Error;
 
 use crate::destination::Destination;
-use crate::failure::Failure;
 
 /// An open recording.
 pub struct Input {
@@ -38,10 +38,10 @@ pub fn is_given<T: clap::CommandFactory>(id: &str, arguments: &[OsString]) -> bo
 
 impl Input {
     /// Opens `path`, for a trace that goes to `output`. Of `target`, only the lists of tasks apply.
-    pub fn open(path: &Path, target: &Target, output: Option<&Path>) -> Result<Input, Failure> {
+    pub fn open(path: &Path, target: &Target, output: Option<&Path>) -> Result<Input, Error> {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         if identity(path).is_some() && identity(path) == output.and_then(identity) {
-            return Err(Failure::usage(format!(
+            return Err(Error::usage(format!(
                 "the output would replace the recording {}; name another file",
                 path.display()
             )));
@@ -53,7 +53,7 @@ impl Input {
             (target.cpus.is_some(), "CPUs (`sysbeam script --cpu` can)"),
         ];
         if let Some((_, what)) = live_only.iter().find(|(is_given, _)| *is_given) {
-            return Err(Failure::usage(format!(
+            return Err(Error::usage(format!(
                 "a replay cannot take {what} as its target; -p chooses among the recorded processes"
             )));
         }
@@ -76,9 +76,9 @@ impl Input {
     }
 
     /// Refuses to look for io_uring's requests where there can be none.
-    pub fn check_requests(&self, are_asked_for: bool) -> Result<(), Failure> {
+    pub fn check_requests(&self, are_asked_for: bool) -> Result<(), Error> {
         if are_asked_for && self.source.is_from_perf() {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "this recording cannot have io_uring's requests; `sysbeam trace record` keeps them",
             ));
         }

@@ -6,6 +6,7 @@ mod fragments;
 mod map;
 mod payload;
 mod record;
+mod source;
 
 /// The layouts of `include/records.h`.
 pub mod layout {
@@ -19,6 +20,8 @@ pub use fragments::Fragments;
 pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
 pub use record::{Malformed, Record, Records, RequestCompletion};
+pub use source::{Completion, Source};
+pub use sysbeam_text::Error;
 
 /// In a header, where the source does not say on which CPU a thread ran.
 pub const UNKNOWN_CPU: u16 = u16::MAX;

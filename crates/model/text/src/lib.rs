@@ -3,9 +3,11 @@
 //! A line has dozens of pieces of a few bytes each, and a call of `memcpy` for each would be
 //! most of its cost. So these write whole words, and cut off what is too much.
 
+mod error;
 mod glob;
 mod mistake;
 
+pub use self::error::{Error, ErrorKind, Failing};
 pub use self::glob::{Glob, GlobPiece};
 pub use self::mistake::Mistake;
 

@@ -164,7 +164,7 @@ impl Source for Recording {
         let Some(batch) = self.source.next_batch()? else { return Ok(None) };
         Records(batch)
             .try_for_each(|bytes| recorder.take(bytes?))
-            .map_err(|damage| Error::Unsupported(damage.to_string()))?;
+            .map_err(|damage| Error::other(damage.to_string()))?;
         Ok(Some(&recorder.out))
     }
 

@@ -11,7 +11,7 @@ use sysbeam_stream::layout::{RECORD_STOPPING, RECORD_TICK, StoppingRecord};
 use sysbeam_stream::{RecordBuilder, header};
 
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 use crate::feed::Feed;
 use crate::launch::{Child, was_ignored};
 use crate::spool::Spool;

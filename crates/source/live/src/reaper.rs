@@ -14,8 +14,8 @@ use nix::unistd::{ForkResult, fork, pipe2, setsid};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::Error;
+use crate::Failing;
 use crate::bpf::Tracer;
-use crate::error::Failing;
 
 /// The reaper acts when this is dropped, or when the process that holds it dies.
 pub struct Reaper {

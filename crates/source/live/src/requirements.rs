@@ -59,7 +59,7 @@ pub fn check() -> Result<(), Error> {
     [kernel, btf, privilege]
         .into_iter()
         .try_for_each(|check| check().map(drop))
-        .map_err(Error::Unsupported)
+        .map_err(Error::unsupported)
 }
 
 /// Seizes a child that never runs, to see whether a command can be traced with ptrace.
@@ -73,11 +73,9 @@ pub fn try_ptrace() -> Result<(), Error> {
 
 /// `error`, with its real cause and the remedy, if it says that the kernel refuses BPF.
 pub(crate) fn refusal_of_bpf(error: &Error) -> Option<String> {
-    match error {
-        Error::System { cause, .. } if cause.kind() == std::io::ErrorKind::PermissionDenied => {
-            Some(format!("{error}; {}", access::policy_against("bpf")))
-        }
-        Error::System { .. } | Error::Bpf { .. } => Some(error.to_string()),
+    match error.kind() {
+        crate::ErrorKind::Denied => Some(format!("{error}; {}", access::policy_against("bpf"))),
+        crate::ErrorKind::System => Some(error.to_string()),
         _ => None,
     }
 }

@@ -56,10 +56,10 @@ impl Target {
 fn process_of(id: u32, kind: &str) -> Result<u32, Error> {
     let field = |name| status_field(&id.to_string(), name);
     match field("Tgid").and_then(|process| process.parse().ok()) {
-        None => Err(Error::NoSuchTarget(format!(
+        None => Err(Error::no_such_target(format!(
             "there is no {kind} {id}; `ps -eT` lists the ids in this PID namespace"
         ))),
-        Some(process) if process == std::process::id() => Err(Error::Usage(format!(
+        Some(process) if process == std::process::id() => Err(Error::usage(format!(
             "{id} is sysbeam itself, which it never traces; give another id"
         ))),
         Some(process) => Ok(process),
@@ -86,8 +86,8 @@ impl Cgroup {
     /// The cgroup with this name below the root, as in `/proc/PID/cgroup`, or at this path.
     pub fn named(name: &Path) -> Result<Cgroup, Error> {
         let root = Cgroup::root().ok_or_else(|| {
-            Error::Unsupported(
-                "cgroup v2 is not mounted; mount it with `mount -t cgroup2 none DIRECTORY`".into(),
+            Error::unsupported(
+                "cgroup v2 is not mounted; mount it with `mount -t cgroup2 none DIRECTORY`",
             )
         })?;
         let below_root = root.join(name.strip_prefix("/").unwrap_or(name));
@@ -100,7 +100,7 @@ impl Cgroup {
             Some(Cgroup { path, id: directory.ino() })
         });
         found.ok_or_else(|| {
-            Error::NoSuchTarget(format!(
+            Error::no_such_target(format!(
                 "there is no cgroup '{}' in {}; the line that begins with 0:: in /proc/PID/cgroup names a process's",
                 name.display(),
                 root.display()
@@ -131,7 +131,7 @@ impl CpuList {
     /// Parses a list such as `0,2-3`, of CPUs that are online.
     pub fn online(text: &str) -> Result<CpuList, Error> {
         let wanted = CpuList::parse(text).ok_or_else(|| {
-            Error::Usage(format!(
+            Error::usage(format!(
                 "'{text}' is not a list of CPUs; write numbers and ranges, such as 0,2-3"
             ))
         })?;
@@ -139,7 +139,7 @@ impl CpuList {
         let missing = CpuList::parse(&online)
             .and_then(|online| wanted.0.iter().find(|cpu| !online.0.contains(cpu)).copied());
         match missing {
-            Some(cpu) => Err(Error::NoSuchTarget(format!(
+            Some(cpu) => Err(Error::no_such_target(format!(
                 "there is no CPU {cpu} online; choose among {}",
                 online.trim()
             ))),

@@ -27,7 +27,7 @@ fn expansion(word: &str) -> Option<&'static str> {
 /// Parses `arguments`, and spells out in them what only perf's options make unambiguous.
 pub fn parse<T: clap::Parser>(arguments: &mut [OsString]) -> Result<T, clap::Error> {
     loop {
-        let error = match super::parse(arguments) {
+        let error = match T::try_parse_from([OsString::from("sysbeam")].iter().chain(&*arguments)) {
             Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
             parsed => return parsed,
         };

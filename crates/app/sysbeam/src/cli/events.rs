@@ -6,10 +6,10 @@ use sysbeam_live::{LiveOptions, RingSize};
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
 use sysbeam_plan::{Selection, SelectionError};
+use sysbeam_text::Error;
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use super::selectors::{EVENT, FilterArgs};
-use crate::failure::Failure;
 
 /// The ring's size when stacks are copied through it, unless the user gives one.
 const RING_FOR_STACKS: u64 = 64 << 20;
@@ -110,16 +110,16 @@ fn is_event(item: &selector::Item) -> bool {
 }
 
 /// What is no call's name may be a tracepoint's, without its system.
-fn refuse_calls(error: SelectionError) -> Failure {
+fn refuse_calls(error: SelectionError) -> Error {
     if let SelectionError::UnknownCall { name, .. } = &error
         && let Ok(tracepoints) = Tracefs::open().and_then(|tracefs| tracefs.events())
         && let Some((system, _)) = tracepoints.iter().find(|(_, known)| known == name)
     {
-        return Failure::usage(format!(
+        return Error::usage(format!(
             "no system call is named '{name}'; did you mean the tracepoint '{system}:{name}'?"
         ));
     }
-    Failure::usage(error)
+    Error::usage(error)
 }
 
 /// Sets the events, with a ring that is large enough for them.
@@ -165,7 +165,7 @@ impl EventArgs {
         self.stacks(&Terms::default()).map(|stacks| Stacks { kernel, ..stacks }).or(of_kernel)
     }
 
-    fn check(&self) -> Result<(), Failure> {
+    fn check(&self) -> Result<(), Error> {
         let has_switch = self.switch_on.is_some() || self.switch_off.is_some();
         let problem = if self.no_syscalls && !calls_among(&self.lists).is_empty() {
             "-e names system calls, and --no-syscalls leaves them out; drop one of the two"
@@ -186,15 +186,15 @@ impl EventArgs {
         } else {
             return Ok(());
         };
-        Err(Failure::usage(problem))
+        Err(Error::usage(problem))
     }
 
     /// For a recording, which holds every selected call.
-    pub fn refuse_filters_of_calls(&self) -> Result<(), Failure> {
+    pub fn refuse_filters_of_calls(&self) -> Result<(), Error> {
         let has_calls = |&number: &usize| !calls_among(&self.lists[number..=number]).is_empty();
         for list in (0..self.lists.len()).filter(has_calls).map(Some).chain([None]) {
             if self.filters.after(list)?.is_some() {
-                return Err(Failure::usage(
+                return Err(Error::usage(
                     "here --filter must follow an -e that names only tracepoints; filter the calls when they are replayed, with `sysbeam trace -i`",
                 ));
             }
@@ -203,7 +203,7 @@ impl EventArgs {
     }
 
     /// The calls that the lists of `-e` select.
-    pub fn selection(&self, abis: &[Abi]) -> Result<Selection, Failure> {
+    pub fn selection(&self, abis: &[Abi]) -> Result<Selection, Error> {
         let calls = calls_among(&self.lists);
         if !self.traces_calls() {
             Ok(Selection::none())
@@ -217,10 +217,10 @@ impl EventArgs {
     }
 
     /// The events that a replay shows, or `None` for all. Refuses what only a live trace can do.
-    pub fn for_replay(&self) -> Result<Option<Vec<Selector>>, Failure> {
+    pub fn for_replay(&self) -> Result<Option<Vec<Selector>>, Error> {
         let items = self.lists.iter().flat_map(|list| selector::split(list)).filter(is_event);
         let selectors: Vec<_> =
-            items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Failure::usage)?;
+            items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Error::usage)?;
         let is_modified =
             |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
         let mut has_filter = false;
@@ -242,20 +242,20 @@ impl EventArgs {
         ];
         match options.into_iter().find(|(_, is_given)| *is_given) {
             None => Ok((!self.lists.is_empty()).then_some(selectors)),
-            Some((option, _)) => Err(Failure::usage(format!(
+            Some((option, _)) => Err(Error::usage(format!(
                 "{option} chooses what is captured, so give it to `sysbeam trace record`; a replay shows what was recorded"
             ))),
         }
     }
 
-    fn find(&self, catalog: &mut Catalog, item: &selector::Item) -> Result<Vec<Event>, Failure> {
-        let mut events = catalog.find(&item.parse().map_err(Failure::usage)?)?;
+    fn find(&self, catalog: &mut Catalog, item: &selector::Item) -> Result<Vec<Event>, Error> {
+        let mut events = catalog.find(&item.parse().map_err(Error::usage)?)?;
         events.iter_mut().for_each(|event| event.stacks = self.stacks(&event.terms));
         Ok(events)
     }
 
     /// What is to be traced beside the calls.
-    pub fn resolve(&self) -> Result<EventOptions, Failure> {
+    pub fn resolve(&self) -> Result<EventOptions, Error> {
         self.check()?;
         let mut options = EventOptions::default();
         options.without_calls = !self.traces_calls();
@@ -275,7 +275,7 @@ impl EventArgs {
             for item in selector::split(list).iter().filter(|item| is_event(item)) {
                 for mut event in self.find(&mut catalog, item)? {
                     if let Some(filter) = &filter {
-                        event.set_filter(filter).map_err(Failure::usage)?;
+                        event.set_filter(filter).map_err(Error::usage)?;
                     }
                     options.add(event)?;
                 }
@@ -285,7 +285,7 @@ impl EventArgs {
             let Some(list) = list else { continue };
             let items = selector::split(list);
             if items.is_empty() {
-                return Err(Failure::usage(
+                return Err(Error::usage(
                     "a switch needs an event, such as sched:sched_process_exec",
                 ));
             }
@@ -294,7 +294,7 @@ impl EventArgs {
                     let tracepoint = format!("syscalls:sys_enter_{}", item.text());
                     let message =
                         format!("a switch is a tracepoint; that of a call is `{tracepoint}`");
-                    return Err(Failure::usage(item.mistake(message)));
+                    return Err(Error::usage(item.mistake(message)));
                 }
                 for event in self.find(&mut catalog, &item)? {
                     options.add_switch(event, switches_on, self.show_on_off_events);

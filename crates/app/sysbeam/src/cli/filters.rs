@@ -8,9 +8,9 @@ use std::time::Duration;
 use sysbeam_abi::Abi;
 use sysbeam_filter::{CallFilter, Criteria, Pattern, absolute, parse_time};
 use sysbeam_plan::Selection;
+use sysbeam_text::Error;
 
 use super::events::{EventArgs, calls_among};
-use crate::failure::Failure;
 
 fn milliseconds(text: &str) -> Result<Duration, String> {
     parse_time(text, Some(Duration::from_millis(1)))
@@ -45,11 +45,10 @@ pub struct CriteriaArgs {
     delay: Option<Duration>,
 }
 
-fn glob(option: &str, text: &[u8]) -> Result<Pattern, Failure> {
+fn glob(option: &str, text: &[u8]) -> Result<Pattern, Error> {
     let problem = if text.is_empty() { Err("it is empty".into()) } else { Pattern::glob(text) };
-    problem.map_err(|why| {
-        Failure::usage(format!("{option} '{}': {why}", String::from_utf8_lossy(text)))
-    })
+    problem
+        .map_err(|why| Error::usage(format!("{option} '{}': {why}", String::from_utf8_lossy(text))))
 }
 
 /// `pattern` with the symbolic links before its first wildcard resolved, as descriptors' names are.
@@ -71,7 +70,7 @@ fn resolved(pattern: &[u8]) -> Option<Vec<u8>> {
 
 impl CriteriaArgs {
     /// On a replay this machine's links mean nothing.
-    fn paths(&self, is_live: bool) -> Result<Vec<Pattern>, Failure> {
+    fn paths(&self, is_live: bool) -> Result<Vec<Pattern>, Error> {
         let mut patterns = Vec::new();
         for text in self.path.iter().map(|text| text.as_bytes()) {
             let whole = match text.first() {
@@ -79,7 +78,7 @@ impl CriteriaArgs {
                 Some(b'/') => absolute(b"", text),
                 Some(_) => {
                     let here = std::env::current_dir().map_err(|cause| {
-                        Failure::usage(format!("--path is relative, and the working directory is unknown: {cause}; give an absolute path"))
+                        Error::usage(format!("--path is relative, and the working directory is unknown: {cause}; give an absolute path"))
                     })?;
                     absolute(here.as_os_str().as_bytes(), text)
                 }
@@ -91,7 +90,7 @@ impl CriteriaArgs {
         Ok(patterns)
     }
 
-    fn comms(&self) -> Result<Vec<Pattern>, Failure> {
+    fn comms(&self) -> Result<Vec<Pattern>, Error> {
         let mut patterns = Vec::new();
         for name in self.comm_filter.iter().flat_map(|list| list.as_bytes().split(|&it| it == b','))
         {
@@ -112,7 +111,7 @@ impl CriteriaArgs {
         events: &EventArgs,
         abis: &[Abi],
         is_live: bool,
-    ) -> Result<Option<CallFilter>, Failure> {
+    ) -> Result<Option<CallFilter>, Error> {
         let mut expressions =
             Vec::from_iter(events.filters.after(None)?.map(|it| (Selection::all(), it)));
         for number in 0..events.lists.len() {
@@ -120,7 +119,7 @@ impl CriteriaArgs {
             if let Some(expression) =
                 events.filters.after(Some(number))?.filter(|_| !calls.is_empty())
             {
-                let scope = Selection::parse_for(&calls.join(","), abis).map_err(Failure::usage)?;
+                let scope = Selection::parse_for(&calls.join(","), abis).map_err(Error::usage)?;
                 expressions.push((scope, expression));
             }
         }
@@ -131,7 +130,7 @@ impl CriteriaArgs {
             ("a --filter before the first -e", !expressions.is_empty()),
         ];
         if let Some((option, _)) = of_calls.iter().find(|it| it.1 && !events.traces_calls()) {
-            return Err(Failure::usage(format!(
+            return Err(Error::usage(format!(
                 "{option} chooses among system calls, and none are traced; a tracepoint takes --filter after its -e"
             )));
         }
@@ -149,6 +148,6 @@ impl CriteriaArgs {
         // A script may take over calls although none are selected.
         let is_open = events.has_scripts && !events.traces_calls();
         let selection = if is_open { Selection::all() } else { events.selection(abis)? };
-        CallFilter::new(criteria, selection, abis).map(Some).map_err(Failure::usage)
+        CallFilter::new(criteria, selection, abis).map(Some).map_err(Error::usage)
     }
 }

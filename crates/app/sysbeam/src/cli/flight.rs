@@ -9,9 +9,9 @@ use sysbeam_filter::{CallFilter, Criteria, parse_time};
 use sysbeam_flight::{Extent, FlightRecorder};
 use sysbeam_live::{Source, Target};
 use sysbeam_plan::{Search, Selection};
+use sysbeam_text::Error;
 
 use super::values;
-use crate::failure::Failure;
 
 const USUAL_SIZE: u64 = 64 << 20;
 /// Room for a call with the longest path.
@@ -65,26 +65,26 @@ impl FlightArgs {
         self.trigger.is_some()
     }
 
-    pub fn refuse_summary(&self, is_wanted: bool) -> Result<(), Failure> {
+    pub fn refuse_summary(&self, is_wanted: bool) -> Result<(), Error> {
         if is_wanted && self.last.is_some() {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "a summary covers the whole trace, and --last drops most of it; leave out one of them",
             ));
         }
         Ok(())
     }
 
-    fn trigger(&self, selection: &Selection, abis: &[Abi]) -> Result<Option<CallFilter>, Failure> {
+    fn trigger(&self, selection: &Selection, abis: &[Abi]) -> Result<Option<CallFilter>, Error> {
         let trigger = self.trigger.as_deref().map(|text| {
             let expressions = vec![(Selection::all(), Expression::parse(text)?)];
             let criteria = Criteria { expressions, ..Criteria::default() };
             CallFilter::new(criteria, selection.clone(), abis)
         });
-        trigger.transpose().map_err(Failure::usage)
+        trigger.transpose().map_err(Error::usage)
     }
 
     /// What the trigger needs of a live trace whose lines are cut at `limit`.
-    pub fn searches(&self, selection: &Selection, limit: u64) -> Result<Vec<Search>, Failure> {
+    pub fn searches(&self, selection: &Selection, limit: u64) -> Result<Vec<Search>, Error> {
         Ok(self.trigger(selection, Abi::HOST)?.map_or(Vec::new(), |it| it.searches(limit)))
     }
 
@@ -94,7 +94,7 @@ impl FlightArgs {
         target: &Target,
         selection: &Selection,
         abis: &[Abi],
-    ) -> Result<Flight, Failure> {
+    ) -> Result<Flight, Error> {
         let Some(extent) = self.last else { return Ok(Flight(None)) };
         let trigger = self.trigger(selection, abis)?;
         Ok(Flight(Some(FlightRecorder::new(

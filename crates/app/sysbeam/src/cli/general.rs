@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use sysbeam_live::{LiveOptions, RingLayout, Source};
 
-use crate::failure::tell;
+use crate::messages::tell;
 use crate::tool_stats;
 
 #[derive(Debug, clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 const QUALIFIERS: [&str; 12] = [
     "trace",
@@ -55,7 +55,7 @@ fn habit(word: &str, next: &str) -> Option<(String, String)> {
 }
 
 /// Refuses the first of strace's habits among `options`.
-pub fn check(options: &[OsString]) -> Result<(), Failure> {
+pub fn check(options: &[OsString]) -> Result<(), Error> {
     let words: Vec<&str> = options
         .iter()
         .map(|word| word.to_str().unwrap_or("?"))
@@ -66,7 +66,7 @@ pub fn check(options: &[OsString]) -> Result<(), Failure> {
         .enumerate()
         .find_map(|(index, word)| habit(word, words.get(index + 1).unwrap_or(&"")));
     found.map_or(Ok(()), |(typed, here)| {
-        Err(Failure::usage(format!(
+        Err(Error::usage(format!(
             "`{typed}` is strace's; `sysbeam trace` follows perf trace, and has {here}. `sysbeam strace` takes strace's options as they are"
         )))
     })

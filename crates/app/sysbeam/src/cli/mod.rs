@@ -16,7 +16,17 @@ pub mod values;
 
 use std::ffi::OsString;
 
+use sysbeam_text::Error;
+
+/// Why clap has refused a command line. If it asked for help or the version, sysbeam ends here.
+pub fn refusal(error: clap::Error) -> Error {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    Error::usage(error.to_string().trim_start_matches("error: "))
+}
+
 /// Parses a command's arguments, which do not include its name.
-pub fn parse<T: clap::Parser>(arguments: &[OsString]) -> Result<T, clap::Error> {
-    T::try_parse_from([OsString::from("sysbeam")].iter().chain(arguments))
+pub fn parse<T: clap::Parser>(arguments: &[OsString]) -> Result<T, Error> {
+    T::try_parse_from([OsString::from("sysbeam")].iter().chain(arguments)).map_err(refusal)
 }

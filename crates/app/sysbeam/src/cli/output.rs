@@ -6,10 +6,10 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use sysbeam_output::{Buffer, JsonOptions};
+use sysbeam_text::Error;
 
 use super::values;
 use crate::destination::Destination;
-use crate::failure::Failure;
 
 pub const DEFAULT_STRING_LIMIT: u64 = 32;
 
@@ -99,7 +99,7 @@ impl OutputArgs {
         file: Option<&Path>,
         has_command: bool,
         others: &[(&str, bool)],
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Error> {
         let name = match self.format() {
             Format::Text | Format::Json => return Ok(()),
             Format::Perfetto => "perfetto",
@@ -118,11 +118,11 @@ impl OutputArgs {
                 None => return Ok(()),
             },
         };
-        Err(Failure::usage(format!("--format {name} {problem}")))
+        Err(Error::usage(format!("--format {name} {problem}")))
     }
 
     /// Refuses the first given option that only text can honour, unless the format is text.
-    pub fn refuse_text_options(&self, others: &[(&str, bool)]) -> Result<(), Failure> {
+    pub fn refuse_text_options(&self, others: &[(&str, bool)]) -> Result<(), Error> {
         let own = [
             ("--wall-clock", self.wall_clock),
             ("--color always", self.color == ColorChoice::Always),
@@ -132,7 +132,7 @@ impl OutputArgs {
             .chain(others)
             .find(|(_, is_given)| *is_given && self.format() != Format::Text)
         {
-            Some((option, _)) => Err(Failure::usage(format!(
+            Some((option, _)) => Err(Error::usage(format!(
                 "{option} only changes text; leave it out{}",
                 if option.starts_with("-c ") { ", or use `sysbeam trace -s --json`" } else { "" }
             ))),

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use sysbeam_live::events::Stacks;
 use sysbeam_live::{Extension, LiveOptions};
 use sysbeam_plan::Selection;
+use sysbeam_text::Error;
 use sysbeam_userbpf::{Compiler, ScriptOptions, Scripts};
 
 use super::events::EventArgs;
-use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Scripts (-e FILE.c or -e FILE.o)")]
@@ -35,7 +35,7 @@ fn is_script(name: &str) -> bool {
 
 impl ScriptArgs {
     /// Takes the scripts out of the lists of `-e`.
-    pub fn take_from(&mut self, events: &mut EventArgs) -> Result<(), Failure> {
+    pub fn take_from(&mut self, events: &mut EventArgs) -> Result<(), Error> {
         let mut number = 0;
         while number < events.lists.len() {
             if self.take_from_list(&mut events.lists[number]) {
@@ -44,7 +44,7 @@ impl ScriptArgs {
             }
             events.lists.remove(number);
             if !events.filters.remove_list(number) {
-                return Err(Failure::usage(
+                return Err(Error::usage(
                     "--filter follows a script, which filters by its return value; put it after \
                      an -e of calls or tracepoints, or before the first -e",
                 ));
@@ -55,7 +55,7 @@ impl ScriptArgs {
     }
 
     /// The same, for `record`, whose `--filter` belongs to no list.
-    pub fn take_from_plain(&mut self, lists: &mut Vec<String>) -> Result<(), Failure> {
+    pub fn take_from_plain(&mut self, lists: &mut Vec<String>) -> Result<(), Error> {
         lists.retain_mut(|list| self.take_from_list(list));
         self.check()
     }
@@ -95,7 +95,7 @@ impl ScriptArgs {
     }
 
     /// Refuses the options that need a script, if there is none.
-    fn check(&self) -> Result<(), Failure> {
+    fn check(&self) -> Result<(), Error> {
         let given = [
             ("--clang-path", self.clang_path.is_some()),
             ("--clang-opt", !self.clang_opt.is_empty()),
@@ -103,7 +103,7 @@ impl ScriptArgs {
         ];
         match given.iter().find(|(_, is_given)| *is_given && !self.has_scripts()) {
             Some((name, _)) => {
-                Err(Failure::usage(format!("{name} is for scripts; name one with -e FILE.c")))
+                Err(Error::usage(format!("{name} is for scripts; name one with -e FILE.c")))
             }
             None => Ok(()),
         }
@@ -115,7 +115,7 @@ impl ScriptArgs {
         stacks: Option<Stacks>,
         live: &mut LiveOptions,
         selection: &mut Selection,
-    ) -> Result<Option<Box<dyn Extension>>, Failure> {
+    ) -> Result<Option<Box<dyn Extension>>, Error> {
         if !self.has_scripts() {
             return Ok(None);
         }
@@ -123,14 +123,14 @@ impl ScriptArgs {
         let mut compiler = Compiler { clang: self.clang_path.clone(), options: Vec::new() };
         for options in &self.clang_opt {
             let words = shlex::split(options).ok_or_else(|| {
-                Failure::usage(format!("--clang-opt: a quote in `{options}` is not closed"))
+                Error::usage(format!("--clang-opt: a quote in `{options}` is not closed"))
             })?;
             compiler.options.extend(words.into_iter().map(Into::into));
         }
         let (files, dumps) = (self.files.clone(), self.map_dump.clone());
         match Scripts::open(&ScriptOptions { files, compiler, dumps, stacks }, live, selection) {
             Ok(scripts) => Ok(Some(Box::new(scripts))),
-            Err(error) => Err(Failure::other(format!("{error:#}"))),
+            Err(error) => Err(Error::other(format!("{error:#}"))),
         }
     }
 }

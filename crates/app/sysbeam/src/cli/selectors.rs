@@ -2,8 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use sysbeam_expression::Expression;
-
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 const FILTER: &str = "filter";
 /// The id of `-e`.
@@ -27,9 +26,9 @@ impl FilterArgs {
 
     /// The filter of the `-e` with this number, or with None the one that comes before any `-e`.
     /// Several must all hold.
-    pub fn after(&self, list: Option<usize>) -> Result<Option<Expression>, Failure> {
+    pub fn after(&self, list: Option<usize>) -> Result<Option<Expression>, Error> {
         let texts = self.given.iter().filter(|(after, _)| *after == list).map(|(_, text)| text);
-        let parse = |text: &String| Expression::parse(text).map_err(Failure::usage);
+        let parse = |text: &String| Expression::parse(text).map_err(Error::usage);
         let mut all: Vec<Expression> = texts.map(parse).collect::<Result<_, _>>()?;
         if all.len() <= 1 {
             return Ok(all.pop());

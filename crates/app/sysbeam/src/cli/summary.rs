@@ -4,8 +4,7 @@ use clap::ValueEnum;
 use sysbeam_decode::{Grouping, Sink, SummaryOptions};
 use sysbeam_output::SummaryOnly;
 use sysbeam_plan::Counting;
-
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Mode {
@@ -88,15 +87,15 @@ impl SummaryArgs {
     }
 
     /// What to summarise. `obstacle` is the option, if any, that keeps the kernel from counting.
-    pub fn options(&self, obstacle: Option<&str>) -> Result<Option<SummaryOptions>, Failure> {
+    pub fn options(&self, obstacle: Option<&str>) -> Result<Option<SummaryOptions>, Error> {
         let grouping = self.grouping();
         if self.sched && grouping == Grouping::File {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "--sched gives the time on the CPU, which files do not have; leave it out, or choose another --summary-mode",
             ));
         }
         if let (Some(obstacle), Some(option)) = (obstacle, self.needs_kernel()) {
-            return Err(Failure::usage(format!(
+            return Err(Error::usage(format!(
                 "{option} needs the kernel's counts, and with {obstacle} the summary is made from the calls' records; leave out one of them"
             )));
         }

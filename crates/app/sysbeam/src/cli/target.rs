@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 
 use sysbeam_live::{Cgroup, Command, CpuList, Identity, Target};
+use sysbeam_text::Error;
 
 use super::values::{self, Ids};
 use crate::container;
-use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -61,7 +61,7 @@ fn flatten(lists: &[Ids]) -> Vec<u32> {
 }
 
 /// White space may be part of one name, or separate several.
-fn cgroups_named(names: &OsStr) -> Result<Vec<Cgroup>, Failure> {
+fn cgroups_named(names: &OsStr) -> Result<Vec<Cgroup>, Error> {
     let words: Vec<&str> = values::entries(names.to_str().unwrap_or_default()).collect();
     match Cgroup::named(names.as_ref()) {
         Err(_) if !words.is_empty() => {
@@ -76,20 +76,20 @@ impl TargetArgs {
         !self.pid.is_empty() || !self.tid.is_empty()
     }
 
-    fn check_conflicts(&self) -> Result<(), Failure> {
+    fn check_conflicts(&self) -> Result<(), Error> {
         let tasks = (self.attaches(), "-p or -t");
         let (user, cpus, all) =
             ((self.uid.is_some(), "-u"), (self.cpu.is_some(), "-C"), (self.all_cpus, "-a"));
         let pairs = [(tasks, cpus), (tasks, user), (tasks, all), (user, cpus), (user, all)];
         match pairs.into_iter().find(|(first, second)| first.0 && second.0) {
-            Some(((_, first), (_, second))) => Err(Failure::usage(format!(
+            Some(((_, first), (_, second))) => Err(Error::usage(format!(
                 "{first} and {second} each choose what is traced, and conflict; give only one of them"
             ))),
             None => Ok(()),
         }
     }
 
-    pub fn resolve(&self) -> Result<Target, Failure> {
+    pub fn resolve(&self) -> Result<Target, Error> {
         self.check_conflicts()?;
         let identity = self.run_as.as_deref().map(Identity::named).transpose()?;
         let mut cgroups = Vec::new();
@@ -114,7 +114,7 @@ impl TargetArgs {
             command: Command::find(&self.command)?.map(|command| Command { identity, ..command }),
         };
         if self.no_inherit && target.is_open_ended() {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "--no-inherit needs a command, -p or -t as the target; this one takes in new tasks by itself",
             ));
         }

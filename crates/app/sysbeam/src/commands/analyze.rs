@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use sysbeam_analyze::{ReportOptions, ScriptOptions};
+use sysbeam_text::Error;
 
 use crate::cli;
-use crate::failure::Failure;
 
 const SCRIPT: &str = "\
 Prints one line for each event of a recording, as perf script does.
@@ -39,12 +39,14 @@ pub struct ReportArgs {
     options: ReportOptions,
 }
 
-pub fn script(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    sysbeam_analyze::script(&cli::parse::<ScriptArgs>(arguments)?.options)?;
+pub fn script(arguments: &[OsString]) -> Result<ExitCode, Error> {
+    sysbeam_analyze::script(&cli::parse::<ScriptArgs>(arguments)?.options)
+        .map_err(crate::messages::from_anyhow)?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn report(arguments: &[OsString]) -> Result<ExitCode, Failure> {
-    sysbeam_analyze::report(&cli::parse::<ReportArgs>(arguments)?.options)?;
+pub fn report(arguments: &[OsString]) -> Result<ExitCode, Error> {
+    sysbeam_analyze::report(&cli::parse::<ReportArgs>(arguments)?.options)
+        .map_err(crate::messages::from_anyhow)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,13 +5,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use sysbeam_live::requirements::{self, Finding};
-use sysbeam_live::{Cgroup, Error, SpoolOptions};
+use sysbeam_live::{Cgroup, SpoolOptions};
 use sysbeam_perfevent::access::{self, Capabilities};
 use sysbeam_perfevent::{Attr, PerfEvent, Scope, uapi};
+use sysbeam_text::Error;
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use crate::cli;
-use crate::failure::Failure;
 
 const ABOUT: &str = "\
 Shows what this kernel and user can do, and the remedy for the rest.
@@ -29,10 +29,8 @@ pub struct DoctorArgs {}
 /// The finding on the hooks, if the kernel accepts the programs.
 fn programs() -> Result<Finding, String> {
     requirements::check().map_err(|_| "not tried; mend what is missing above".to_owned())?;
-    requirements::try_loading().map_err(|error| {
-        let log = if let Error::Bpf { log, .. } = &error { log.as_str() } else { "" };
-        format!("{error}\n{log}").trim_end().into()
-    })
+    requirements::try_loading()
+        .map_err(|error| format!("{error}\n{}", error.log()).trim_end().into())
 }
 
 fn ptrace() -> Finding {
@@ -94,7 +92,7 @@ fn spool() -> Finding {
     }
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let DoctorArgs {} = cli::parse(arguments)?;
     let hooks = programs();
     let needed = [

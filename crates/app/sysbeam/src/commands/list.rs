@@ -8,10 +8,10 @@ use std::process::ExitCode;
 use glob::Pattern;
 use sysbeam_abi::{Abi, Call, Group};
 use sysbeam_perfevent::{Attr, Counter, Mistake, PerfEvent, Scope};
+use sysbeam_text::Error;
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use crate::cli;
-use crate::failure::Failure;
 
 const ABOUT: &str = "\
 Lists what -e can name: system calls, their groups, tracepoints and counters.
@@ -128,18 +128,18 @@ impl Entry {
     }
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let args: ListArgs = cli::parse(arguments)?;
     let parse = |text: &String| {
         Pattern::new(text)
-            .map_err(|bad| Failure::usage(Mistake::new(bad.msg, text, bad.pos..bad.pos + 1)))
+            .map_err(|bad| Error::usage(Mistake::new(bad.msg, text, bad.pos..bad.pos + 1)))
     };
     let patterns: Vec<Pattern> = args.patterns.iter().map(parse).collect::<Result<_, _>>()?;
     let opened = Tracefs::open().and_then(|tracefs| Ok((tracefs.events()?, tracefs)));
     let (tracepoints, tracefs) = match opened {
         Ok((tracepoints, tracefs)) => (tracepoints, Some(tracefs)),
         Err(cause) => {
-            Failure::other(format!("tracepoints are left out: {cause}")).report();
+            crate::messages::tell(format_args!("tracepoints are left out: {cause}"));
             (Vec::new(), None)
         }
     };
@@ -148,7 +148,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         let text = text.as_str();
         let mistake = Mistake::new(format!("nothing matches `{text}`"), text, 0..text.len());
         let names = entries.iter().map(|entry| &entry.name);
-        return Err(Failure::other(mistake.offering(names, "`*` matches any part of a name")));
+        return Err(Error::other(mistake.offering(names, "`*` matches any part of a name")));
     }
     let is_wanted =
         |entry: &&Entry| patterns.is_empty() || patterns.iter().any(|it| entry.matches(it));
@@ -161,7 +161,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     }
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::other(format!("cannot write the list: {cause}")))
+            Err(Error::other(format!("cannot write the list: {cause}")))
         }
         _ => Ok(ExitCode::SUCCESS),
     }

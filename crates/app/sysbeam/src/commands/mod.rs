@@ -14,10 +14,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use sysbeam_text::Error;
 
-use crate::failure::Failure;
-
-type Runner = fn(&[OsString]) -> Result<ExitCode, Failure>;
+type Runner = fn(&[OsString]) -> Result<ExitCode, Error>;
 
 struct Subcommand {
     words: &'static [&'static str],
@@ -55,7 +54,7 @@ fn find(arguments: &[OsString]) -> Option<(Runner, &[OsString])> {
 }
 
 /// Runs the command that the arguments, without the program's name, ask for.
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     if let Some((run, rest)) = find(arguments) {
         return run(rest);
     }

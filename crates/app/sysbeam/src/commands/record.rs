@@ -8,12 +8,13 @@ use sysbeam_plan::{Capture, Naming, Plan, Selection};
 use sysbeam_recording::{
     Choice, Contents, Destination, Recorded, RecordingOptions, SamplingOptions,
 };
+use sysbeam_text::Error;
 
 use crate::cli;
 use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
-use crate::failure::Failure;
+use crate::messages::from_anyhow;
 use crate::recording::{LiveRecording, exit_code, report_now};
 
 const EXAMPLES: &str = "\
@@ -53,9 +54,9 @@ fn with_scripts(
     args: &RecordArgs,
     target: Target,
     samples: Option<Choice>,
-) -> Result<Recorded, Failure> {
+) -> Result<Recorded, Error> {
     if samples.is_none() && args.sampling != SamplingOptions::default() {
-        return Err(Failure::usage(
+        return Err(Error::usage(
             "-F, -c, -g, -m and --filter apply to counters and tracepoints, and -e names only scripts; \
              for a script's stacks use `sysbeam trace record --call-graph`",
         ));
@@ -70,14 +71,14 @@ fn with_scripts(
         .run(&args.recording, || Plan::compile(&selection, capture))
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let mut args = cli::parse::<RecordArgs>(arguments)?;
     args.scripts.take_from_plain(&mut args.event)?;
     let has_samples = !args.event.is_empty() || !args.scripts.has_scripts();
     let samples = has_samples
         .then(|| Choice::new(&args.event, &args.sampling))
         .transpose()
-        .map_err(Failure::of_choice)?;
+        .map_err(of_choice)?;
     let mut target = args.target.resolve()?;
     let recorded = if args.scripts.has_scripts() {
         with_scripts(&args, target, samples)?
@@ -85,18 +86,17 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         target.resolve_ids()?;
         let contents = Contents { samples, ..Contents::default() };
         sysbeam_recording::record_samples(
-            Destination::new(&args.recording)?,
+            Destination::new(&args.recording).map_err(from_anyhow)?,
             contents,
             &target,
             report_now,
-        )?
+        )
+        .map_err(from_anyhow)?
     };
     exit_code(recorded, args.fail_on_loss)
 }
 
-impl Failure {
-    /// A mistake in `-e` is bad usage, unless it is the system that refused.
-    fn of_choice(error: anyhow::Error) -> Failure {
-        if Choice::is_mistake(&error) { Failure::usage(format!("{error:#}")) } else { error.into() }
-    }
+/// A mistake in `-e` is bad usage, unless it is the system that refused.
+fn of_choice(error: anyhow::Error) -> Error {
+    if Choice::is_mistake(&error) { Error::usage(format!("{error:#}")) } else { from_anyhow(error) }
 }

@@ -10,10 +10,10 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use sysbeam_live::{Live, LiveOptions, Source};
 use sysbeam_plan::{Capture, Counting, Naming, Plan, Selection};
+use sysbeam_text::Error;
 use sysbeam_top::{Terminal, Top};
 
 use crate::cli::{self, target::TargetArgs};
-use crate::failure::Failure;
 use crate::pipeline::Finished;
 
 const CAPTURE: Capture = Capture { limit: 32, verbose: false, naming: Naming::Descriptors };
@@ -47,15 +47,15 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.1 to 3600")
 }
 
-fn terminal_failure(cause: std::io::Error) -> Failure {
-    Failure::other(format!("cannot use the terminal: {cause}"))
+fn terminal_failure(cause: std::io::Error) -> Error {
+    Error::other(format!("cannot use the terminal: {cause}"))
 }
 
 /// Shows the view until the source ends. Returns whether the user ended it.
-fn show(source: &mut Live, top: &mut Top, mut terminal: Terminal) -> Result<bool, Failure> {
+fn show(source: &mut Live, top: &mut Top, mut terminal: Terminal) -> Result<bool, Error> {
     let mut has_quit = false;
     while let Some(batch) = source.next_batch()? {
-        top.feed(batch).map_err(Failure::other)?;
+        top.feed(batch).map_err(Error::other)?;
         if !has_quit && !top.interact(&mut terminal).map_err(terminal_failure)? {
             has_quit = true;
             source.stop();
@@ -77,15 +77,15 @@ fn end_command(pid: u32) {
     }
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let args: TopArgs = cli::parse(arguments)?;
     let selection = match args.event.is_empty() {
         true => Selection::all(),
-        false => Selection::parse(&args.event.join(",")).map_err(Failure::usage)?,
+        false => Selection::parse(&args.event.join(",")).map_err(Error::usage)?,
     };
     let mut options = LiveOptions::new(args.target.resolve()?, CAPTURE.limit);
     if !Terminal::is_there() {
-        return Err(Failure::usage(
+        return Err(Error::usage(
             "top needs a terminal as its input and output; `sysbeam trace -s` prints the same counts",
         ));
     }

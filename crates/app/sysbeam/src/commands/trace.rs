@@ -11,6 +11,7 @@ use sysbeam_filter::CallFilter;
 use sysbeam_live::{Live, LiveOptions};
 use sysbeam_output::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
 use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_text::Error;
 
 use crate::cli::buffers::BufferArgs;
 use crate::cli::events::{self, EventArgs};
@@ -23,7 +24,6 @@ use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{abbreviations, habits};
 use crate::destination::Destination;
-use crate::failure::Failure;
 use crate::late_output::LateOutput;
 use crate::perfconfig::PerfConfig;
 use crate::pipeline;
@@ -95,17 +95,17 @@ pub struct TraceArgs {
 }
 
 impl TraceArgs {
-    fn parse(arguments: &mut [OsString]) -> Result<TraceArgs, Failure> {
+    fn parse(arguments: &mut [OsString]) -> Result<TraceArgs, Error> {
         let parsed = abbreviations::parse::<TraceArgs>(arguments);
         // The first word of the command is looked at too: it is the 256 of `-s 256`.
         let command_arguments =
             parsed.as_ref().map_or(0, |args| args.target.command.len().saturating_sub(1));
         habits::check(&arguments[..arguments.len() - command_arguments])?;
-        Ok(parsed?)
+        parsed.map_err(crate::cli::refusal)
     }
 
     /// Reads perf's settings, which the options override.
-    fn configure(&mut self) -> Result<(), Failure> {
+    fn configure(&mut self) -> Result<(), Error> {
         self.config = PerfConfig::read()?;
         self.config.layout.shows_comm = !self.general.no_comm;
         self.config.layout.shows_samples = self.general.print_sample;
@@ -125,7 +125,7 @@ impl TraceArgs {
         &self,
         filter: Option<&CallFilter>,
         options: &mut LiveOptions,
-    ) -> Result<(Option<SummaryOptions>, Option<bool>), Failure> {
+    ) -> Result<(Option<SummaryOptions>, Option<bool>), Error> {
         if let Some(option) = self.summary.needs_kernel() {
             options.require_bpf(option)?;
         }
@@ -196,7 +196,7 @@ fn or_keep_all(filter: Option<CallFilter>) -> Box<dyn Filter> {
     filter.map_or(Box::new(KeepAll), |filter| Box::new(filter))
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let arguments = &mut arguments.to_vec();
     let mut args = TraceArgs::parse(arguments)?;
     args.output.refuse_text_options(&[
@@ -214,7 +214,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
         &tables,
     )?;
     if args.general.print_sample && args.summary.is_quiet() {
-        return Err(Failure::usage(
+        return Err(Error::usage(
             "--print-sample adds to the calls' lines, and a summary alone has none; use -S for both",
         ));
     }
@@ -268,9 +268,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     Ok(finished.exit_code(args.output.fail_on_loss))
 }
 
-fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Failure> {
+fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Error> {
     if args.scripts.has_scripts() {
-        return Err(Failure::usage("a script runs only in a live trace; drop it, or -i"));
+        return Err(Error::usage("a script runs only in a live trace; drop it, or -i"));
     }
     let events = args.events.for_replay()?;
     let target = args.target.resolve()?;

@@ -8,6 +8,7 @@ use sysbeam_live::LiveOptions;
 use sysbeam_live::events::EventOptions;
 use sysbeam_plan::{Capture, Naming, Plan};
 use sysbeam_recording::RecordingOptions;
+use sysbeam_text::Error;
 use sysbeam_tracefmt::Field;
 
 use crate::cli::buffers::BufferArgs;
@@ -17,7 +18,6 @@ use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
-use crate::failure::Failure;
 use crate::recording::{LiveRecording, exit_code};
 
 const EXAMPLES: &str = "\
@@ -84,24 +84,24 @@ fn may_hold_data(field: &Field) -> bool {
 }
 
 /// Scripts, and in newer kernels the calls' tracepoints, copy what the caller's pointers lead to.
-fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), Failure> {
+fn check_no_payloads(events: &EventOptions, scripts: &ScriptArgs) -> Result<(), Error> {
     let tracepoint = events.formats().find_map(|(name, format)| {
         let has_data = format.fields().iter().any(may_hold_data);
         (has_data || name.starts_with("syscalls:sys_enter_")).then_some(name)
     });
     match tracepoint.or(scripts.has_scripts().then_some("a script's output")) {
-        Some(name) => Err(Failure::usage(format!(
+        Some(name) => Err(Error::usage(format!(
             "{name} may hold the data itself, which --no-payloads is to keep out; leave out one of the two"
         ))),
         None => Ok(()),
     }
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let mut args = cli::parse::<TraceRecordArgs>(arguments)?;
     args.scripts.take_from(&mut args.events)?;
     if args.events.uses_print_format || args.events.min_stack.is_some() {
-        return Err(Failure::usage(
+        return Err(Error::usage(
             "--libtraceevent_print and --min-stack change what is shown, so give them to `sysbeam trace -i`",
         ));
     }

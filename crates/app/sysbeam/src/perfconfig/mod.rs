@@ -9,8 +9,9 @@ use std::{env, fs};
 
 use sysbeam_output::Layout;
 use sysbeam_plan::nearest_name;
+use sysbeam_text::Error;
 
-use crate::failure::{Failure, tell};
+use crate::messages::tell;
 
 #[rustfmt::skip]
 const KEYS: [&str; 9] = [
@@ -46,7 +47,7 @@ fn is_set(variable: &str) -> bool {
 
 impl PerfConfig {
     /// Reads the file in `PERF_CONFIG`, or else the system's and then the user's.
-    pub fn read() -> Result<PerfConfig, Failure> {
+    pub fn read() -> Result<PerfConfig, Error> {
         let mut config = PerfConfig::default();
         if let Some(path) = env::var_os("PERF_CONFIG").filter(|path| !path.is_empty()) {
             return config.add_file(path.as_ref(), true).map(|()| config);
@@ -72,12 +73,12 @@ impl PerfConfig {
         Ok(config)
     }
 
-    fn add_file(&mut self, path: &Path, is_named: bool) -> Result<(), Failure> {
+    fn add_file(&mut self, path: &Path, is_named: bool) -> Result<(), Error> {
         let mut bytes = Vec::new();
         let read = |file: fs::File| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
         match fs::File::open(path).and_then(read) {
             Ok(size) if size as u64 > LARGEST_FILE => {
-                return Err(Failure::usage(format!(
+                return Err(Error::usage(format!(
                     "{} has more than the 1 MiB that settings can have; shorten it, or set PERF_CONFIG to another file",
                     path.display()
                 )));
@@ -110,7 +111,7 @@ impl PerfConfig {
                 value.as_deref().map_err(|it| *it).and_then(|value| self.set(&name, value))
             {
                 let value = value.map_or(String::new(), |value| format!(" '{value}'"));
-                return Err(Failure::usage(format!(
+                return Err(Error::usage(format!(
                     "{place}: {key} has a wrong value{value}; {problem}"
                 )));
             }

@@ -10,7 +10,7 @@ use super::offsets::KernelLayout;
 use super::ring_size::RingLayout;
 use super::rings::CPUS_PER_RING;
 use super::shared::*;
-use crate::error::Failing;
+use crate::Failing;
 use crate::{Error, HookKind, LiveOptions, Target};
 
 /// How many CPUs the machine can have, and how many rings they share.

@@ -15,7 +15,7 @@ use super::hooks::TaskWalk;
 use super::log::BpfFailing;
 use super::{Ring, SharedStatus, Tracer, map_named, mapped};
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 use crate::spool::Spool;
 use crate::start::write_notice;
 

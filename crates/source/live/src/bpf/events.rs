@@ -12,7 +12,7 @@ use zerocopy::IntoBytes;
 use super::log::BpfFailing;
 use super::{Tracer, map_named};
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 use crate::events::layout::{TEST_FIRST, WORKSPACES_PER_CPU};
 use crate::events::{Event, EventOptions};
 
@@ -130,7 +130,7 @@ impl Tracer {
         let mut links = EventLinks::default();
         for (index, event) in options.events.iter().enumerate().filter(|it| !it.1.is_scripted()) {
             let refused = |cause: &dyn std::fmt::Display| {
-                Error::Unsupported(format!("cannot trace {}: {cause}", event.name))
+                Error::unsupported(format!("cannot trace {}: {cause}", event.name))
             };
             // A tracepoint's program runs on every CPU, whichever task its perf event is for.
             let (name, places) = match event.is_tracepoint() {

@@ -20,7 +20,7 @@ use super::offsets::KernelLayout;
 use super::sites::{SITES, Site, Way};
 use super::{HookKind, binding, log};
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 
 const LICENSE: &CStr = c"Dual MIT/GPL";
 /// With these, the largest program is all that is waited for.

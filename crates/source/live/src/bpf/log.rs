@@ -68,7 +68,8 @@ pub fn failure(action: &'static str, cause: String, log: &str) -> Error {
     let lines: Vec<&str> = log.lines().collect();
     let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
     let cause = explain(&cause, log);
-    Error::Bpf { action, cause, log: end.map(|line| format!("  {line}\n")).collect() }
+    Error::new(crate::ErrorKind::System, format!("cannot {action}: {cause}"))
+        .with_log(end.map(|line| format!("  {line}\n")).collect())
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ pub use self::ring_size::{RingLayout, RingSize};
 pub use self::rings::Rings;
 use self::shared::*;
 pub use self::skips::{SkipWatch, Witnesses};
-use crate::error::Failing;
+use crate::Failing;
 use crate::launch::Child;
 use crate::requirements::Finding;
 use crate::{Error, LiveOptions, Target};

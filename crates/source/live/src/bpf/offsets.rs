@@ -6,7 +6,7 @@ use std::io::Read;
 use super::btf::{Btf, Kind};
 use super::mapped::MappedFile;
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 use crate::requirements::KERNEL_BTF;
 
 const ABSENT: u32 = u32::MAX;
@@ -65,7 +65,7 @@ fn resolve<'a>(btf: &Btf<'a>, path: &'a str) -> Option<u32> {
 }
 
 fn unusable(cause: String) -> Error {
-    Error::Bpf { action: "use BPF", cause, log: String::new() }
+    Error::new(crate::ErrorKind::System, format!("cannot use BPF: {cause}"))
 }
 
 fn check_helpers(btf: &Btf) -> Result<(), Error> {

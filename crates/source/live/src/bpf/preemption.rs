@@ -88,7 +88,7 @@ impl Choice {
             Ok(Choice::Classic { tracefs, _link })
         };
         match forced {
-            Some(HookKind::Classic) => classic().map_err(Error::Unsupported),
+            Some(HookKind::Classic) => classic().map_err(Error::unsupported),
             None if is_preemptible && kernel_may_preempt() => {
                 Ok(classic().unwrap_or_else(Choice::RawAtRisk))
             }

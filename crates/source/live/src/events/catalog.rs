@@ -1,7 +1,7 @@
 //! Finds the events that selectors name.
 
 use sysbeam_perfevent::selector::Selector;
-use sysbeam_tracefmt::tracefs::{self, Tracefs};
+use sysbeam_tracefmt::tracefs::Tracefs;
 use sysbeam_tracefmt::{Format, Layout};
 
 use super::event::{Event, Kind};
@@ -26,18 +26,12 @@ pub struct Catalog {
     tracefs: Option<Tracefs>,
 }
 
-impl From<tracefs::Error> for Error {
-    fn from(error: tracefs::Error) -> Error {
-        Error::Unsupported(error.to_string())
-    }
-}
-
 impl Catalog {
     fn tracefs(&mut self) -> Result<&Tracefs, Error> {
         let opened = self.tracefs.take().map_or_else(Tracefs::open, Ok);
         // To mount tracefs would not help a user who cannot have BPF.
         let tracefs = opened.map_err(|cause| match requirements::check() {
-            Err(obstacle) => Error::Unsupported(format!("a tracepoint needs BPF, but {obstacle}")),
+            Err(obstacle) => Error::unsupported(format!("a tracepoint needs BPF, but {obstacle}")),
             Ok(()) => cause.into(),
         })?;
         Ok(self.tracefs.insert(tracefs))
@@ -45,7 +39,7 @@ impl Catalog {
 
     /// The events that `selector` names; at least one.
     pub fn find(&mut self, selector: &Selector) -> Result<Vec<Event>, Error> {
-        let mistake = |message: String| Error::Usage(selector.mistake(message).to_string());
+        let mistake = |message: String| Error::usage(selector.mistake(message).to_string());
         let Selector { terms, in_user, in_kernel, .. } = *selector;
         if let Some(counter) = selector.counter() {
             let kind = Kind::Counter { counter, in_user, in_kernel };
@@ -66,7 +60,7 @@ impl Catalog {
             }
             _ => tracefs.events()?,
         };
-        let found = selector.expand(&available).map_err(|it| Error::Usage(it.to_string()))?;
+        let found = selector.expand(&available).map_err(|it| Error::usage(it.to_string()))?;
         let probes = tracefs.read("dynamic_events").unwrap_or_default();
         let event = |(system, name): &(String, String)| {
             let (path, name) = (format!(":{system}/{name} "), name.as_str());
@@ -76,7 +70,7 @@ impl Catalog {
             }
             let name = format!("{system}:{name}");
             let format = Format::parse(&text, Layout::NATIVE)
-                .map_err(|cause| Error::Unsupported(format!("{name}: {cause}")))?;
+                .map_err(|cause| Error::unsupported(format!("{name}: {cause}")))?;
             if let Err(danger) = check_safe(&name) {
                 return Err(mistake(danger));
             }

@@ -30,7 +30,7 @@ impl EventOptions {
     pub fn add(&mut self, event: Event) -> Result<(), Error> {
         match self.events.iter_mut().find(|known| known.name == event.name) {
             Some(known) if !known.tests.is_empty() => {
-                return Err(Error::Usage(format!(
+                return Err(Error::usage(format!(
                     "{} has a filter and is named again; name it once, and join filters with ||",
                     event.name
                 )));

@@ -21,7 +21,7 @@ use sysbeam_symbols::{Files, Mapping};
 
 use super::EventOptions;
 use super::timeline::{Snapshot, Step, Steps, Timeline};
-use crate::error::Failing;
+use crate::Failing;
 use crate::live::try_setting_niceness;
 use crate::procfs::{processes, threads_of};
 use crate::start::{now, write_notice};
@@ -206,7 +206,7 @@ impl Watch {
     ) -> Result<Watch, Error> {
         let (has_data, map_timeout) = (options.has_faults(), options.map_timeout);
         let refused =
-            |cause| Error::Unsupported(format!("cannot watch what the target maps: {cause}"));
+            |cause| Error::unsupported(format!("cannot watch what the target maps: {cause}"));
         let cpus = online_cpus().failing_to("list the CPUs")?;
         let mut side = SideRings::new(&cpus, SMALL_RING_SIZE).map_err(refused)?;
         side.events = open_events(&side.rings, target, command, has_data).map_err(refused)?;

@@ -18,7 +18,7 @@ use sysbeam_perfevent::access::{self, Capabilities};
 
 use super::{Command, Daemon, Identity, failure_to_run, inherited, privileges};
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 
 const SHELL: &std::ffi::CStr = c"/bin/sh";
 
@@ -168,7 +168,7 @@ impl Child {
             Child { pid: pid as u32, path, pidfd, gate, report: report.into(), status: None };
         match child.reported_error() {
             None => Ok(child),
-            Some(cause) => Err(Error::Unsupported(format!(
+            Some(cause) => Err(Error::unsupported(format!(
                 "cannot run the command as another user: {cause}; that needs CAP_SETUID and CAP_SETGID; {}",
                 access::way_to_get(Capabilities::SETUID | Capabilities::SETGID)
             ))),

@@ -84,7 +84,7 @@ impl Identity {
         match (answered.or_else(|| account(&passwd, text)), number(text)) {
             (Some((name, uid, gid)), _) => Ok(Identity { uid, gid, groups: groups_of(name, gid) }),
             (None, Some(id)) => Ok(Identity { uid: id, gid: id, groups: vec![id] }),
-            (None, None) => Err(Error::NoSuchTarget(format!(
+            (None, None) => Err(Error::no_such_target(format!(
                 "there is no user '{text}'; give a name that `getent passwd` lists, or a numeric id"
             ))),
         }

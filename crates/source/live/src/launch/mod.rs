@@ -16,7 +16,7 @@ pub use self::child::Child;
 pub use self::identity::Identity;
 pub use self::inherited::survive_size_limits;
 pub(crate) use self::inherited::was_ignored;
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// Where programs are looked for when there is no PATH.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -49,13 +49,26 @@ fn check_executable(path: &Path) -> io::Result<()> {
     Ok(eaccess(path, AccessFlags::X_OK)?)
 }
 
+fn not_found(path: &Path) -> Error {
+    let message = format!("{}: command not found; check the name and PATH", path.display());
+    Error::new(ErrorKind::CommandNotFound, message)
+}
+
+fn not_executable(path: &Path, cause: io::Error) -> Error {
+    let message = format!(
+        "{}: cannot run it: {cause}; check that it is a program, that it may be executed, and that its interpreter exists",
+        path.display()
+    );
+    Error::new(ErrorKind::CommandNotExecutable, message)
+}
+
 fn failure_to_run(path: PathBuf, cause: io::Error) -> Error {
     if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
         && !path.exists()
     {
-        Error::CommandNotFound(path)
+        not_found(&path)
     } else {
-        Error::CommandNotExecutable { path, cause }
+        not_executable(&path, cause)
     }
 }
 
@@ -66,12 +79,12 @@ fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
             .map(|()| name.into())
             .map_err(|cause| failure_to_run(name.into(), cause));
     }
-    let mut failure = Error::CommandNotFound(name.into());
+    let mut failure = not_found(name.as_ref());
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into())) {
         let path = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder }.join(name);
         match check_executable(&path) {
             Ok(()) => return Ok(path),
-            Err(cause) if path.is_file() => failure = Error::CommandNotExecutable { path, cause },
+            Err(cause) if path.is_file() => failure = not_executable(&path, cause),
             Err(_) => {}
         }
     }

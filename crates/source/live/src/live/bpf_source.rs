@@ -120,7 +120,7 @@ impl BpfSource {
             programs: &mut programs,
         };
         let extension_links = extension.as_mut().map(|it| it.join(&mut joining)).transpose();
-        let extension_links = extension_links.map_err(Error::Unsupported)?;
+        let extension_links = extension_links.map_err(Error::unsupported)?;
         tracer.set_plan(&plan)?;
         let links = Some(tracer.attach()?);
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
@@ -153,8 +153,8 @@ impl BpfSource {
         let is_nobody =
             tracer.walk_tasks()? == 0 && tracer.status.live_tasks().load(Ordering::SeqCst) == 0;
         if is_nobody && options.target.attaches() {
-            return Err(Error::NoSuchTarget(
-                "the target has exited, or is a kernel thread, which makes no system calls; give a running program's id".into(),
+            return Err(Error::no_such_target(
+                "the target has exited, or is a kernel thread, which makes no system calls; give a running program's id",
             ));
         }
         Ok(())

@@ -31,7 +31,7 @@ fn exclude_ourselves(options: &mut LiveOptions, child: Option<&Child>) -> Result
     let readers = readers_of(output, &ours);
     let is_listed = |pid: &&u32| target.processes.contains(pid) || target.threads.contains(pid);
     if let Some(pid) = readers.iter().find(is_listed) {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "process {pid} reads this trace's output, so tracing it would never end; write the trace to a file with -o FILE"
         )));
     }
@@ -89,7 +89,7 @@ fn open_ptrace(
     let feed = PtraceFeed::start(options, plan, command, filter.is_some());
     let feed = feed.map_err(|error| match &options.obstacle {
         Some(obstacle) => {
-            Error::Unsupported(format!("{error}\nBPF cannot be used either: {obstacle}"))
+            Error::unsupported(format!("{error}\nBPF cannot be used either: {obstacle}"))
         }
         None => error,
     })?;

@@ -63,7 +63,7 @@ pub struct LiveOptions {
 }
 
 fn needs_bpf(feature: &str, obstacle: impl std::fmt::Display) -> Error {
-    Error::Unsupported(format!("{feature} needs BPF, but {obstacle}"))
+    Error::unsupported(format!("{feature} needs BPF, but {obstacle}"))
 }
 
 impl LiveOptions {
@@ -101,19 +101,21 @@ impl LiveOptions {
     pub fn check(&mut self) -> Result<(), Error> {
         self.target.resolve_ids()?;
         if self.lossless && self.target.is_open_ended() {
-            return Err(Error::Usage(
-                "--lossless needs a command, -p or -t as the target: it holds threads back with ptrace, which cannot take in a whole user, cgroup or system".into(),
+            return Err(Error::usage(
+                "--lossless needs a command, -p or -t as the target: it holds threads back with ptrace, which cannot take in a whole user, cgroup or system",
             ));
         }
         if self.lossless && self.events.without_calls {
-            return Err(Error::Usage(
-                "--lossless holds threads back between their calls, and no calls are traced; add --syscalls, or leave it out".into(),
+            return Err(Error::usage(
+                "--lossless holds threads back between their calls, and no calls are traced; add --syscalls, or leave it out",
             ));
         }
         let tampers = !self.tampering.injections.is_empty();
         self.backend = Some(match self.backend {
             Some(Backend::Bpf) if tampers => {
-                return Err(Error::Usage("changing calls needs ptrace, since BPF only watches them; leave out --backend bpf".into()));
+                return Err(Error::usage(
+                    "changing calls needs ptrace, since BPF only watches them; leave out --backend bpf",
+                ));
             }
             Some(Backend::Bpf) => requirements::check().map(|()| Backend::Bpf)?,
             None if !tampers => self.choose_backend(),
@@ -149,7 +151,7 @@ impl LiveOptions {
     pub(super) fn fall_back(&mut self, error: Error) -> Result<(), Error> {
         let Some(obstacle) = requirements::refusal_of_bpf(&error) else { return Err(error) };
         match &self.needs_bpf_for {
-            _ if !self.is_automatic => Err(Error::Unsupported(obstacle)),
+            _ if !self.is_automatic => Err(Error::unsupported(obstacle)),
             Some(feature) => Err(needs_bpf(feature, format!("sysbeam {obstacle}"))),
             None => {
                 (self.backend, self.obstacle) = (Some(Backend::Ptrace), Some(obstacle));
@@ -168,7 +170,7 @@ impl LiveOptions {
         match self.uses_ptrace().then(requirements::check) {
             None => Ok(()),
             Some(Err(obstacle)) => Err(needs_bpf(feature, obstacle)),
-            Some(Ok(())) => Err(Error::Usage(format!(
+            Some(Ok(())) => Err(Error::usage(format!(
                 "{feature} needs BPF; leave out --backend ptrace, and any injection"
             ))),
         }

@@ -19,7 +19,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use crate::Error;
-use crate::error::Failing;
+use crate::Failing;
 
 /// The most bytes in one message.
 pub const LARGEST_MESSAGE: usize = 64 * 1024;
@@ -116,7 +116,7 @@ impl Keeper {
             .failing_to("start the ptrace process")?;
         match &answer[..length] {
             READY => Ok(keeper),
-            message => Err(Error::Unsupported(String::from_utf8_lossy(message).into_owned())),
+            message => Err(Error::unsupported(String::from_utf8_lossy(message).into_owned())),
         }
     }
 

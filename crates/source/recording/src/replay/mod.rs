@@ -164,7 +164,7 @@ impl Replay {
 }
 
 fn failure(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Unsupported(format!("{}: {cause}", path.display()))
+    Error::other(format!("{}: {cause}", path.display()))
 }
 
 impl Source for Replay {

@@ -9,8 +9,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use sysbeam_text::Error;
+
 use super::SUBCOMMANDS;
-use crate::failure::Failure;
 
 const OVERVIEW: &str = "\
 Traces Linux system calls, with their arguments, at little cost.
@@ -49,7 +50,7 @@ Exit status:
 ";
 
 /// Prints what `sysbeam` alone does.
-pub fn overview() -> Result<ExitCode, Failure> {
+pub fn overview() -> Result<ExitCode, Error> {
     let _ = std::io::stdout().write_all(OVERVIEW.as_bytes());
     Ok(ExitCode::SUCCESS)
 }
@@ -64,17 +65,17 @@ fn about(command: &clap::Command) -> String {
 }
 
 /// Writes the man pages and completions, each where it is looked for below a `share` folder.
-pub fn write_files(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn write_files(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let folder = match arguments {
         [folder] if !folder.is_empty() && !folder.as_encoded_bytes().starts_with(b"-") => folder,
-        _ => return Err(Failure::usage("--write-help takes one folder, such as ~/.local/share")),
+        _ => return Err(Error::usage("--write-help takes one folder, such as ~/.local/share")),
     };
     let pages = SUBCOMMANDS.iter().map(man::page).chain([man::overview(OVERVIEW)]);
     for (name, contents) in pages.chain(completions::files()) {
         let path = Path::new(folder).join(name);
         let written = path.parent().map_or(Ok(()), fs::create_dir_all);
         written.and_then(|()| fs::write(&path, contents)).map_err(|cause| {
-            Failure::other(format!(
+            Error::other(format!(
                 "cannot write {}: {cause}; name a folder that you may write to",
                 path.display()
             ))

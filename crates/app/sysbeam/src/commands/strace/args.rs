@@ -8,6 +8,7 @@ use sysbeam_live::Daemon;
 use sysbeam_output::Escapes;
 use sysbeam_output::strace::{ConstantStyle, NumberSet, Precision};
 use sysbeam_plan::Selection;
+use sysbeam_text::Error;
 
 use super::inject::TamperArgs;
 use super::refused::RefusedArgs;
@@ -18,7 +19,6 @@ use crate::cli::buffers::BufferArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::values::Ids;
-use crate::failure::Failure;
 
 const EXAMPLES: &str = "\
 Traces system calls, with strace's options and lines.
@@ -82,10 +82,10 @@ pub struct StraceArgs {
 }
 
 impl StraceArgs {
-    pub fn parse(arguments: &[OsString]) -> Result<StraceArgs, Failure> {
+    pub fn parse(arguments: &[OsString]) -> Result<StraceArgs, Error> {
         let mut command = StraceArgs::command();
         command.build();
-        Ok(cli::parse(&getopt::spell_out(&command, arguments)?)?)
+        cli::parse(&getopt::spell_out(&command, arguments)?)
     }
 }
 

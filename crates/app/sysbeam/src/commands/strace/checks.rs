@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
+use sysbeam_text::Error;
+
 use super::args::StraceArgs;
-use crate::failure::Failure;
 
 /// Tells the user something that does not keep the trace from starting.
 pub fn warn(message: &str) {
@@ -36,7 +37,7 @@ impl StraceArgs {
     }
 
     /// Fails for options that conflict, and warns of those that have no effect.
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> Result<(), Error> {
         self.refused.check()?;
         let (target, files, summary) = (&self.target, &self.files, &self.summary);
         let (counts, separately) = (summary.is_wanted(), self.writes_separately());
@@ -64,7 +65,7 @@ impl StraceArgs {
             (!counts && summary.summary_columns.is_some(), "-U changes the summary; add -c or -C"),
         ];
         if let Some((_, problem)) = conflicts.into_iter().find(|(holds, _)| *holds) {
-            return Err(Failure::usage(problem));
+            return Err(Error::usage(problem));
         }
         let names_descriptors = self.lines.descriptor_count > 0 || self.lines.decode_fds.is_some();
         let of_lines = self

@@ -4,8 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use clap::{Arg, Command};
-
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 /// strace's long options, with `=` between the names of one. An abbreviation of these keeps
 /// its meaning, whatever options sysbeam adds.
@@ -32,7 +31,7 @@ fn entries(table: &'static str, matches: impl Fn(&str) -> bool) -> Vec<&'static 
 }
 
 /// The long option that `typed` is or abbreviates.
-fn long_option<'a>(command: &'a Command, typed: &str) -> Result<&'a Arg, Failure> {
+fn long_option<'a>(command: &'a Command, typed: &str) -> Result<&'a Arg, Error> {
     let all = || command.get_arguments().filter_map(Arg::get_long);
     let choices = [
         entries(STRACE_OPTIONS, |name| name == typed),
@@ -42,7 +41,7 @@ fn long_option<'a>(command: &'a Command, typed: &str) -> Result<&'a Arg, Failure
     ];
     let names = choices.into_iter().find(|names| !names.is_empty()).unwrap_or_default();
     if names.len() > 1 {
-        return Err(Failure::usage(format!(
+        return Err(Error::usage(format!(
             "--{typed} is ambiguous; it could be --{}",
             names.join(", --")
         )));
@@ -51,14 +50,14 @@ fn long_option<'a>(command: &'a Command, typed: &str) -> Result<&'a Arg, Failure
         command.get_arguments().find(|arg| arg.get_long().is_some_and(|name| names == [name]));
     found.ok_or_else(|| match sysbeam_plan::nearest_name(typed, all()) {
         Some(nearest) => {
-            Failure::usage(format!("there is no option --{typed}; did you mean --{nearest}?"))
+            Error::usage(format!("there is no option --{typed}; did you mean --{nearest}?"))
         }
         None => unknown(&format!("--{typed}")),
     })
 }
 
-fn unknown(option: &str) -> Failure {
-    Failure::usage(format!("there is no option {option}; `sysbeam strace -h` lists them"))
+fn unknown(option: &str) -> Error {
+    Error::usage(format!("there is no option {option}; `sysbeam strace -h` lists them"))
 }
 
 fn split_at_equals(word: &[u8]) -> (&[u8], Option<&[u8]>) {
@@ -86,11 +85,11 @@ fn needs_value(arg: &Arg) -> bool {
 }
 
 /// The options in full, then `--` and the command.
-pub fn spell_out(command: &Command, arguments: &[OsString]) -> Result<Vec<OsString>, Failure> {
+pub fn spell_out(command: &Command, arguments: &[OsString]) -> Result<Vec<OsString>, Error> {
     let mut words = arguments.iter().map(|word| word.as_bytes()).peekable();
     let mut spelled = Vec::new();
     let lacks_value = |option: &str| {
-        Failure::usage(format!("{option} needs a value; `sysbeam strace -h` says which"))
+        Error::usage(format!("{option} needs a value; `sysbeam strace -h` says which"))
     };
     while let Some(word) = words.next_if(|word| word.len() > 1 && word[0] == b'-') {
         if word == b"--" {
@@ -140,7 +139,7 @@ mod tests {
         let mut command = StraceArgs::command();
         command.build();
         let words: Vec<OsString> = line.split(' ').map(OsString::from).collect();
-        let words = spell_out(&command, &words).map_err(|failure| failure.message)?;
+        let words = spell_out(&command, &words).map_err(|failure| failure.to_string())?;
         Ok(words.join(OsStr::new(" ")).into_string().unwrap())
     }
 

@@ -10,18 +10,18 @@ use sysbeam_abi::Abi;
 use sysbeam_decode::Pairer;
 use sysbeam_live::Target;
 use sysbeam_plan::Selection;
+use sysbeam_text::Error;
 
 use super::args::StraceArgs;
 use super::filter::StraceFilter;
 use super::output::Place;
 use super::{getopt, values};
-use crate::failure::Failure;
 use crate::pipeline;
 use crate::replay::Input;
 
 /// Parses the options again, now that the recording can say what its calls are named and how
 /// much of each buffer it has.
-fn options_for(input: &Input, arguments: &[OsString]) -> Result<StraceArgs, Failure> {
+fn options_for(input: &Input, arguments: &[OsString]) -> Result<StraceArgs, Error> {
     let abis: &'static [Abi] = input.abis();
     let mut command = StraceArgs::command().no_binary_name(true);
     for id in ["trace", "abbrev", "verbose", "raw"] {
@@ -30,8 +30,8 @@ fn options_for(input: &Input, arguments: &[OsString]) -> Result<StraceArgs, Fail
     }
     command.build();
     let words = getopt::spell_out(&command, arguments)?;
-    let matches = command.try_get_matches_from(words)?;
-    let mut args = StraceArgs::from_arg_matches(&matches)?;
+    let matches = command.try_get_matches_from(words).map_err(crate::cli::refusal)?;
+    let mut args = StraceArgs::from_arg_matches(&matches).map_err(crate::cli::refusal)?;
     if matches.value_source("string_limit") != Some(ValueSource::CommandLine) {
         args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
     }
@@ -39,16 +39,12 @@ fn options_for(input: &Input, arguments: &[OsString]) -> Result<StraceArgs, Fail
     Ok(args)
 }
 
-pub fn replay(
-    given: &StraceArgs,
-    path: &Path,
-    arguments: &[OsString],
-) -> Result<ExitCode, Failure> {
+pub fn replay(given: &StraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Error> {
     let output = given.files.file.as_deref().map(Path::new);
     let mut input = Input::open(path, &Target::default(), output)?;
     let args = options_for(&input, arguments)?;
     if args.summary.is_wanted() && !args.summary.summary_wall_clock && input.source.is_from_perf() {
-        return Err(Failure::usage(
+        return Err(Error::usage(
             "this recording does not have the calls' CPU time; add -w to count the time that passed",
         ));
     }

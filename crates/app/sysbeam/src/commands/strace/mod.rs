@@ -25,13 +25,13 @@ use sysbeam_live::{Live, LiveOptions};
 use sysbeam_output::JsonSink;
 use sysbeam_output::strace::{StraceOutput, StraceSink};
 use sysbeam_plan::Selection;
+use sysbeam_text::Error;
 
 pub use self::args::StraceArgs;
 use self::filter::StraceFilter;
 use self::output::{Place, Reader, thread_files};
 use self::values::Interruptible;
 use crate::cli::output::{ColorChoice, Format};
-use crate::failure::Failure;
 use crate::late_output::LateOutput;
 use crate::pipeline;
 
@@ -41,7 +41,7 @@ const VERSION: &str =
 
 impl StraceArgs {
     /// Opens the output, and starts the trace.
-    fn start(&self, mut options: LiveOptions) -> Result<(Live, (Place, Option<Reader>)), Failure> {
+    fn start(&self, mut options: LiveOptions) -> Result<(Live, (Place, Option<Reader>)), Error> {
         let file = self.files.file.as_deref().filter(|_| self.files.is_file());
         // In this order, a failure closes the pipe before its reader is waited for.
         let open = || self.open_output().map(|(reader, place)| (place, reader));
@@ -90,7 +90,7 @@ impl StraceArgs {
     }
 }
 
-fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+fn trace(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let args = StraceArgs::parse(arguments)?;
     if args.version > 0 {
         let _ = writeln!(io::stdout(), "{VERSION}");
@@ -114,7 +114,7 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Failure> {
     Ok(ending::end(&finished, args.output.fail_on_loss))
 }
 
-pub fn run(arguments: &[OsString]) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     // strace has one status for all its own failures.
-    trace(arguments).map_err(|failure| Failure { status: failure.status.min(1), ..failure })
+    trace(arguments).map_err(Error::other)
 }

@@ -10,10 +10,10 @@ use std::process::{Child, Command, Stdio};
 
 use sysbeam_live::{IfExists, OutputPlace, open_output};
 use sysbeam_output::Buffer;
+use sysbeam_text::Error;
 
 use super::args::{FileArgs, StraceArgs};
 use crate::destination::Destination;
-use crate::failure::Failure;
 
 /// The place that `-o` names.
 pub enum Place {
@@ -34,8 +34,8 @@ impl Drop for Reader {
     }
 }
 
-fn cannot_write(name: &Path, cause: impl std::fmt::Display) -> Failure {
-    Failure::other(format!(
+fn cannot_write(name: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::other(format!(
         "cannot write the trace to {}: {cause}; choose another file with -o",
         name.display()
     ))
@@ -59,7 +59,7 @@ impl StraceArgs {
         self.files.file.is_some() && (self.files.output_separately || self.target.follow_count > 1)
     }
 
-    pub fn open_output(&self) -> Result<(Option<Reader>, Place), Failure> {
+    pub fn open_output(&self) -> Result<(Option<Reader>, Place), Error> {
         let (path, appends) =
             (self.files.file.as_deref().map(Path::new), self.files.output_append_mode);
         if let Some(command) = self.files.shell_command() {

@@ -1,6 +1,6 @@
 //! The options that are known but not carried out, each with the reason.
 
-use crate::failure::Failure;
+use sysbeam_text::Error;
 
 #[derive(Debug, clap::Args)]
 pub struct RefusedArgs {
@@ -19,7 +19,7 @@ pub struct RefusedArgs {
 }
 
 impl RefusedArgs {
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> Result<(), Error> {
         let reasons = [
             (
                 self.debug,
@@ -49,9 +49,7 @@ impl RefusedArgs {
             ),
         ];
         match reasons.into_iter().find(|(is_given, ..)| *is_given) {
-            Some((_, option, reason)) => {
-                Err(Failure::usage(format!("cannot do {option}: {reason}")))
-            }
+            Some((_, option, reason)) => Err(Error::usage(format!("cannot do {option}: {reason}"))),
             None => Ok(()),
         }
     }

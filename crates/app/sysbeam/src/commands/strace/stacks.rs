@@ -4,9 +4,9 @@ use clap::ArgAction;
 use sysbeam_live::LiveOptions;
 use sysbeam_live::events::{EventOptions, Stacks};
 use sysbeam_perfevent::CallGraph;
+use sysbeam_text::Error;
 
 use crate::cli::events::set_events;
-use crate::failure::Failure;
 
 /// strace's default.
 const FRAME_LIMIT: u32 = 256;
@@ -44,9 +44,9 @@ impl StackArgs {
         }
     }
 
-    pub fn apply(&self, options: &mut LiveOptions) -> Result<(), Failure> {
+    pub fn apply(&self, options: &mut LiveOptions) -> Result<(), Error> {
         if self.stack_trace.len() > 1 || self.stack_trace.iter().any(|mode| mode != "symbol") {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "stacks have symbols only, not source lines; use -k once, and give its offsets to addr2line",
             ));
         }

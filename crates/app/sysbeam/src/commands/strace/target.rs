@@ -8,10 +8,10 @@ use std::os::unix::fs::MetadataExt;
 use sysbeam_decode::Task;
 use sysbeam_live::{Command, Daemon, Identity, LiveOptions, OnSignal, Target};
 use sysbeam_output::strace::AttachedThread;
+use sysbeam_text::Error;
 
 use super::args::{StraceArgs, TargetArgs};
 use super::values::Interruptible;
-use crate::failure::Failure;
 
 /// Carries out `NAME=VALUE` or `NAME`.
 fn change_variable(environment: &mut Vec<(OsString, OsString)>, change: &OsStr) {
@@ -86,7 +86,7 @@ impl TargetArgs {
         self.daemonize.or(by_count[usize::from(self.daemon_count.min(3))])
     }
 
-    fn command(&self) -> Result<Option<Command>, Failure> {
+    fn command(&self) -> Result<Option<Command>, Error> {
         let Some(mut command) = Command::find(&self.command)? else { return Ok(None) };
         command.identity = self.user.as_deref().map(Identity::named).transpose()?;
         command.daemon = self.daemon();
@@ -97,9 +97,9 @@ impl TargetArgs {
         Ok(Some(command))
     }
 
-    fn resolve(&self) -> Result<Target, Failure> {
+    fn resolve(&self) -> Result<Target, Error> {
         if self.command.is_empty() && self.attach.is_empty() {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
             ));
         }
@@ -127,7 +127,7 @@ impl StraceArgs {
         })
     }
 
-    pub fn live_options(&self) -> Result<LiveOptions, Failure> {
+    pub fn live_options(&self) -> Result<LiveOptions, Error> {
         let mut options = LiveOptions::new(self.target.resolve()?, self.capture_limit());
         options.measures_cpu_time = self.summary.is_wanted() && !self.summary.summary_wall_clock;
         let labels = self.lines.labels();
