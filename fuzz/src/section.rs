@@ -1,6 +1,6 @@
 //! Any name of a script's section is a place to attach to, or gets the forms that are.
 
-use sysbeam_userbpf::Section;
+use sysbeam_bpf::scripts::Section;
 
 pub fn run(input: &[u8]) {
     match Section::parse(&String::from_utf8_lossy(input)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::EventFd;
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use sysbeam_stream::layout::{RECORD_STOPPING, RECORD_TICK, StoppingRecord};
 use sysbeam_stream::{RecordBuilder, header};
@@ -13,9 +13,9 @@ use sysbeam_stream::{RecordBuilder, header};
 use crate::Error;
 use crate::Failing;
 use crate::feed::Feed;
-use crate::launch::{Child, was_ignored};
-use crate::spool::Spool;
-use crate::start::{now, write_notice};
+use sysbeam_host::launch::{Child, ending_signals};
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::{now, write_notice};
 
 const MILLISECOND: u64 = 1_000_000;
 /// How long records may wait in the ring, and how often the sink is told the time.
@@ -24,12 +24,6 @@ const TICK_MS: u16 = 20;
 const GRACE: u64 = 200 * MILLISECOND;
 /// How long the command's children may outlive it before the user is told.
 const LINGERING: u64 = 2000 * MILLISECOND;
-
-/// The signals that end a trace. They are blocked in every thread, and read from a descriptor.
-pub fn ending_signals() -> SigSet {
-    let hangup = (!was_ignored(libc::SIGHUP)).then_some(Signal::SIGHUP);
-    [Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT].into_iter().chain(hangup).collect()
-}
 
 /// What the trace waits for, besides a signal or a request to stop.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-use crate::spool::Spool;
+use sysbeam_host::spool::Spool;
 
 pub trait Feed: Send {
     /// Descriptors that become readable when records should be fetched without waiting for the timer.

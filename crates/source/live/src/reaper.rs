@@ -15,7 +15,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::Error;
 use crate::Failing;
-use crate::bpf::Tracer;
+use sysbeam_bpf::Tracer;
 
 /// The reaper acts when this is dropped, or when the process that holds it dies.
 pub struct Reaper {
@@ -28,7 +28,7 @@ fn kill_marked(tracer: &Tracer) {
     let mut killed = HashSet::new();
     loop {
         let before = killed.len();
-        for id in crate::procfs::processes().map(u32::cast_signed) {
+        for id in sysbeam_host::procfs::processes().map(u32::cast_signed) {
             let pidfd = Pid::from_raw(id).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
             if let Some(pidfd) = pidfd.filter(|pidfd| tracer.is_marked(pidfd.as_fd())) {
                 let _ = pidfd_send_signal(pidfd, Signal::KILL);

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use sysbeam_live::{LiveOptions, RingLayout, Source};
+use sysbeam_live::{LiveOptions, Source};
 
 use crate::messages::tell;
 use crate::tool_stats;
@@ -71,7 +71,7 @@ impl GeneralArgs {
         }
         self.note(format_args!(
             "the kernel's buffer has {} KiB",
-            RingLayout::of(options).size / 1024
+            options.ring_layout().size / 1024
         ));
         match filter_is_exact {
             Some(true) => self.note("the filter is decided in the kernel"),

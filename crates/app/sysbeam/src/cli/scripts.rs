@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use sysbeam_bpf::scripts::{Compiler, ScriptOptions, Scripts};
 use sysbeam_live::events::Stacks;
 use sysbeam_live::{Extension, LiveOptions};
 use sysbeam_plan::Selection;
 use sysbeam_text::Error;
-use sysbeam_userbpf::{Compiler, ScriptOptions, Scripts};
 
 use super::events::EventArgs;
 
@@ -128,7 +128,11 @@ impl ScriptArgs {
             compiler.options.extend(words.into_iter().map(Into::into));
         }
         let (files, dumps) = (self.files.clone(), self.map_dump.clone());
-        match Scripts::open(&ScriptOptions { files, compiler, dumps, stacks }, live, selection) {
+        match Scripts::open(
+            &ScriptOptions { files, compiler, dumps, stacks },
+            &mut live.events,
+            selection,
+        ) {
             Ok(scripts) => Ok(Some(Box::new(scripts))),
             Err(error) => Err(Error::other(format!("{error:#}"))),
         }

@@ -7,18 +7,21 @@ use std::thread;
 use std::time::Duration;
 
 use sysbeam_plan::Plan;
+use sysbeam_stream::layout::Header;
+use zerocopy::FromBytes;
 
-use crate::bpf::{
-    Census, ColdReader, CountsReader, Links, Rings, SharedStatus, SkipWatch, Tracer, Witnesses,
-};
-use crate::events::LiveEvents;
 use crate::feed::Feed;
-use crate::launch::Child;
 use crate::ptrace::{Keeper, start_holding};
 use crate::reaper::Reaper;
-use crate::spool::Spool;
-use crate::start::now;
 use crate::{Error, Extension, Joining, LiveOptions, RingLayout};
+use sysbeam_bpf::events::LiveEvents;
+use sysbeam_bpf::{
+    Census, ColdReader, CountsReader, Links, RingSize, Rings, Settings, SharedStatus, SkipWatch,
+    Tracer, Witnesses,
+};
+use sysbeam_host::launch::Child;
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::now;
 
 /// The scheduler accounts for a thread's time at its next switch, or at a tick of at least 100 Hz.
 const LONGEST_TICK: Duration = Duration::from_millis(11);
@@ -49,6 +52,33 @@ pub struct BpfSource {
     _reaper: Option<Reaper>,
 }
 
+impl LiveOptions {
+    pub fn ring_layout(&self) -> RingLayout {
+        RingLayout::new(
+            self.rings,
+            self.ring_size,
+            RingSize::usual(self.string_limit),
+            self.lossless,
+        )
+    }
+
+    fn for_bpf(&self) -> Settings<'_> {
+        Settings {
+            target: &self.target,
+            sieve: &self.sieve,
+            events: &self.events,
+            ring: self.ring_layout(),
+            hooks: self.hooks,
+            drops: self.drops,
+            lossless: self.lossless,
+            shows_requests: self.shows_requests,
+            measures_cpu_time: self.measures_cpu_time,
+            reads_file_states: self.reads_file_states,
+            has_extension: self.has_extension,
+        }
+    }
+}
+
 /// Seizes the target, so that its threads can be made to wait.
 fn hold_back(
     tracer: &Tracer,
@@ -56,9 +86,9 @@ fn hold_back(
     options: &LiveOptions,
     command: Option<u32>,
 ) -> Result<Keeper, Error> {
-    let RingLayout { hold_at, release_at, .. } = RingLayout::of(options);
+    let RingLayout { hold_at, release_at, .. } = options.ring_layout();
     let keeper = start_holding(&options.target, command, || rings.fullest() <= release_at.into())?;
-    tracer.status.hold_back(keeper.pid, hold_at.into());
+    tracer.status().hold_back(keeper.pid, hold_at.into());
     Ok(keeper)
 }
 
@@ -67,7 +97,7 @@ fn load_without_requests(options: &mut LiveOptions, error: Error) -> Result<Trac
     if !std::mem::take(&mut options.shows_requests) {
         return Err(error);
     }
-    let tracer = Tracer::load(options)?;
+    let tracer = Tracer::load(&options.for_bpf())?;
     options.notices.push(format!("io_uring's requests will not show: {error}"));
     Ok(tracer)
 }
@@ -93,7 +123,7 @@ impl BpfSource {
                 plan()
             });
             (
-                Tracer::load(options),
+                Tracer::load(&options.for_bpf()),
                 plan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             )
         });
@@ -102,13 +132,13 @@ impl BpfSource {
         options.notices.extend(tracer.choice.describe().err());
         let command = child.filter(|_| !target.command_is_timer).map(|child| child.pid);
         if let Some(child) = child.filter(|_| command.is_some() || target.is_open_ended()) {
-            tracer.mark_command(child, command.is_some())?;
+            tracer.mark_command(child.pidfd(), command.is_some())?;
         }
-        let rings = tracer.rings()?;
+        let rings = tracer.rings(options.ring_layout())?;
         let keeper =
             options.lossless.then(|| hold_back(&tracer, &rings, options, command)).transpose()?;
         // First, so that a task's last tracepoints are sent before its exit ends the trace.
-        let events = LiveEvents::start(&tracer, options, command)?;
+        let events = tracer.events(&options.for_bpf(), command)?;
         let (left_out, notices) = (&options.target.excluded, &mut options.notices);
         let mut programs = Vec::new();
         let mut joining = Joining {
@@ -121,11 +151,10 @@ impl BpfSource {
         };
         let extension_links = extension.as_mut().map(|it| it.join(&mut joining)).transpose();
         let extension_links = extension_links.map_err(Error::unsupported)?;
-        tracer.set_plan(&plan)?;
-        let links = Some(tracer.attach()?);
+        let links = Some(tracer.attach(&plan)?);
         let reaper = options.kills_on_exit.then(|| Reaper::start(&tracer)).transpose()?;
-        let counts = tracer.set_sieve(&options.sieve)?;
-        let (status, cold) = (tracer.status.clone(), ColdReader::default());
+        let counts = tracer.counts(&options.sieve)?;
+        let (status, cold) = (tracer.status().clone(), ColdReader::default());
         let counts_runtime = options.sieve.counting.is_some_and(|counting| counting.runtime);
         let witnesses = Arc::new(tracer.witnesses(programs)?);
         let feed = BpfFeed {
@@ -147,11 +176,12 @@ impl BpfSource {
     pub fn begin(&self, options: &LiveOptions, first: &mut Vec<u8>) -> Result<(), Error> {
         let tracer = &self.tracer;
         options.events.write_types(first);
-        tracer.set_delay(first, options.sieve.delay);
-        self.witnesses.begin(&tracer.status);
-        tracer.status.set_running(true);
+        let start = Header::read_from_prefix(first).map_or(0, |(header, _)| header.time);
+        tracer.status().delay_until(start.saturating_add(options.sieve.delay.as_nanos() as u64));
+        self.witnesses.begin(&tracer.status());
+        tracer.status().set_running(true);
         let is_nobody =
-            tracer.walk_tasks()? == 0 && tracer.status.live_tasks().load(Ordering::SeqCst) == 0;
+            tracer.walk_tasks()? == 0 && tracer.status().live_tasks().load(Ordering::SeqCst) == 0;
         if is_nobody && options.target.attaches() {
             return Err(Error::no_such_target(
                 "the target has exited, or is a kernel thread, which makes no system calls; give a running program's id",
@@ -162,7 +192,7 @@ impl BpfSource {
 
     /// Completes a batch after the spool. Returns whether all that was asked for has come.
     pub fn complete(&mut self, batch: &mut Vec<u8>) -> bool {
-        self.cold.complete(batch, self.tracer.status.cold_references());
+        self.cold.complete(batch, self.tracer.status().cold_references());
         self.events.as_mut().is_some_and(|events| {
             events.add_names(batch);
             events.are_spent()
@@ -170,17 +200,17 @@ impl BpfSource {
     }
 
     /// Appends the records that close the stream.
-    pub fn write_end(&mut self, records: &mut Vec<u8>, time: u64) -> Result<(), Error> {
+    pub fn write_end(&mut self, records: &mut Vec<u8>, time: u64) {
         if let Some(extension) = &mut self.extension {
             extension.write_end(records, time);
         }
         let hotplug = self.events.as_ref().and_then(|events| events.hotplug.as_ref()?.warning());
-        hotplug.iter().for_each(|warning| crate::start::write_notice(records, warning));
+        hotplug.iter().for_each(|warning| sysbeam_host::start::write_notice(records, warning));
         self.tracer.write_end(records, time)
     }
 
     pub fn send_calls(&self, is_wanted: bool) {
-        self.tracer.status.send_calls(is_wanted);
+        self.tracer.status().send_calls(is_wanted);
     }
 
     /// Detaches what the drain has not.

@@ -16,7 +16,7 @@ use zerocopy::FromBytes;
 use super::{DRAIN_NICENESS, try_setting_niceness};
 use crate::Error;
 use crate::Failing;
-use crate::start::coarse_clocks;
+use sysbeam_host::start::coarse_clocks;
 
 /// In seconds since the epoch. The timer is there only to be cancelled by a step.
 const NEVER: i64 = 1 << 40;

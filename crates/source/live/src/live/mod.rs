@@ -19,10 +19,11 @@ use self::clock_steps::ClockSteps;
 use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
 use crate::Failing;
-use crate::drain::{Drain, Drained, Until, ending_signals};
-use crate::spool::Spool;
-use crate::start::{write_notice, write_start};
+use crate::drain::{Drain, Drained, Until};
 use crate::{Completion, Error, Extension, OnSignal, Source, Target};
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::{write_notice, write_start};
+use sysbeam_host::{ending_signals, try_setting_niceness};
 
 /// Niceness of the drain, which must always get its turn, and of the sink.
 const DRAIN_NICENESS: i32 = -20;
@@ -38,11 +39,6 @@ pub struct Live {
     drain: Option<JoinHandle<Drained>>,
     drained: Option<Drained>,
     batch: Vec<u8>,
-}
-
-/// Sets the calling thread's niceness, where that is allowed.
-pub(crate) fn try_setting_niceness(niceness: i32) {
-    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness);
 }
 
 fn until(target: &Target) -> Until {
@@ -162,7 +158,7 @@ impl Source for Live {
             batch.clear();
             self.spool.take_trouble().iter().for_each(|trouble| write_notice(batch, trouble));
             match &mut self.bpf {
-                Some(bpf) => bpf.write_end(batch, time)?,
+                Some(bpf) => bpf.write_end(batch, time),
                 None => {
                     _ = RecordBuilder::new(
                         batch,

@@ -4,11 +4,11 @@ use sysbeam_plan::Plan;
 
 use super::bpf_source::BpfSource;
 use crate::feed::Feed;
-use crate::launch::Child;
-use crate::output_readers::readers_of;
 use crate::ptrace::{PtraceFeed, filter};
-use crate::start::write_start;
 use crate::{Error, Extension, LiveOptions};
+use sysbeam_host::launch::Child;
+use sysbeam_host::output_readers::readers_of;
+use sysbeam_host::start::write_start;
 
 /// A source that is ready, and the command that waits for it.
 pub struct Opened {

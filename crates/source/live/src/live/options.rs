@@ -2,11 +2,11 @@
 
 use sysbeam_plan::Sieve;
 
-use crate::events::EventOptions;
 use crate::{
     Drops, Error, HookKind, OnSignal, Output, RingSize, SpoolOptions, Tampering, Target,
     requirements,
 };
+use sysbeam_bpf::events::EventOptions;
 
 /// How calls are captured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

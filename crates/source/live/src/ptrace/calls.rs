@@ -10,8 +10,8 @@ use zerocopy::FromZeros;
 use super::recorder::{Identity, Outbox};
 use super::requests::CallStop;
 use super::tamper::{Tampering, poke};
-use crate::procfs::status_field;
-use crate::start::now;
+use sysbeam_host::procfs::status_field;
+use sysbeam_host::start::now;
 
 /// A call whose entry has been recorded.
 pub struct OpenCall {

@@ -6,7 +6,7 @@ use sysbeam_plan::layout::{CALL_MULTIPLEXES, CALL_SELECTED, CALLS_PER_ABI};
 use sysbeam_plan::{Plan, call_index};
 
 use crate::LiveOptions;
-use crate::procfs::status_field;
+use sysbeam_host::procfs::status_field;
 
 const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
 /// Offsets in `seccomp_data`.

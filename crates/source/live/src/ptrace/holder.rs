@@ -44,7 +44,7 @@ impl SignalSets {
         let names = ["SigPnd", "ShdPnd", "SigBlk", "SigIgn", "SigCgt"];
         let parse = |hex: String| u64::from_str_radix(&hex, 16).ok().map(SignalSet);
         let [pending, pending_for_process, blocked, ignored, caught] =
-            crate::procfs::status_fields(&tid.0.to_string(), names)
+            sysbeam_host::procfs::status_fields(&tid.0.to_string(), names)
                 .map(|field| field.and_then(parse).unwrap_or_default());
         SignalSets { pending, pending_for_process, blocked, ignored, caught }
     }

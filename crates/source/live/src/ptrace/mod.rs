@@ -25,9 +25,9 @@ use self::seize::{options_for, seize_target};
 pub use self::tamper::{EntryTest, Injection, Occasions, Poke, Tampering};
 use self::tracer::{Parting, Tracer};
 use crate::feed::Feed;
-use crate::spool::Spool;
-use crate::start::write_notice;
 use crate::{Error, LiveOptions, Target};
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::write_notice;
 
 const KEEPER_DIED: &str = "the process trace-keeper was killed, so the trace ends here and may lack its last events; the program runs on untraced";
 

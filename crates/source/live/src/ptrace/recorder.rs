@@ -12,7 +12,7 @@ use zerocopy::{Immutable, IntoBytes};
 use super::keeper::{LARGEST_MESSAGE, Line};
 use super::names;
 use super::requests::Tid;
-use crate::start::now;
+use sysbeam_host::start::now;
 
 /// A name is read again after so many nanoseconds, since another thread can change it unseen.
 const COMM_LIFETIME: u64 = 10_000_000;

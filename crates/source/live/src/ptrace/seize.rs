@@ -12,8 +12,8 @@ use sysbeam_perfevent::access::{self, Capabilities};
 
 use super::keeper::Keeper;
 use super::requests::Tid;
-use crate::procfs::{status_field, threads_of};
 use crate::{Error, Target};
+use sysbeam_host::procfs::{status_field, threads_of};
 
 const MOST_TRIES: u32 = 8;
 const REAP_INTERVAL: Duration = Duration::from_millis(50);

@@ -16,7 +16,7 @@ use super::requests::{CallStage, Stop, Tid, next_stop};
 use super::seize::process_of;
 use super::waiter::Waiter;
 use crate::Target;
-use crate::start::now;
+use sysbeam_host::start::now;
 
 /// How long a new thread waits for its parent to report it, which a killed parent never does.
 const ORPHAN_WAIT: u64 = 200_000_000;

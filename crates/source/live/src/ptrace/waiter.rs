@@ -1,7 +1,7 @@
 //! Waits for the next stop. It mostly comes within microseconds, sooner than a sleeping CPU wakes.
 
 use super::requests::{Stop, Tid, next_stop};
-use crate::start::now;
+use sysbeam_host::start::now;
 
 /// For so many nanoseconds a stop is polled for.
 const POLLING: u64 = 20_000;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use sysbeam_bpfstate as kernel;
+use sysbeam_bpf::state as kernel;
 use sysbeam_perfdata::Features;
 use sysbeam_perfdata::features::{BpfDetails, BpfProgram, ProgramDetails};
 

@@ -74,7 +74,7 @@ impl BpfState {
     /// Remembers, for the next file, those of this file's programs that are still loaded.
     pub fn carry_over(&mut self, saved: &Features) {
         let (Some(mut details), Ok(loaded)) =
-            (saved.bpf_details.clone(), sysbeam_bpfstate::program_ids())
+            (saved.bpf_details.clone(), sysbeam_bpf::state::program_ids())
         else {
             return;
         };

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use sysbeam_bpfstate::programs_of;
+use sysbeam_bpf::state::programs_of;
 use sysbeam_live::{Extension, Joining};
 
 /// The ids of the programs that scripts load, once the trace has started them.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use sysbeam_bpfstate::{program_ids, programs_of};
+use sysbeam_bpf::state::{program_ids, programs_of};
 use sysbeam_perfdata::attr::{pmu, sample};
 use sysbeam_perfdata::features::BpfProgram;
 use sysbeam_perfdata::{Body, Metadata, Record};

@@ -83,7 +83,7 @@ impl Folder {
 /// Compiles by hand, as docs/scripts.md says.
 fn compile_by_hand(source: &str, object: &Path, options: &[&str]) {
     let mut clang = command("clang", &["-target", "bpf", "-O2", "-c", source]);
-    clang.arg("-I").arg(repository("crates/source/userbpf/include/perf"));
+    clang.arg("-I").arg(repository("crates/source/bpf/src/scripts/include/perf"));
     clang.args(["-I/usr/include/x86_64-linux-gnu", "-o"]).arg(object).args(options).succeed();
 }
 

@@ -1,0 +1,25 @@
+//! Collects what libbpf has to say, which is often the only account of a failure.
+
+use std::cell::RefCell;
+
+use anyhow::{Result, anyhow};
+use libbpf_rs::{PrintLevel, set_print};
+
+use crate::scripts::text::printable;
+
+thread_local! {
+    static SAID: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Runs `work`, and adds libbpf's warnings to its error.
+pub fn explained<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let collect = |_, text: String| SAID.with_borrow_mut(|said| said.push_str(&text));
+    let before = set_print(Some((PrintLevel::Warn, collect)));
+    let result = work();
+    set_print(before);
+    let said = printable(SAID.take().trim_end());
+    result.map_err(|error| match error.into() {
+        error if said.is_empty() => error,
+        error => anyhow!("{error:#}\n{said}"),
+    })
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
+/*
+ * The hooks for signals. Most are seen as a thread takes them. An ignored one never gets
+ * that far, and one that kills at once arrives as SIGKILL: those are seen as they are sent.
+ */
+#pragma once
+
+#include "calls/calls.h"
+#include "job_control.h"
+#include "tasks/lifecycle.h"
+#include "sender.h"
+
+#define SI_KERNEL 0x80
+#define SEND_SIG_NOINFO 0
+#define SEND_SIG_PRIV 1
+#define TRACE_SIGNAL_DELIVERED 0
+#define TRACE_SIGNAL_IGNORED 1
+
+/* The start of a 64-bit siginfo, as kill fills it. */
+struct sender_info {
+	__s32 signal, error, code, padding;
+	__u32 pid, uid;
+};
+
+static __always_inline void send_signal(struct signal_record *record, struct task_state *state, __u64 task)
+{
+	fill_header(&record->header, RECORD_SIGNAL, state);
+	copy_comm(record->comm, task);
+	if (!emit(&record->header, sizeof(*record)) && !(record->flags & SIGNAL_STOPPED))
+		count_lost();
+}
+
+static __always_inline void send_stop(struct task_state *state, __u64 task, int signal)
+{
+	struct signal_record record = { .signal = signal, .flags = SIGNAL_STOPPED };
+
+	send_signal(&record, state, task);
+}
+
+SEC("raw_tp/signal_deliver")
+int sysbeam_deliver(__u64 *context)
+{
+	struct signal_record record = { .signal = context[0] };
+	__u64 task = bpf_get_current_task();
+	struct task_state *state = record.signal == SIGKILL ? 0 : state_of(bpf_get_current_task_btf(), task);
+
+	if (!state || ends_hold(state, record.signal) || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
+		return 0;
+	bpf_probe_read_kernel(record.info, sizeof(record.info), (void *)context[1]);
+	if (send_stack(context, state, STACK_OF_SIGNAL))
+		send_signal(&record, state, task);
+	else
+		count_lost();
+	if (stops_for(task, record.signal))
+		send_stop(state, task, record.signal);
+	return 0;
+}
+
+/* Where a signal comes with information, its ids are the receiver's view already. */
+static __always_inline void read_info(struct signal_record *record, __u64 info, __u64 receiver)
+{
+	struct sender_info *sender = (void *)record->info;
+
+	if (info > SEND_SIG_PRIV) {
+		bpf_probe_read_kernel(record->info, sizeof(record->info), (void *)info);
+		return;
+	}
+	sender->signal = record->signal;
+	if (info == SEND_SIG_PRIV) {
+		sender->code = SI_KERNEL;
+	} else {
+		sender->pid = pid_seen_by(receiver, bpf_get_current_task());
+		sender->uid = uid_seen_by(receiver, bpf_get_current_task());
+	}
+}
+
+SEC("tp_btf/signal_generate")
+int sysbeam_send(__u64 *context)
+{
+	struct signal_record record = { .signal = context[0], .flags = SIGNAL_AT_SENDING };
+	int result = context[4];
+
+	if (record.signal == SIGKILL)
+		return 0;
+	__u64 task = address_of((void *)context[2]), group = FIELD64(task, task_signal);
+	bool is_dying = FIELD32(group, signal_flags) & SIGNAL_GROUP_EXIT;
+	bool kills = result == TRACE_SIGNAL_DELIVERED && FIELD32(group, signal_exit_code) == record.signal;
+
+	if (is_dying ? !kills : result != TRACE_SIGNAL_IGNORED)
+		return 0;
+	struct task_state *state = state_of((void *)context[2], task);
+
+	if (!state || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
+		return 0;
+	read_info(&record, address_of((void *)context[1]), task);
+	send_signal(&record, state, task);
+	return 0;
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0 */
+/* Captures what user space needs to find a thread's frames. */
+#pragma once
+
+#include "ring/workspace.h"
+
+#define BPF_F_USER_STACK 256
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define X86_USER32_CS 0x23
+#define STACK_PIECE 4096
+#define MOST_REGISTER_BYTES 272
+
+static __always_inline void add_chain(void *context, struct workspace *space, __u16 kind, __u64 flags)
+{
+	long size = bpf_get_stack(context, next_body(space), MAX_CHAIN * sizeof(__u64), flags);
+
+	if (size > 0)
+		add_payload(space, kind, 0, size);
+}
+
+struct stack_copy {
+	struct workspace *space;
+	__u64 start;
+	__u64 size;
+};
+
+/* A page that cannot be read stays as zeros: it may be an untouched buffer, with frames above it. */
+static long copy_stack_piece(__u64 index, struct stack_copy *copy)
+{
+	struct workspace *space = copy->space;
+	__u64 address = space->address, done = address - copy->start;
+	__u64 size = AT_MOST(smaller(copy->size - done, STACK_PIECE - address % STACK_PIECE), STACK_PIECE);
+
+	if (!size)
+		return LOOP_DONE;
+	if (!bpf_probe_read_user(place_at(space, space->used + sizeof(struct payload) + done), size, (void *)address))
+		space->end = done + size;
+	space->address += size;
+	return LOOP_AGAIN;
+}
+
+/* Global, to be verified once. */
+__noinline int add_stack_copy(struct workspace *space, __u64 start, __u32 size)
+{
+	struct stack_copy copy = { space, start, size };
+
+	if (!space)
+		return 0;
+	space->address = start;
+	space->end = 0;
+	bpf_loop(MAX_STACK_COPY / STACK_PIECE + 1, copy_stack_piece, &copy, 0);
+	add_payload(space, PAYLOAD_STACK_COPY, start, space->end);
+	return 0;
+}
+
+static __always_inline void add_stack(void *context, struct workspace *space, __u32 flags, __u32 copy_size)
+{
+	__u64 task = bpf_get_current_task(), mm = FIELD64(task, task_mm);
+
+	if (flags & STACK_OF_KERNEL)
+		add_chain(context, space, PAYLOAD_KERNEL_CHAIN, 0);
+	/* While execve loads a program, the registers are still the old one's. */
+	if (!(flags & STACK_OF_USER) || FIELD32(task, task_flags) & (PF_KTHREAD | PF_IO_WORKER) || !mm ||
+	    !FIELD64(mm, mm_end_code))
+		return;
+	__u64 regs = address_of((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	bool is_32_bit = OFFSET(regs_segment) != ABSENT && FIELD16(regs, regs_segment) == X86_USER32_CS;
+	__u64 size = AT_MOST(OFFSET(regs_size), MOST_REGISTER_BYTES);
+
+	if (flags & STACK_BY_CHAIN || is_32_bit)
+		add_chain(context, space, PAYLOAD_USER_CHAIN, BPF_F_USER_STACK);
+	bpf_probe_read_kernel(next_body(space), size, (void *)regs);
+	add_payload(space, PAYLOAD_REGISTERS, 0, size);
+	if (!is_32_bit)
+		add_stack_copy(space, FIELD64(regs, regs_sp), copy_size);
+}
+
+/*
+ * False if it is lost. The tracer's own stack, before it runs the command, is of no interest.
+ * Not inline: the hooks' frames have no room to spare on Linux 6.1.
+ */
+static __noinline bool send_stack(void *context, struct task_state *state, __u32 flags)
+{
+	if (!event_config.call_stacks.flags || state->flags & TASK_BEFORE_EXEC)
+		return true;
+	struct workspace *space = claim_workspace();
+
+	if (!space)
+		return false;
+	struct stack_record *record = (void *)space->bytes;
+
+	fill_header(&record->header, RECORD_STACK, state);
+	record->sequence = state->sequence;
+	record->flags = flags;
+	space->used = sizeof(*record);
+	add_stack(context, space, event_config.call_stacks.flags, event_config.call_stacks.copy_size);
+	bool is_sent = emit_workspace(space);
+
+	release_workspace(space);
+	return is_sent;
+}
+
+/*
+ * Sends the stack of the call whose entry has just been sent. It is taken at the entry since
+ * a call may block for ever, or replace the program.
+ */
+static __always_inline void send_call_stack(void *context, struct task_state *state)
+{
+	if (event_config.call_stacks.flags && state->stage == STAGE_SENT && !send_stack(context, state, 0))
+		lose_call(state);
+}
