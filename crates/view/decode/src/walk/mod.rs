@@ -217,7 +217,12 @@ impl<'a> Walker<'a> {
         };
         let size = self.evaluate(count, set).unwrap_or(0).saturating_mul(element.size());
         let bytes = self.memory(set, size);
-        bytes.len() as u64 == size && bytes.iter().all(|&byte| byte == 0)
+        // The note may not show the byte that decides, but a recording must keep it all the same.
+        if let Some(deciding) = bytes.chunks(1).find(|byte| byte[0] != 0) {
+            self.used(deciding, Use::Number);
+            return false;
+        }
+        bytes.len() as u64 == size
     }
 
     /// Shows a note's value. Returns false if it has none, and is only its label.
