@@ -5,10 +5,10 @@ use std::io;
 use sysbeam_abi::Abi;
 use sysbeam_decode::{Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::{CallFilter, Criteria, Pattern};
-use sysbeam_flight::{Extent, FlightRecorder};
-use sysbeam_live::{Completion, Error, Source};
 use sysbeam_plan::Selection;
+use sysbeam_recording::{Extent, FlightRecorder};
 use sysbeam_stream::layout::*;
+use sysbeam_stream::testing::source_of;
 use sysbeam_stream::{MapDump, MapValue, RecordBuilder, header};
 use sysbeam_top::Top;
 use zerocopy::{FromZeros, IntoBytes};
@@ -38,20 +38,6 @@ fn decode(
     let _ = pairer.feed(records);
     pairer.finish();
     pairer.flush().unwrap();
-}
-
-struct OneBatch(Vec<u8>, bool);
-
-impl Source for OneBatch {
-    fn next_batch(&mut self) -> Result<Option<&[u8]>, Error> {
-        Ok((!std::mem::replace(&mut self.1, true)).then_some(&self.0))
-    }
-
-    fn stop(&mut self) {}
-
-    fn finish(self: Box<Self>) -> Result<Completion, Error> {
-        Ok(Completion::default())
-    }
 }
 
 fn path_filter() -> Box<dyn Filter> {
@@ -84,7 +70,7 @@ pub fn run(input: &[u8]) {
         6 => {
             let extent = Extent::Events((choice / 8).into());
             let recorder = FlightRecorder::new(extent, 1 << 10, Vec::new(), Some(path_filter()));
-            let mut source = recorder.around(Box::new(OneBatch(records.into(), false)));
+            let mut source = recorder.around(source_of(records));
             if let Ok(Some(dumps)) = source.next_batch() {
                 check(Style::Json, dumps, Box::new(KeepAll));
             }

@@ -1,12 +1,17 @@
 //! Writes records, for sources in user space.
 
-use zerocopy::{Immutable, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::layout::{Header, Payload};
 
 /// The header of a record that belongs to no thread. The builder fills in the size.
 pub fn header(kind: u16, time: u64) -> Header {
     Header { size: 0, kind, cpu: 0, time, pid: 0, tid: 0 }
+}
+
+/// The header with which a record's bytes begin; zeros if they are too few.
+pub fn header_of(record: &[u8]) -> Header {
+    Header::read_from_prefix(record).map_or(Header::new_zeroed(), |(header, _)| header)
 }
 
 /// Appends one record to a buffer. The record is whole after every step.

@@ -2,8 +2,8 @@
 
 use zerocopy::FromBytes;
 
+use crate::Payloads;
 use crate::layout::*;
-use crate::{Malformed, Payloads};
 
 /// One of the records in `include/counts.h`.
 #[derive(Clone, Copy, Debug)]
@@ -13,24 +13,9 @@ pub enum Counts<'a> {
     Uncounted(LostRecord),
 }
 
-impl<'a> Counts<'a> {
-    pub(crate) fn parse(kind: u16, bytes: &'a [u8]) -> Result<Counts<'a>, Malformed> {
-        match kind {
-            RECORD_COUNTS => CountsRecord::read_from_prefix(bytes)
-                .map(|(fixed, rest)| Counts::Cells(fixed, Cells(rest)))
-                .ok(),
-            RECORD_COUNTED_NAME => CountedNameRecord::read_from_prefix(bytes)
-                .map(|(fixed, rest)| Counts::Name(fixed, Payloads(rest)))
-                .ok(),
-            _ => LostRecord::read_from_prefix(bytes).map(|(lost, _)| Counts::Uncounted(lost)).ok(),
-        }
-        .ok_or(Malformed)
-    }
-}
-
 /// Yields the cells that follow a [`CountsRecord`].
 #[derive(Clone, Copy, Debug)]
-pub struct Cells<'a>(&'a [u8]);
+pub struct Cells<'a>(pub(crate) &'a [u8]);
 
 impl Iterator for Cells<'_> {
     type Item = Cell;

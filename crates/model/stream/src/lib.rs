@@ -1,12 +1,16 @@
 //! The records that flow from a source to the decoders, and checked views over their bytes.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod build;
 mod counts;
-mod fragments;
+mod follower;
 mod map;
 mod payload;
 mod record;
+mod relay;
 mod source;
+pub mod testing;
 
 /// The layouts of `include/records.h`.
 pub mod layout {
@@ -14,12 +18,13 @@ pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/counts.rs"));
 }
 
-pub use build::{RecordBuilder, header};
+pub use build::{RecordBuilder, header, header_of};
 pub use counts::{Cells, Counts};
-pub use fragments::Fragments;
+pub use follower::{Entry, Followed, Follower, Fragments, InFlight, Names};
 pub use map::{MapDump, MapValue};
 pub use payload::Payloads;
-pub use record::{Malformed, Record, Records, RequestCompletion};
+pub use record::{Malformed, Record, Records, RequestCompletion, Role, Step};
+pub use relay::Relay;
 pub use source::{Completion, Source};
 pub use sysbeam_text::Error;
 

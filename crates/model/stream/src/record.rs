@@ -3,7 +3,9 @@
 use zerocopy::FromBytes;
 
 use crate::layout::*;
-use crate::{Payloads, until_nul};
+use crate::{Cells, Counts, Payloads, until_nul};
+
+include!(concat!(env!("OUT_DIR"), "/kinds.rs"));
 
 /// Bytes that are not a whole record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,7 +20,7 @@ pub enum Record<'a> {
     Stopping(StoppingRecord),
     Tick(Header),
     Clock(ClockRecord),
-    Counts(crate::Counts<'a>),
+    Counts(Counts<'a>),
     Lost(LostRecord),
     Skipped(SkippedRecord),
     Notice(Header, &'a [u8]),
@@ -41,6 +43,46 @@ pub enum Record<'a> {
     Unknown(Header),
 }
 
+/// What a record is to those who pass records on without showing them. The flight recorder,
+/// recordings and their replays go by this alone, so they need no change for a new kind.
+#[derive(Clone, Copy, Debug)]
+pub enum Role<'a> {
+    /// Later records depend on it. It is never dropped, and each file of a series repeats it.
+    Setting,
+    /// It tells of the whole trace, and is never dropped.
+    Report,
+    /// It says how far the trace has come.
+    Progress,
+    Lost(&'a LostRecord),
+    Skipped(&'a SkippedRecord),
+    /// Something has happened to the header's thread, and has a line of its own.
+    Event,
+    /// It concerns the header's thread, and has no line of its own.
+    Aside,
+    /// It changes the state that a [`Follower`](crate::Follower) keeps.
+    Step(Step<'a>),
+}
+
+/// A step of the protocol.
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'a> {
+    Fragment(&'a FragmentRecord, Payloads<'a>),
+    Enter(&'a EnterRecord, Payloads<'a>),
+    /// More about the open call. It goes wherever the call's entry goes.
+    Detail {
+        sequence: u32,
+    },
+    Exit(&'a ExitRecord, Payloads<'a>),
+    EndLost {
+        sequence: u32,
+    },
+    Fork(&'a ForkRecord),
+    Exec(&'a ExecRecord),
+    TaskExit(&'a TaskExitRecord),
+    Request(&'a EnterRecord),
+    Completion(&'a CompletionRecord),
+}
+
 /// A completion of one of io_uring's requests.
 #[derive(Clone, Copy, Debug)]
 pub struct RequestCompletion {
@@ -61,48 +103,88 @@ fn split<T: FromBytes>(bytes: &[u8]) -> Result<(T, Payloads<'_>), Malformed> {
     T::read_from_prefix(bytes).map(|(fixed, rest)| (fixed, Payloads(rest))).map_err(|_| Malformed)
 }
 
+#[inline]
+fn with_payloads<'a, T: FromBytes>(
+    bytes: &'a [u8],
+    make: impl FnOnce(T, Payloads<'a>) -> Record<'a>,
+) -> Result<Record<'a>, Malformed> {
+    split(bytes).map(|(fixed, payloads)| make(fixed, payloads))
+}
+
 impl<'a> Record<'a> {
     /// Reads the record that fills `bytes`.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<Record<'a>, Malformed> {
         let (header, body) = split::<Header>(bytes)?;
-        Ok(match header.kind {
-            RECORD_ENTER => split(bytes).map(|(fixed, payloads)| Record::Enter(fixed, payloads))?,
-            RECORD_EXIT => split(bytes).map(|(fixed, payloads)| Record::Exit(fixed, payloads))?,
-            RECORD_FRAGMENT => {
-                split(bytes).map(|(fixed, payloads)| Record::Fragment(fixed, payloads))?
+        let Some(kind) = kind_of(header.kind) else { return Ok(Record::Unknown(header)) };
+        Ok(match kind {
+            Kind::START => with_payloads(bytes, Record::Start)?,
+            Kind::END => Record::End(split(bytes)?.0),
+            Kind::STOPPING => Record::Stopping(split(bytes)?.0),
+            Kind::TICK => Record::Tick(header),
+            Kind::CLOCK => Record::Clock(split(bytes)?.0),
+            Kind::COUNTS => with_payloads(bytes, |fixed, cells| {
+                Record::Counts(Counts::Cells(fixed, Cells(cells.0)))
+            })?,
+            Kind::COUNTED_NAME => {
+                with_payloads(bytes, |fixed, name| Record::Counts(Counts::Name(fixed, name)))?
             }
-            RECORD_EXEC => split(bytes).map(|(fixed, payloads)| Record::Exec(fixed, payloads))?,
-            RECORD_START => split(bytes).map(|(fixed, payloads)| Record::Start(fixed, payloads))?,
-            RECORD_END => Record::End(split(bytes)?.0),
-            RECORD_COUNTS..=RECORD_UNCOUNTED => {
-                Record::Counts(crate::Counts::parse(header.kind, bytes)?)
-            }
-            RECORD_STOPPING => Record::Stopping(split(bytes)?.0),
-            RECORD_TICK => Record::Tick(header),
-            RECORD_CLOCK => Record::Clock(split(bytes)?.0),
-            RECORD_SKIPPED => Record::Skipped(split(bytes)?.0),
-            RECORD_LOST => Record::Lost(split(bytes)?.0),
-            RECORD_NOTICE => Record::Notice(header, until_nul(body.0)),
-            RECORD_SIGNAL => Record::Signal(split(bytes)?.0),
-            RECORD_TASK_EXIT => Record::TaskExit(split(bytes)?.0),
-            RECORD_FORK => Record::Fork(split(bytes)?.0),
-            RECORD_END_LOST => Record::EndLost(split(bytes)?.0),
-            RECORD_EVENT_TYPE => {
-                split(bytes).map(|(fixed, rest)| Record::EventType(fixed, rest))?
-            }
-            RECORD_EVENT => split(bytes).map(|(fixed, rest)| Record::Event(fixed, rest))?,
-            RECORD_STACK => split(bytes).map(|(fixed, rest)| Record::Stack(fixed, rest))?,
-            RECORD_MAP => Record::Map(header, body),
-            RECORD_REQUEST => split(bytes).map(|(fixed, rest)| Record::Request(fixed, rest))?,
-            RECORD_COMPLETION => {
-                let (record, mut payloads) = split(bytes)?;
+            Kind::UNCOUNTED => Record::Counts(Counts::Uncounted(split(bytes)?.0)),
+            Kind::LOST => Record::Lost(split(bytes)?.0),
+            Kind::SKIPPED => Record::Skipped(split(bytes)?.0),
+            Kind::NOTICE => Record::Notice(header, until_nul(body.0)),
+            Kind::ENTER => with_payloads(bytes, Record::Enter)?,
+            Kind::EXIT => with_payloads(bytes, Record::Exit)?,
+            Kind::FRAGMENT => with_payloads(bytes, Record::Fragment)?,
+            Kind::SIGNAL => Record::Signal(split(bytes)?.0),
+            Kind::TASK_EXIT => Record::TaskExit(split(bytes)?.0),
+            Kind::FORK => Record::Fork(split(bytes)?.0),
+            Kind::EXEC => with_payloads(bytes, Record::Exec)?,
+            Kind::END_LOST => Record::EndLost(split(bytes)?.0),
+            Kind::EVENT_TYPE => with_payloads(bytes, Record::EventType)?,
+            Kind::EVENT => with_payloads(bytes, Record::Event)?,
+            Kind::STACK => with_payloads(bytes, Record::Stack)?,
+            Kind::MAP => Record::Map(header, body),
+            Kind::REQUEST => with_payloads(bytes, Record::Request)?,
+            Kind::COMPLETION => with_payloads(bytes, |record, mut payloads| {
                 let since = payloads.find(|(head, _)| head.kind == PAYLOAD_SINCE);
                 let since = since.map(|(head, _)| head.key);
                 Record::Completion(RequestCompletion { record, since })
-            }
-            _ => Record::Unknown(header),
+            })?,
         })
+    }
+
+    #[inline]
+    pub fn role(&self) -> Role<'_> {
+        match self {
+            Record::Start(..) | Record::Clock(_) | Record::EventType(..) => Role::Setting,
+            Record::Notice(..) | Record::Counts(_) | Record::Map(..) => Role::Report,
+            Record::Tick(_) | Record::Stopping(_) | Record::End(_) => Role::Progress,
+            Record::Lost(lost) => Role::Lost(lost),
+            Record::Skipped(skipped) => Role::Skipped(skipped),
+            Record::Signal(_) | Record::Event(..) => Role::Event,
+            Record::Unknown(_) => Role::Aside,
+            Record::Stack(stack, _) if stack.flags & STACK_OF_SIGNAL != 0 => Role::Aside,
+            Record::Stack(stack, _) => Role::Step(Step::Detail { sequence: stack.sequence }),
+            Record::Fragment(fragment, payloads) => Role::Step(Step::Fragment(fragment, *payloads)),
+            Record::Enter(entry, payloads) => Role::Step(Step::Enter(entry, *payloads)),
+            Record::Exit(exit, payloads) => Role::Step(Step::Exit(exit, *payloads)),
+            Record::EndLost(lost) => Role::Step(Step::EndLost { sequence: lost.sequence }),
+            Record::Fork(fork) => Role::Step(Step::Fork(fork)),
+            Record::Exec(exec, _) => Role::Step(Step::Exec(exec)),
+            Record::TaskExit(exit) => Role::Step(Step::TaskExit(exit)),
+            Record::Request(request, _) => Role::Step(Step::Request(request)),
+            Record::Completion(completion) => Role::Step(Step::Completion(&completion.record)),
+        }
+    }
+}
+
+impl Role<'_> {
+    /// Whether it counts as one event. A call counts where it ends.
+    #[inline]
+    pub fn is_event(self) -> bool {
+        use Step::{Completion, Exit, TaskExit};
+        matches!(self, Role::Event | Role::Step(Exit(..) | Completion(_) | TaskExit(_)))
     }
 }
 

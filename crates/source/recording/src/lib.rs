@@ -1,11 +1,13 @@
 //! Records traces, samples and the BPF state to perf.data, and replays them.
 //!
 //! A [`Recorder`] takes the records of a live source, or the kernel's samples, or both. A
-//! [`Replay`] is a source that gives the same records back.
+//! [`Replay`] is a source that gives the same records back. A [`FlightRecorder`] keeps only
+//! the newest records of any source.
 
 mod bpf;
 mod destination;
 mod embed;
+mod flight;
 mod host;
 mod kernel;
 mod options;
@@ -17,6 +19,7 @@ mod subject;
 
 pub use bpf::ScriptPrograms;
 pub use destination::Destination;
+pub use flight::{Extent, FlightRecorder};
 pub use options::RecordingOptions;
 pub use recorder::{Contents, Recorder};
 pub use replay::Replay;

@@ -282,19 +282,23 @@ impl Recorder {
         Ok(())
     }
 
-    /// Completes the recording, and says how many events it lacks.
+    /// Completes the recording, and says how many events it lacks at most.
     pub fn finish(mut self) -> Result<u64> {
         self.end_file(true, true)?;
         self.sampler.iter().filter_map(|sampler| sampler.hotplug.warning()).for_each(warn);
+        let skipped = self.embedder.as_ref().map_or(0, |it| it.skipped);
         let lost = self.embedder.map_or(0, |it| it.lost) + self.sampler.map_or(0, |it| it.lost);
         if lost > 0 {
             warn(format!("{lost} events were lost; a larger -m, or fewer events, would help"));
+        }
+        if skipped > 0 {
+            warn(format!("up to {skipped} events are missing: the kernel skipped the hooks"));
         }
         if let Some(lost @ 1..) = self.bpf.map(|bpf| bpf.lost) {
             warn(format!(
                 "{lost} notices of BPF programs were lost, so some programs may be missing"
             ));
         }
-        Ok(lost)
+        Ok(lost.saturating_add(skipped))
     }
 }

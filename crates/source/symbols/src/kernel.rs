@@ -41,6 +41,16 @@ impl KernelSymbols {
         Self { text, lines }
     }
 
+    /// Every function's name, address and module in brackets, in the file's order. They are
+    /// listed even where the kernel hides its addresses, which are then 0.
+    pub fn functions(&self) -> impl Iterator<Item = (&str, u64, Option<&str>)> {
+        self.text.lines().filter_map(|line| {
+            let (digits, rest) = line.split_once(' ')?;
+            let (name, module) = function_in(rest)?;
+            Some((name, u64::from_str_radix(digits, 16).ok()?, module))
+        })
+    }
+
     /// Whether there are no symbols at all.
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
@@ -56,13 +66,19 @@ impl KernelSymbols {
     pub fn find(&self, address: u64) -> Option<(Symbol<'_>, &str)> {
         let index = self.lines.partition_point(|(start, _)| *start <= address).checked_sub(1)?;
         let (start, line) = &self.lines[index];
-        let mut words = self.text[line.clone()].split_whitespace();
-        let (kind, name) = (words.next()?, words.next()?);
+        let (name, module) = function_in(&self.text[line.clone()])?;
         let offset = address - start;
-        let is_code = matches!(kind, "t" | "T" | "w" | "W") && !name.ends_with("etext");
-        (is_code && offset < Self::LARGEST_FUNCTION)
-            .then(|| (Symbol { name, offset }, words.next().unwrap_or(Self::IMAGE)))
+        (offset < Self::LARGEST_FUNCTION)
+            .then(|| (Symbol { name, offset }, module.unwrap_or(Self::IMAGE)))
     }
+}
+
+/// The name and the module in a line from its type letter on, if it is that of a function.
+fn function_in(line: &str) -> Option<(&str, Option<&str>)> {
+    let mut words = line.split_ascii_whitespace();
+    let (kind, name) = (words.next()?, words.next()?);
+    let is_code = matches!(kind, "t" | "T" | "w" | "W") && !name.ends_with("etext");
+    is_code.then(|| (name, words.next()))
 }
 
 #[cfg(test)]
@@ -87,6 +103,8 @@ mod tests {
 
     #[test]
     fn hidden_addresses_give_no_symbols() {
-        assert!(KernelSymbols::parse("0000000000000000 T _text\n".into()).is_empty());
+        let symbols = KernelSymbols::parse("0000000000000000 T _text\n".into());
+        assert!(symbols.is_empty());
+        assert_eq!(Vec::from_iter(symbols.functions()), [("_text", 0, None)]);
     }
 }

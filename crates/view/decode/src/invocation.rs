@@ -5,7 +5,7 @@ use sysbeam_abi::{Abi, Call, NAMELESS_REQUEST, REQUESTS};
 use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
 use sysbeam_stream::{Record, UNKNOWN_CPU};
 
-use crate::thread::Thread;
+use crate::caller::Caller;
 use crate::{Snapshot, Task};
 
 /// How a call ended.
@@ -67,7 +67,6 @@ pub struct Invocation {
     pub tampered: Tampered,
     /// The record of its exit has come.
     pub(crate) has_exited: bool,
-    pub(crate) sequence: u32,
     pub(crate) flags: u8,
 }
 
@@ -96,7 +95,6 @@ impl Default for Invocation {
             interrupted_call: None,
             tampered: Tampered::default(),
             has_exited: false,
-            sequence: 0,
             flags: 0,
         }
     }
@@ -106,9 +104,9 @@ impl Invocation {
     /// The call that one `Enter` record begins, with what that record alone says.
     pub fn entered_by(record: &[u8]) -> Option<Invocation> {
         let Ok(Record::Enter(entry, payloads)) = Record::parse(record) else { return None };
-        let mut thread = Thread::default();
+        let mut thread = Caller::default();
         thread.invocation.begin(&entry);
-        thread.absorb(entry.sequence, payloads, false);
+        thread.absorb(&Default::default(), payloads, false);
         Some(thread.invocation)
     }
 
@@ -129,7 +127,7 @@ impl Invocation {
         (self.registers, self.ip, self.sp) = (record.args, record.ip, record.sp);
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
         (self.outcome, self.announced) = (Outcome::Pending, false);
-        (self.sequence, self.flags) = (record.sequence, record.flags);
+        self.flags = record.flags;
         (self.tampered, self.has_exited) = Default::default();
         self.at_entry.clear();
         self.at_exit.clear();
@@ -223,10 +221,6 @@ impl Invocation {
     /// False for a call that was under way at the attach, or that seccomp refused.
     pub fn entry_was_seen(&self) -> bool {
         self.flags & (ENTER_LATE | ENTER_UNDER_WAY) == 0
-    }
-
-    pub(crate) fn is_under_way(&self) -> bool {
-        self.flags & ENTER_UNDER_WAY != 0
     }
 
     /// Whether the exit may still bring arguments that could not be read at entry.

@@ -3,6 +3,7 @@
 //! Decoding is a pure function of records: nothing here reads `/proc`, the traced program or
 //! the clock, so a replay equals the live trace.
 
+mod caller;
 mod descriptor;
 mod event;
 mod exec_repair;
@@ -16,7 +17,7 @@ mod sink;
 mod snapshot;
 mod stack;
 mod summary;
-mod thread;
+pub mod testing;
 mod visitor;
 mod walk;
 

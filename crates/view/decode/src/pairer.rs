@@ -1,5 +1,7 @@
 //! Joins entries with their exits and hands events to the sink in order.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod calls;
 mod requests;
 mod tasks;
@@ -9,10 +11,10 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Malformed, Payloads, Record, Records};
+use sysbeam_stream::{Follower, InFlight, Malformed, Payloads, Record, Records};
 use zerocopy::FromBytes;
 
-use crate::thread::Thread;
+use crate::caller::Caller;
 use crate::{End, Event, Filter, Gap, Outcome, Session, Sink};
 
 /// Turns a stream of records into events.
@@ -21,10 +23,8 @@ pub struct Pairer {
     filter: Box<dyn Filter>,
     session: Session,
     summary: Option<crate::Summary>,
-    threads: FxHashMap<u32, Box<Thread>>,
-    /// The requests of io_uring that are in flight, by id.
-    requests: FxHashMap<u64, Box<Thread>>,
-    has_forgotten_requests: bool,
+    follower: Follower<Caller>,
+    requests: InFlight<Box<Caller>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
     event_types: FxHashMap<u32, crate::EventType>,
@@ -49,9 +49,8 @@ impl Pairer {
             filter,
             session: Session::default(),
             summary: None,
-            threads: FxHashMap::default(),
-            requests: FxHashMap::default(),
-            has_forgotten_requests: false,
+            follower: Follower::default(),
+            requests: InFlight::default(),
             latest_entry: None,
             event_types: FxHashMap::default(),
             min_stack: 0,
@@ -142,22 +141,12 @@ impl Pairer {
         match record {
             Record::Enter(entry, payloads) => self.enter(entry, *payloads),
             Record::Exit(exit, payloads) => self.exit(exit, *payloads),
-            Record::Fragment(fragment, payloads) => {
-                self.threads
-                    .entry(fragment.header.tid)
-                    .or_default()
-                    .fragments
-                    .add(fragment.sequence, payloads.0);
-            }
+            Record::Fragment(fragment, payloads) => self.follower.fragment(fragment, *payloads),
             Record::Signal(signal) => self.signal(signal),
             Record::TaskExit(exit) => self.task_exit(exit),
             Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),
-            Record::EndLost(lost) => {
-                if let Some(thread) = self.threads.get_mut(&lost.header.tid) {
-                    thread.in_call &= thread.invocation.sequence != lost.sequence;
-                }
-            }
+            Record::EndLost(lost) => _ = self.follower.end_call(lost.header.tid, lost.sequence),
             Record::Start(start, payloads) => {
                 self.is_open = true;
                 self.session = Session::new(start, *payloads);
@@ -171,7 +160,9 @@ impl Pairer {
             Record::Tick(header) => self.tick(header.time),
             Record::Lost(lost) => self.gap(lost.header.time, lost.total),
             &Record::Skipped(SkippedRecord { header: Header { time, .. }, count }) => {
-                self.sink.event(Event::Lost(&Gap { time, count, is_exact: false }));
+                if count > 0 {
+                    self.sink.event(Event::Lost(&Gap { time, count, is_exact: false }));
+                }
                 (self.skipped_runs, self.last_gap) =
                     (self.skipped_runs.saturating_add(count), time);
             }
@@ -223,8 +214,10 @@ impl Pairer {
     /// Ends a stream that was cut short; one that has had its last record is left as it is.
     pub fn finish(&mut self) {
         if self.is_open {
-            let times =
-                self.threads.values().map(|it| it.invocation.entered.max(it.invocation.ended));
+            let times = self
+                .follower
+                .threads()
+                .map(|(_, it)| it.invocation.entered.max(it.invocation.ended));
             let header = sysbeam_stream::header(RECORD_END, times.fold(self.last_tick, u64::max));
             // A replay that is stopped at the limit has all that was asked for.
             self.end(&EndRecord { header, lost: self.lost, skipped_runs: 0 }, !self.is_at_limit());
@@ -233,8 +226,10 @@ impl Pairer {
 
     /// Ends the calls that are still open.
     pub fn detach(&mut self, time: u64) {
-        for tid in self.threads_where(|thread| thread.in_call || !thread.held_signals.is_empty()) {
-            if self.threads[&tid].in_call {
+        for tid in
+            self.threads_where(|thread| thread.is_in_call() || !thread.held_signals.is_empty())
+        {
+            if self.follower.thread(tid).is_in_call() {
                 self.finish_call(tid, time, Outcome::Detached);
             }
             self.release_signals(tid);

@@ -6,9 +6,9 @@ use sysbeam_abi::Abi;
 use sysbeam_decode::Filter;
 use sysbeam_expression::Expression;
 use sysbeam_filter::{CallFilter, Criteria, parse_time};
-use sysbeam_flight::{Extent, FlightRecorder};
 use sysbeam_live::{Source, Target};
 use sysbeam_plan::{Search, Selection};
+use sysbeam_recording::{Extent, FlightRecorder};
 use sysbeam_text::Error;
 
 use super::values;

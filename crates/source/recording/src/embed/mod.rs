@@ -1,19 +1,19 @@
 //! Writes a source's records into perf.data, so that perf sees the samples and records that it
 //! would have made itself, and a replay gets back every byte.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 pub(crate) mod calls;
-mod continuity;
 mod events;
 mod tasks;
 
 use std::io;
 
 use calls::{CallEvents, origin};
-use continuity::Continuity;
 use events::Events;
 use sysbeam_perfdata::{Body, Metadata};
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Record, Records, header};
+use sysbeam_stream::{Record, Records, Relay, Role, Step, header};
 use tasks::Tasks;
 use zerocopy::IntoBytes;
 
@@ -27,17 +27,21 @@ pub(crate) struct Embedder {
     calls: Option<CallEvents>,
     events: Events,
     tasks: Tasks,
-    continuity: Option<Continuity>,
-    adapted: Vec<u8>,
+    /// Lets each file of `--switch-output` stand alone.
+    relay: Option<Relay>,
+    relayed: Vec<u8>,
     /// The records with which each file begins.
     preamble: Vec<u8>,
     /// Of the last record that was written, and of the last that was not a tick.
     last_written: u64,
     last_event: u64,
     skipped_tick: Option<Header>,
-    /// Since the start, and before this file.
+    /// Events lost since the start, and before this file.
     pub lost: u64,
     lost_before: u64,
+    /// The same for the events that skipped runs of the hooks may have cost.
+    pub skipped: u64,
+    skipped_before: u64,
 }
 
 impl Embedder {
@@ -52,14 +56,16 @@ impl Embedder {
             calls: has_calls.then(|| CallEvents::add(metadata)),
             events: Events::default(),
             tasks: Tasks::new(describes_tasks),
-            continuity: switches.then(Continuity::default),
-            adapted: Vec::new(),
+            relay: switches.then(Relay::default),
+            relayed: Vec::new(),
             preamble: Vec::new(),
             last_written: 0,
             last_event: 0,
             skipped_tick: None,
             lost: 0,
             lost_before: 0,
+            skipped: 0,
+            skipped_before: 0,
         }
     }
 
@@ -71,41 +77,34 @@ impl Embedder {
         bytes: &[u8],
         metadata: &mut Metadata,
     ) -> bool {
-        match record {
-            Record::EventType(of_type, payloads) => {
-                self.events.declare(of_type, *payloads, metadata)
-            }
-            Record::Start(..) | Record::Notice(..) => {}
-            _ => return false,
+        if let Record::EventType(of_type, payloads) = record {
+            self.events.declare(of_type, *payloads, metadata);
         }
-        self.preamble.extend_from_slice(bytes);
-        true
+        let opens = matches!(record.role(), Role::Setting) || matches!(record, Record::Notice(..));
+        if opens {
+            self.preamble.extend_from_slice(bytes);
+        }
+        opens
     }
 
     /// Repeats in a new file what its reader needs of the earlier ones.
     pub fn begin_file(&mut self, out: &mut Output) -> io::Result<()> {
-        self.lost_before = self.lost;
+        (self.lost_before, self.skipped_before) = (self.lost, self.skipped);
         self.tasks.forget_names();
-        Records(&self.preamble).flatten().try_for_each(|bytes| out.carry(bytes))?;
-        let Some(continuity) = &mut self.continuity else { return Ok(()) };
-        for bytes in Records(&continuity.begin_file()).flatten() {
-            continuity.follow(
-                &Record::parse(bytes).map_err(io::Error::other)?,
-                bytes,
-                &mut self.adapted,
-            );
-            out.carry(&self.adapted)?;
+        let mut records = self.preamble.clone();
+        if let Some(relay) = &mut self.relay {
+            relay.change_reader(&mut records);
         }
-        Ok(())
+        Records(&records).flatten().try_for_each(|bytes| out.carry(bytes))
     }
 
     /// Ends a file that is not the source's last.
     pub fn end_file(&mut self, out: &mut Output) -> io::Result<()> {
         let header =
             Header { size: size_of::<EndRecord>() as u32, ..header(RECORD_END, self.last_written) };
-        out.carry(
-            EndRecord { header, lost: self.lost - self.lost_before, skipped_runs: 0 }.as_bytes(),
-        )
+        let (lost, skipped_runs) =
+            (self.lost - self.lost_before, self.skipped - self.skipped_before);
+        out.carry(EndRecord { header, lost, skipped_runs }.as_bytes())
     }
 
     #[inline]
@@ -116,13 +115,18 @@ impl Embedder {
         kernel: &mut Kernel,
         out: &mut Output,
     ) -> io::Result<()> {
-        let Some(continuity) = &mut self.continuity else {
-            return self.put(record, bytes, kernel, out);
-        };
-        let mut adapted = std::mem::take(&mut self.adapted);
-        continuity.follow(record, bytes, &mut adapted);
-        let result = self.put(record, &adapted, kernel, out);
-        self.adapted = adapted;
+        let Some(relay) = &mut self.relay else { return self.put(record, bytes, kernel, out) };
+        let mut relayed = std::mem::take(&mut self.relayed);
+        relayed.clear();
+        relay.pass(record, bytes, &mut relayed);
+        // The record comes last, after its fragments.
+        let mut parts = Records(&relayed).flatten().peekable();
+        let mut result = Ok(());
+        while let (Some(part), Ok(())) = (parts.next(), &result) {
+            let is_last = parts.peek().is_none();
+            result = if is_last { self.put(record, part, kernel, out) } else { out.carry(part) };
+        }
+        self.relayed = relayed;
         result
     }
 
@@ -146,35 +150,55 @@ impl Embedder {
         }
         self.last_written = self.last_written.max(time);
         self.last_event = self.last_written;
-        match (record, self.calls) {
-            // The entry of a call that was under way is sent again when it ends.
-            (Record::Enter(entry, _), Some(calls)) if entry.flags & ENTER_UNDER_WAY == 0 => {
-                self.tasks.enter(entry, out)?;
-                calls.enter(entry, bytes, out)
-            }
-            (Record::Exit(exit, _), Some(calls)) => match self.tasks.entry_of(exit) {
-                Some(entry) => calls.exit(exit, entry, bytes, out),
-                None => out.carry(bytes),
-            },
-            (Record::Lost(lost), _) => {
-                let total = self.note_loss(&lost.header, lost.total, out)?;
-                out.carry(LostRecord { total, ..*lost }.as_bytes())
-            }
-            (Record::End(end), _) => {
-                let lost = self.note_loss(&end.header, end.lost, out)?;
-                out.carry(EndRecord { lost, ..*end }.as_bytes())
-            }
-            (Record::Event(event, payloads), _) => {
-                self.tasks.named(&event.header, &event.comm, out)?;
-                self.events.write(event, *payloads, kernel, out)?;
-                out.carry(bytes)
-            }
-            (Record::EventType(..) | Record::Clock(_), _) => {
-                self.preamble.extend_from_slice(bytes);
-                out.carry(bytes)
-            }
-            _ => self.tasks.follow(record, out).and_then(|()| out.carry(bytes)),
+        if let Record::End(end) = record {
+            let lost = self.note_loss(&end.header, end.lost, out)?;
+            self.skipped = self.skipped.max(end.skipped_runs);
+            let skipped_runs = self.skipped - self.skipped_before;
+            return out.carry(EndRecord { lost, skipped_runs, ..*end }.as_bytes());
         }
+        if let Record::Event(event, payloads) = record {
+            self.tasks.name(&event.header, &event.comm, false, out)?;
+            self.events.write(event, *payloads, kernel, out)?;
+        }
+        match record.role() {
+            Role::Step(step) => return self.step(step, bytes, out),
+            Role::Lost(lost) => {
+                let total = self.note_loss(&lost.header, lost.total, out)?;
+                return out.carry(LostRecord { total, ..*lost }.as_bytes());
+            }
+            Role::Skipped(skipped) => self.skipped = self.skipped.saturating_add(skipped.count),
+            Role::Setting => self.preamble.extend_from_slice(bytes),
+            Role::Report | Role::Progress | Role::Event | Role::Aside => {}
+        }
+        out.carry(bytes)
+    }
+
+    #[inline]
+    fn step(&mut self, step: Step, bytes: &[u8], out: &mut Output) -> io::Result<()> {
+        match step {
+            Step::Enter(entry, _) => {
+                if let Some(calls) = self.calls
+                    && self.tasks.enter(entry, out)?
+                {
+                    return calls.enter(entry, bytes, out);
+                }
+            }
+            Step::Exit(exit, _) => {
+                if let Some((calls, entry)) = self.calls.zip(self.tasks.exit(exit)) {
+                    return calls.exit(exit, entry, bytes, out);
+                }
+            }
+            Step::Fork(fork) => self.tasks.fork(fork, out)?,
+            Step::Exec(exec) => self.tasks.exec(exec, out)?,
+            Step::TaskExit(exit) => self.tasks.task_exit(exit, out)?,
+            // Perf has no record for these.
+            Step::Fragment(..)
+            | Step::Detail { .. }
+            | Step::EndLost { .. }
+            | Step::Request(_)
+            | Step::Completion(_) => {}
+        }
+        out.carry(bytes)
     }
 
     fn tick(&mut self, tick: &Header, out: &mut Output) -> io::Result<()> {

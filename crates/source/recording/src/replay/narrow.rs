@@ -2,7 +2,7 @@
 
 use sysbeam_live::Target;
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Record, Records};
+use sysbeam_stream::{Record, Records, Role, Step};
 use zerocopy::{FromBytes, IntoBytes};
 
 pub(super) struct Narrower {
@@ -31,26 +31,37 @@ impl Narrower {
     }
 
     fn keeps(&mut self, header: &Header, bytes: &[u8]) -> bool {
-        let (Header { kind, pid, tid, .. }, target) = (*header, &mut self.target);
-        if tid == 0 || matches!(kind, RECORD_LOST | RECORD_END) {
-            return true;
-        }
+        let (Header { pid, tid, .. }, target) = (*header, &mut self.target);
+        let Ok(record) = Record::parse(bytes) else { return true };
         let is_listed =
             self.takes_all || target.processes.contains(&pid) || target.threads.contains(&tid);
         let is_kept =
             is_listed && !target.excluded.contains(&pid) && !target.excluded.contains(&tid);
-        match Record::parse(bytes) {
-            Ok(Record::Fork(_)) if !target.inherit && !self.takes_all => return false,
-            Ok(Record::Fork(fork)) if is_kept && !self.takes_all => {
-                target.threads.push(fork.child_tid)
-            }
-            Ok(Record::Exec(exec, _)) if target.threads.contains(&exec.old_tid) && !is_listed => {
+        let step = match record.role() {
+            // Nobody knows whose events a gap has cost.
+            Role::Lost(_) | Role::Skipped(_) | Role::Progress => return true,
+            Role::Setting => return is_kept || tid == 0 || header.kind != RECORD_START,
+            Role::Report | Role::Event | Role::Aside => return is_kept || tid == 0,
+            Role::Step(step) => step,
+        };
+        match step {
+            Step::Fork(_) if !target.inherit && !self.takes_all => return false,
+            Step::Fork(fork) if is_kept && !self.takes_all => target.threads.push(fork.child_tid),
+            Step::Exec(exec) if target.threads.contains(&exec.old_tid) && !is_listed => {
                 target.threads.push(tid);
                 return true;
             }
-            Ok(Record::TaskExit(_)) => target.threads.retain(|known| *known != tid),
-            _ => {}
+            Step::TaskExit(_) => target.threads.retain(|known| *known != tid),
+            Step::Fork(_)
+            | Step::Exec(_)
+            | Step::Fragment(..)
+            | Step::Enter(..)
+            | Step::Detail { .. }
+            | Step::Exit(..)
+            | Step::EndLost { .. }
+            | Step::Request(_)
+            | Step::Completion(_) => {}
         }
-        is_kept
+        is_kept || tid == 0
     }
 }

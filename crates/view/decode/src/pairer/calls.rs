@@ -1,7 +1,7 @@
 //! Joins the entry of a call with its stack and its exit.
 
-use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
+use sysbeam_stream::{Entry, Payloads};
 
 use super::Pairer;
 use crate::{Event, Outcome, Pause, Verdict};
@@ -9,8 +9,8 @@ use crate::{Event, Outcome, Pause, Verdict};
 impl Pairer {
     /// Lets the sink show the latest entry, since something else is about to show.
     pub(super) fn interleave(&mut self) {
-        if let Some(thread) = self.latest_entry.take().and_then(|tid| self.threads.get_mut(&tid))
-            && thread.in_call
+        if let Some(thread) = self.latest_entry.take().and_then(|tid| self.follower.get(tid))
+            && thread.is_in_call()
             && !thread.invocation.announced
             // With a limit, each line is to be an event.
             && !self.limits_all_events
@@ -22,23 +22,17 @@ impl Pairer {
 
     pub(super) fn enter(&mut self, entry: &EnterRecord, payloads: Payloads) {
         let tid = entry.header.tid;
-        let thread = self.threads.entry(tid).or_default();
-        let under_way = entry.flags & ENTER_UNDER_WAY != 0;
-        let known = &mut thread.invocation;
-        if under_way && known.entered != 0 {
-            return;
+        let (thread, meaning) = self.follower.enter(entry);
+        let ahead = thread.fragments(entry.sequence);
+        match meaning {
+            Entry::New => {
+                thread.invocation.begin(entry);
+                thread.reported_blocked = false;
+            }
+            Entry::Again => {}
+            Entry::Stale => return,
         }
-        let is_same_call = known.is_under_way()
-            && known.kernel_number() == entry.number
-            && known.registers == entry.args;
-        if thread.in_call && is_same_call && entry.flags & ENTER_LATE != 0 {
-            known.sequence = entry.sequence;
-        } else {
-            // If a call is still open, its end was lost, and the source has counted it.
-            known.begin(entry);
-            (thread.in_call, thread.reported_blocked) = (true, false);
-        }
-        thread.absorb(entry.sequence, payloads, false);
+        thread.absorb(&ahead, payloads, false);
         thread.invocation.look_inside();
         // With a least depth, the verdict waits for the call's stack.
         thread.verdict = if self.min_stack > 0 {
@@ -54,16 +48,16 @@ impl Pairer {
             self.interleave();
             self.latest_entry = Some(tid);
         }
-        if under_way {
+        if entry.flags & ENTER_UNDER_WAY != 0 {
             self.report_blocked(tid);
         }
     }
 
     pub(super) fn stack(&mut self, record: &StackRecord, payloads: Payloads) {
-        let thread = self.threads.entry(record.header.tid).or_default();
+        let thread = self.follower.thread(record.header.tid);
         if record.flags & STACK_OF_SIGNAL != 0 {
             payloads.0.clone_into(&mut thread.signal_frames);
-        } else if thread.in_call && thread.invocation.sequence == record.sequence {
+        } else if thread.is_in(record.sequence) {
             payloads.0.clone_into(&mut thread.invocation.frames);
             if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
                 thread.verdict = self.filter.at_entry(&thread.invocation);
@@ -72,11 +66,9 @@ impl Pairer {
     }
 
     pub(super) fn exit(&mut self, exit: &ExitRecord, payloads: Payloads) {
-        let Some(thread) = self.threads.get_mut(&exit.header.tid) else { return };
-        if !thread.in_call || thread.invocation.sequence != exit.sequence {
-            return;
-        }
-        thread.absorb(exit.sequence, payloads, true);
+        let Some(thread) = self.follower.in_call(exit.header.tid, exit.sequence) else { return };
+        let ahead = thread.fragments(exit.sequence);
+        thread.absorb(&ahead, payloads, true);
         (thread.invocation.off_cpu, thread.invocation.exit_cpu) = (exit.off_cpu, exit.header.cpu);
         let [result, arguments, delayed] =
             [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
@@ -92,9 +84,9 @@ impl Pairer {
     }
 
     pub(super) fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) {
-        let Some(mut thread) = self.threads.get_mut(&tid) else { return };
-        (thread.in_call, thread.invocation.ended, thread.invocation.outcome) =
-            (false, time, outcome);
+        let Some(mut thread) = self.follower.get(tid) else { return };
+        thread.leave_call();
+        (thread.invocation.ended, thread.invocation.outcome) = (time, outcome);
         let is_kept = match thread.verdict {
             Verdict::Wait => self.filter.keeps_call(&thread.invocation),
             verdict => verdict == Verdict::Keep,
@@ -104,7 +96,7 @@ impl Pairer {
             self.latest_entry = None;
         } else if is_kept && self.latest_entry.is_some() {
             self.interleave();
-            let Some(again) = self.threads.get_mut(&tid) else { return };
+            let Some(again) = self.follower.get(tid) else { return };
             thread = again;
         }
         if is_kept {

@@ -4,14 +4,13 @@ use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
 
 use super::Pairer;
-use crate::thread::Thread;
 use crate::{
     Ending, Event, Exec, Fork, Outcome, Pause, Signal, Task, TaskExit, Verdict, exec_repair,
 };
 
 impl Pairer {
     pub(super) fn signal(&mut self, record: &SignalRecord) {
-        let taker = self.threads.get_mut(&record.header.tid).filter(|_| record.flags == 0);
+        let taker = self.follower.get(record.header.tid).filter(|_| record.flags == 0);
         let signal = Signal {
             frames: taker
                 .map(|thread| std::mem::take(&mut thread.signal_frames))
@@ -25,8 +24,8 @@ impl Pairer {
         if !self.filter.keeps_signal(&signal) {
             return;
         }
-        match self.threads.get_mut(&signal.task.tid) {
-            Some(thread) if thread.in_call && record.flags & SIGNAL_AT_SENDING != 0 => {
+        match self.follower.get(signal.task.tid) {
+            Some(thread) if thread.is_in_call() && record.flags & SIGNAL_AT_SENDING != 0 => {
                 thread.held_signals.push(signal)
             }
             _ if signal.stopped && self.limits_all_events => {
@@ -41,8 +40,7 @@ impl Pairer {
     }
 
     pub(super) fn release_signals(&mut self, tid: u32) {
-        let held =
-            self.threads.get_mut(&tid).map(|thread| std::mem::take(&mut thread.held_signals));
+        let held = self.follower.get(tid).map(|thread| std::mem::take(&mut thread.held_signals));
         for signal in held.unwrap_or_default() {
             if self.admit_event() {
                 self.sink.event(Event::Signal(&signal));
@@ -52,8 +50,7 @@ impl Pairer {
 
     pub(super) fn fork(&mut self, record: &ForkRecord) {
         let ForkRecord { header, comm, child_pid, child_tid, own_tid, pid_namespace } = *record;
-        // What is known under the child's id belongs to a thread whose end was lost.
-        self.threads.remove(&child_tid);
+        self.follower.fork(record);
         let (task, time) = (Task::new(&header, comm), header.time);
         if self.filter.concerns(&task, time) {
             let fork = Fork { task, time, child_pid, child_tid, own_tid, pid_namespace };
@@ -63,34 +60,31 @@ impl Pairer {
 
     pub(super) fn exec(&mut self, record: &ExecRecord, payloads: Payloads) {
         let task = Task::new(&record.header, record.comm);
-        let mut all = self.threads.entry(task.tid).or_default().fragments.take(record.sequence);
-        all.extend_from_slice(payloads.0);
+        let ahead = self.follower.fragments(task.tid, record.sequence);
+        let all = Vec::from_iter(ahead.iter().map(|(_, it)| it.0).chain([payloads.0])).concat();
         let filename = sysbeam_stream::until_nul(
             Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),
         );
         if record.old_tid != task.tid {
             self.interleave();
         }
-        if let Some(mut thread) = self.threads.remove(&record.old_tid) {
+        if let Some(thread) = self.follower.exec(record).filter(|it| it.is_in(record.sequence)) {
+            let is_kept = thread.verdict == Verdict::Keep;
             let call = &mut thread.invocation;
-            if thread.in_call && call.sequence == record.sequence {
-                if call.is_incomplete() && !filename.is_empty() {
-                    let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
-                    let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
-                    exec_repair::repair(
-                        call,
-                        filename,
-                        Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
-                    );
-                }
-                // The entry shows under the id that made the call.
-                if record.old_tid != task.tid && !call.announced && thread.verdict == Verdict::Keep
-                {
-                    call.announced = self.sink.unfinished(call, Pause::Interleaved);
-                }
-                call.before_exec = Some(std::mem::replace(&mut call.task, task));
+            if call.is_incomplete() && !filename.is_empty() {
+                let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
+                let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
+                exec_repair::repair(
+                    call,
+                    filename,
+                    Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
+                );
             }
-            self.threads.insert(task.tid, thread);
+            // The entry shows under the id that made the call.
+            if record.old_tid != task.tid && !call.announced && is_kept {
+                call.announced = self.sink.unfinished(call, Pause::Interleaved);
+            }
+            call.before_exec = Some(std::mem::replace(&mut call.task, task));
         }
         if self.filter.concerns(&task, record.header.time) {
             let exec = Exec { task, time: record.header.time, old_tid: record.old_tid, filename };
@@ -100,19 +94,13 @@ impl Pairer {
 
     pub(super) fn task_exit(&mut self, record: &TaskExitRecord) {
         let Header { tid, time, .. } = record.header;
-        let died_in = |thread: &Thread| {
-            let call = &thread.invocation;
-            thread.in_call
-                && (call.is_under_way()
-                    || record.flags & TASK_IN_CALL != 0 && call.sequence == record.sequence)
-        };
         let lives_on = record.flags & TASK_DETACHED != 0;
-        if self.threads.get(&tid).is_some_and(|thread| died_in(thread)) {
+        if self.follower.get(tid).is_some_and(|thread| thread.dies_in_call(record)) {
             let outcome = if lives_on { Outcome::Detached } else { Outcome::NeverReturned };
             self.finish_call(tid, time, outcome);
         }
         self.release_signals(tid);
-        self.threads.remove(&tid);
+        self.follower.task_exit(record);
         self.summary.iter_mut().for_each(|summary| summary.thread_ended(tid));
         let exit = TaskExit {
             task: Task::new(&record.header, record.comm),

@@ -1,7 +1,9 @@
 //! Shows the calls and signals that have waited long enough.
 
+use sysbeam_stream::Followed;
+
 use super::Pairer;
-use crate::thread::Thread;
+use crate::caller::Caller;
 use crate::{Pause, Signal, Verdict};
 
 /// How long a signal is held back for the end of its thread's call, in nanoseconds.
@@ -19,10 +21,13 @@ fn least_wait(call: &crate::Invocation) -> u64 {
 
 impl Pairer {
     /// The threads that `is_wanted` picks, in the order in which they entered their calls.
-    pub(super) fn threads_where(&self, is_wanted: impl Fn(&Thread) -> bool) -> Vec<u32> {
-        let wanted = self.threads.iter().filter(|(_, thread)| is_wanted(thread));
+    pub(super) fn threads_where(
+        &mut self,
+        is_wanted: impl Fn(&Followed<Caller>) -> bool,
+    ) -> Vec<u32> {
+        let wanted = self.follower.threads().filter(|(_, thread)| is_wanted(thread));
         let mut found: Vec<(u64, u32)> =
-            wanted.map(|(&tid, thread)| (thread.invocation.entered, tid)).collect();
+            wanted.map(|(tid, thread)| (thread.invocation.entered, tid)).collect();
         found.sort_unstable();
         found.into_iter().map(|(_, tid)| tid).collect()
     }
@@ -30,16 +35,16 @@ impl Pairer {
     pub(super) fn tick(&mut self, now: u64) {
         self.last_tick = now;
         let patience = self.sink.patience();
-        let has_waited = |thread: &Thread| {
-            thread.in_call
+        let has_waited = |thread: &Followed<Caller>| {
+            thread.is_in_call()
                 && thread.verdict == Verdict::Wait
                 && now.saturating_sub(thread.invocation.entered) >= patience
         };
         for tid in self.threads_where(has_waited) {
             self.judge_again(tid, now);
         }
-        let is_blocked = |thread: &Thread| {
-            thread.in_call
+        let is_blocked = |thread: &Followed<Caller>| {
+            thread.is_in_call()
                 && !thread.reported_blocked
                 && now.saturating_sub(thread.invocation.entered)
                     >= patience.max(least_wait(&thread.invocation))
@@ -56,14 +61,14 @@ impl Pairer {
 
     /// A call passes a filter on its duration once it has lasted that long, whether or not it ever ends.
     fn judge_again(&mut self, tid: u32, now: u64) {
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let Some(thread) = self.follower.get(tid) else { return };
         thread.invocation.ended = now;
         thread.verdict = self.filter.at_entry(&thread.invocation);
         thread.reported_blocked &= thread.verdict != Verdict::Keep;
     }
 
     pub(super) fn report_blocked(&mut self, tid: u32) {
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let Some(thread) = self.follower.get(tid) else { return };
         thread.reported_blocked = true;
         if thread.verdict == Verdict::Keep {
             // After a gap, it may just as well have ended unseen.

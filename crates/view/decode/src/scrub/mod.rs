@@ -4,6 +4,8 @@
 //! their padding, unions and tails. So each call is walked as if to show it, and only the bytes
 //! that the walk has used stay.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod uses;
 
 use std::mem::offset_of;
@@ -11,26 +13,21 @@ use std::mem::offset_of;
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Storage;
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Fragments, Malformed, Payloads, Record, RecordBuilder, Records};
-use zerocopy::{FromBytes, IntoBytes};
+use sysbeam_stream::{
+    Entry, Follower, Fragments, Malformed, Payloads, Record, RecordBuilder, Records,
+};
+use zerocopy::IntoBytes;
 
 use self::uses::Survey;
 pub(crate) use self::uses::{Use, Uses};
-use crate::thread::Thread;
+use crate::caller::Caller;
 use crate::walk::Moment;
 use crate::{EventClass, EventType, Invocation, Outcome, Session};
-
-#[derive(Default)]
-struct Tracked {
-    thread: Thread,
-    /// Whole fragment records, which wait for the record that says what they hold.
-    held: Fragments,
-}
 
 /// Copies records without their stale bytes.
 #[derive(Default)]
 pub struct Scrubber {
-    threads: FxHashMap<u32, Box<Tracked>>,
+    follower: Follower<Caller>,
     event_types: FxHashMap<u32, EventType>,
     copier: Copier,
 }
@@ -51,21 +48,17 @@ fn clear_after_nul(text: &mut [u8]) {
     text[length..].fill(0);
 }
 
+/// Appends a record without what follows the thread's name at `comm`, and gives the copy.
+fn copy_with_comm<'a>(bytes: &[u8], comm: usize, out: &'a mut Vec<u8>) -> &'a mut [u8] {
+    let start = out.len();
+    out.extend_from_slice(bytes);
+    clear_after_nul(&mut out[start + comm..][..COMM_SIZE]);
+    &mut out[start..]
+}
+
 /// Each record's bytes before its payloads, and those.
 fn parts<'a>(bytes: &'a [u8], payloads: Payloads<'a>) -> (&'a [u8], Payloads<'a>) {
     (&bytes[..bytes.len() - payloads.0.len()], payloads)
-}
-
-fn fragments(held: &[u8]) -> impl Iterator<Item = (FragmentRecord, Payloads<'_>)> {
-    Records(held).flatten().filter_map(|bytes| {
-        FragmentRecord::read_from_prefix(bytes).ok().map(|(fixed, rest)| (fixed, Payloads(rest)))
-    })
-}
-
-fn absorb(thread: &mut Thread, held: &[u8], payloads: Payloads, is_exit: bool) {
-    for payloads in fragments(held).map(|(_, it)| it).chain([payloads]) {
-        thread.absorb(0, payloads, is_exit);
-    }
 }
 
 /// How many registers hold arguments. The others have whatever the program last kept there.
@@ -95,37 +88,34 @@ impl Scrubber {
 
     fn record(&mut self, record: &Record, bytes: &[u8], out: &mut Vec<u8>) {
         match *record {
-            Record::Enter(entry, payloads) => return self.enter(entry, payloads, out),
-            Record::Request(entry, payloads) => return self.request(entry, payloads, out),
-            Record::Exit(exit, payloads) => return self.exit(&exit, parts(bytes, payloads), out),
-            Record::Exec(exec, payloads) => return self.exec(exec, payloads, out),
-            Record::Fragment(fragment, _) => {
-                let tracked = self.threads.entry(fragment.header.tid).or_default();
-                return tracked.held.add(fragment.sequence, bytes);
+            Record::Enter(entry, payloads) => self.enter(entry, payloads, out),
+            Record::Request(entry, payloads) => self.request(entry, payloads, out),
+            Record::Exit(exit, payloads) => self.exit(&exit, parts(bytes, payloads), out),
+            Record::Exec(exec, payloads) => self.exec(exec, payloads, out),
+            Record::Fragment(fragment, payloads) => self.follower.fragment(&fragment, payloads),
+            Record::Start(start, payloads) => {
+                self.copier.session = Session::new(&start, payloads);
+                out.extend_from_slice(bytes);
             }
-            Record::Start(start, payloads) => self.copier.session = Session::new(&start, payloads),
             Record::EventType(of_type, payloads) => {
                 self.event_types.insert(of_type.event, EventType::new(&of_type, payloads));
+                out.extend_from_slice(bytes);
             }
-            Record::TaskExit(exit) => _ = self.threads.remove(&exit.header.tid),
-            Record::Fork(fork) => _ = self.threads.remove(&fork.child_tid),
-            _ => {}
-        }
-        let start = out.len();
-        out.extend_from_slice(bytes);
-        self.clear_in_place(record, bytes, &mut out[start..]);
-    }
-
-    fn clear_in_place(&mut self, record: &Record, bytes: &[u8], copy: &mut [u8]) {
-        let comm = match *record {
-            Record::TaskExit(_) => offset_of!(TaskExitRecord, comm),
-            Record::Fork(_) => offset_of!(ForkRecord, comm),
-            Record::Signal(signal) => {
-                let info = &mut copy[offset_of!(SignalRecord, info)..][..signal.info.len()];
+            Record::TaskExit(exit) => {
+                self.follower.task_exit(&exit);
+                copy_with_comm(bytes, offset_of!(TaskExitRecord, comm), out);
+            }
+            Record::Fork(fork) => {
+                self.follower.fork(&fork);
+                copy_with_comm(bytes, offset_of!(ForkRecord, comm), out);
+            }
+            Record::Signal(_) => {
+                let copy = copy_with_comm(bytes, offset_of!(SignalRecord, comm), out);
+                let info = &mut copy[offset_of!(SignalRecord, info)..][..SIGINFO_SIZE];
                 self.copier.survey.clear_signal_info(info, &self.copier.session);
-                offset_of!(SignalRecord, comm)
             }
             Record::Event(event, payloads) => {
+                let copy = copy_with_comm(bytes, offset_of!(EventRecord, comm), out);
                 if let Some(EventClass::Tracepoint(format)) =
                     self.event_types.get(&event.event).map(|it| &it.class)
                     && let Some(raw) = payloads.body_of(PAYLOAD_RAW)
@@ -133,47 +123,54 @@ impl Scrubber {
                     let raw = &mut copy[raw.as_ptr().addr() - bytes.as_ptr().addr()..][..raw.len()];
                     format.clear_unshown(raw, self.copier.session.string_limit);
                 }
-                offset_of!(EventRecord, comm)
             }
-            _ => return,
-        };
-        clear_after_nul(&mut copy[comm..][..COMM_SIZE]);
+            // These have no byte that a line could not show.
+            Record::End(_)
+            | Record::Stopping(_)
+            | Record::Tick(_)
+            | Record::Clock(_)
+            | Record::Counts(_)
+            | Record::Lost(_)
+            | Record::Skipped(_)
+            | Record::Notice(..)
+            | Record::EndLost(_)
+            | Record::Stack(..)
+            | Record::Map(..)
+            | Record::Completion(_)
+            | Record::Unknown(_) => out.extend_from_slice(bytes),
+        }
     }
 
     fn enter(&mut self, mut entry: EnterRecord, payloads: Payloads, out: &mut Vec<u8>) {
-        let tracked = self.threads.entry(entry.header.tid).or_default();
-        let held = tracked.held.take(entry.sequence);
-        let mut spare = None;
-        // The hooks may have sent a real entry before the thread was found waiting.
-        let is_outdated =
-            entry.flags & ENTER_UNDER_WAY != 0 && tracked.thread.invocation.entered != 0;
-        let thread =
-            if is_outdated { spare.insert(Thread::default()) } else { &mut tracked.thread };
+        let (thread, meaning) = self.follower.enter(&entry);
+        let held = thread.fragments(entry.sequence);
+        if meaning == Entry::Stale {
+            return;
+        }
         thread.invocation.begin(&entry);
         if self.copier.withholds_payloads {
             entry.args[registers_used(&thread.invocation)..].fill(0);
         }
-        absorb(thread, &held, payloads, false);
+        thread.absorb(&held, payloads, false);
         thread.invocation.look_inside();
         self.copier.entry(&mut thread.invocation, entry, &held, payloads, out);
     }
 
     fn request(&mut self, entry: EnterRecord, payloads: Payloads, out: &mut Vec<u8>) {
-        let submitter = self.threads.get_mut(&entry.header.tid);
-        let held = submitter.map(|it| it.held.take(entry.sequence)).unwrap_or_default();
-        let mut request = Thread::default();
+        let held = self.follower.fragments(entry.header.tid, entry.sequence);
+        let mut request = Caller::default();
         request.invocation.begin(&entry);
-        absorb(&mut request, &held, payloads, false);
+        request.absorb(&held, payloads, false);
         request.invocation.become_request();
         self.copier.entry(&mut request.invocation, entry, &held, payloads, out);
     }
 
     fn exit(&mut self, exit: &ExitRecord, (fixed, payloads): (&[u8], Payloads), out: &mut Vec<u8>) {
-        let Tracked { thread, held } = &mut **self.threads.entry(exit.header.tid).or_default();
-        let (held, copier) = (held.take(exit.sequence), &mut self.copier);
+        let (mut held, copier) = (Fragments::default(), &mut self.copier);
         copier.survey.begin(copier.withholds_payloads);
-        if thread.invocation.sequence == exit.sequence {
-            absorb(thread, &held, payloads, true);
+        if let Some(thread) = self.follower.end_call(exit.header.tid, exit.sequence) {
+            held = thread.fragments(exit.sequence);
+            thread.absorb(&held, payloads, true);
             let call = &mut thread.invocation;
             let outcome = match exit.flags & EXIT_NO_RESULT {
                 0 => call.outcome_of(exit.result),
@@ -187,20 +184,12 @@ impl Scrubber {
     }
 
     fn exec(&mut self, mut exec: ExecRecord, payloads: Payloads, out: &mut Vec<u8>) {
-        let held = self.threads.entry(exec.header.tid).or_default().held.take(exec.sequence);
-        if let Some(tracked) = self.threads.remove(&exec.old_tid) {
-            self.threads.insert(exec.header.tid, tracked);
-        }
+        let held = self.follower.fragments(exec.header.tid, exec.sequence);
+        self.follower.exec(&exec);
         clear_after_nul(&mut exec.comm);
         self.copier.survey.begin(self.copier.withholds_payloads);
-        self.copier.copy(
-            &exec.header,
-            &held,
-            (exec.as_bytes(), payloads),
-            Moment::Exit,
-            false,
-            out,
-        );
+        let parts = (exec.as_bytes(), payloads);
+        self.copier.copy(&exec.header, &held, parts, Moment::Exit, false, out);
     }
 }
 
@@ -209,7 +198,7 @@ impl Copier {
         &mut self,
         call: &mut Invocation,
         mut entry: EnterRecord,
-        held: &[u8],
+        held: &Fragments,
         payloads: Payloads,
         out: &mut Vec<u8>,
     ) {
@@ -225,13 +214,13 @@ impl Copier {
     fn copy(
         &mut self,
         header: &Header,
-        held: &[u8],
+        held: &Fragments,
         (fixed, payloads): (&[u8], Payloads),
         moment: Moment,
         cuts: bool,
         out: &mut Vec<u8>,
     ) {
-        for (mut fragment, payloads) in fragments(held) {
+        for (mut fragment, payloads) in held.iter() {
             // Other threads' records have overtaken it, and times must not run backwards.
             fragment.header.time = header.time;
             self.copy_payloads(payloads, moment, cuts, RecordBuilder::new(out, &fragment));

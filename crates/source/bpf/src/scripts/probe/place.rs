@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind};
+use sysbeam_symbols::KernelSymbols;
 use sysbeam_text::Glob;
 
 use crate::scripts::machine::MACHINE;
@@ -38,7 +39,7 @@ pub fn places(probe: &Probe) -> Result<Vec<Place>> {
     let places = match &probe.executable {
         Some(path) => in_executable(path, &probe.function)?,
         None => {
-            let symbols = fs::read_to_string("/proc/kallsyms").context("cannot read kallsyms")?;
+            let symbols = KernelSymbols::running().context("cannot read kallsyms")?;
             in_kernel(&symbols, &probe.function, probe.module.as_deref())?
         }
     };
@@ -60,20 +61,13 @@ fn is_entered(name: &str) -> bool {
     !name.starts_with("__pfx_") && !name.starts_with("__cfi_") && !name.contains(".cold")
 }
 
-fn in_kernel(kallsyms: &str, function: &str, module: Option<&str>) -> Result<Vec<Place>> {
+fn in_kernel(symbols: &KernelSymbols, function: &str, module: Option<&str>) -> Result<Vec<Place>> {
     // A module may be named by its file.
     let module = module.map(|name| {
         let file = name.rsplit('/').next().unwrap_or(name);
         format!("[{}]", file.split('.').next().unwrap_or(file).replace('-', "_"))
     });
-    let functions = || {
-        kallsyms.lines().filter_map(|line| {
-            let mut words = line.split_ascii_whitespace();
-            let (address, kind, name) = (words.next()?, words.next()?, words.next()?);
-            (matches!(kind, "t" | "T" | "w" | "W") && is_entered(name))
-                .then(|| (name, address, words.next()))
-        })
-    };
+    let functions = || symbols.functions().filter(|(name, ..)| is_entered(name));
     let entry_point = call_entered_by(function).map(|call| [MACHINE.entry_point, call].concat());
     for glob in entry_point.as_deref().into_iter().chain([function]) {
         let (pattern, mut by_name) = (pattern(glob)?, BTreeMap::<_, Vec<_>>::new());
@@ -87,8 +81,7 @@ fn in_kernel(kallsyms: &str, function: &str, module: Option<&str>) -> Result<Vec
             for (address, _) in
                 copies.iter().filter(|c| module.is_none() || c.1 == module.as_deref())
             {
-                let address = u64::from_str_radix(address, 16).ok();
-                let address = address.filter(|&address| address != 0 && copies.len() > 1);
+                let address = Some(*address).filter(|&address| address != 0 && copies.len() > 1);
                 places.push(Place { function: name.into(), address });
             }
         }
@@ -149,7 +142,7 @@ mod tests {
         50 D vfs_data\n60 T __x64_sys_write\n70 t helper\n80 t helper\t[my_fs]\n90 t walk.isra.0\n";
 
     fn found(function: &str, module: Option<&str>) -> Vec<(String, Option<u64>)> {
-        let places = in_kernel(KALLSYMS, function, module).unwrap();
+        let places = in_kernel(&KernelSymbols::parse(KALLSYMS.into()), function, module).unwrap();
         places.into_iter().map(|place| (place.function, place.address)).collect()
     }
 
@@ -163,6 +156,11 @@ mod tests {
 
     #[test]
     fn a_renamed_function_is_suggested() {
-        assert!(in_kernel(KALLSYMS, "walk", None).unwrap_err().to_string().contains("walk.isra.0"));
+        assert!(
+            in_kernel(&KernelSymbols::parse(KALLSYMS.into()), "walk", None)
+                .unwrap_err()
+                .to_string()
+                .contains("walk.isra.0")
+        );
     }
 }

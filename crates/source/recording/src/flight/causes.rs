@@ -63,26 +63,21 @@ impl Causes {
             pairer.record(record);
             found.last_call.take()
         });
-        let death = match record {
-            Record::Start(start, _) => {
-                self.targets.extend(Some(start.header.pid).filter(|&pid| pid != 0));
-                None
-            }
-            Record::Fork(fork) if fork.child_pid == fork.child_tid => {
-                // The id has a new owner.
-                self.targets.retain(|&pid| pid != fork.child_pid);
-                self.dying.take_if(|pid| *pid == fork.child_pid);
-                None
-            }
-            Record::TaskExit(exit) => self.death(exit),
-            Record::Stopping(stop) => {
-                Some(Cause::New(match Signal::try_from(stop.signal as i32) {
-                    Ok(signal) => format!("the trace ends after {signal}"),
-                    Err(_) => "the time is up".into(),
-                }))
-            }
-            _ => None,
-        };
+        if let Record::Start(start, _) = record {
+            self.targets.extend(Some(start.header.pid).filter(|&pid| pid != 0));
+        } else if let Record::Fork(fork) = record
+            && fork.child_pid == fork.child_tid
+        {
+            // The id has a new owner.
+            self.targets.retain(|&pid| pid != fork.child_pid);
+            self.dying.take_if(|pid| *pid == fork.child_pid);
+        } else if let Record::Stopping(stop) = record {
+            return Some(Cause::New(match Signal::try_from(stop.signal as i32) {
+                Ok(signal) => format!("the trace ends after {signal}"),
+                Err(_) => "the time is up".into(),
+            }));
+        }
+        let death = if let Record::TaskExit(exit) = record { self.death(exit) } else { None };
         death.or_else(|| {
             matched
                 .map(|(name, tid)| Cause::New(format!("{name} in thread {tid} matched --trigger")))

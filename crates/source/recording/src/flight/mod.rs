@@ -1,21 +1,22 @@
 //! The flight recorder: a source that keeps only the newest records of another, and hands them
 //! on when something happens.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod causes;
-mod in_flight;
 mod request;
-mod threads;
 mod window;
 
 use sysbeam_decode::Filter;
-use sysbeam_live::{Completion, Error, Source};
 use sysbeam_stream::layout::{RECORD_NOTICE, RECORD_TICK};
-use sysbeam_stream::{Malformed, Record, RecordBuilder, Records, header};
+use sysbeam_stream::{
+    Completion, Error, Malformed, Record, RecordBuilder, Records, Relay, Role, Source, header,
+    header_of,
+};
 
 use self::causes::{Cause, Causes};
-use self::threads::Threads;
 pub use self::window::Extent;
-use self::window::{Window, time_of};
+use self::window::Window;
 
 /// What stays allocated of the output between dumps.
 const IDLE_CAPACITY: usize = 64 * 1024;
@@ -23,7 +24,7 @@ const IDLE_CAPACITY: usize = 64 * 1024;
 /// What to keep, and when to hand it on.
 pub struct FlightRecorder {
     window: Window,
-    threads: Threads,
+    relay: Relay,
     causes: Causes,
     /// Events let go since the last dump.
     dropped: u64,
@@ -45,7 +46,7 @@ impl FlightRecorder {
         request::listen_unless_ignored();
         FlightRecorder {
             window: Window::new(extent, most_bytes),
-            threads: Threads::default(),
+            relay: Relay::default(),
             causes: Causes::new(targets, trigger),
             dropped: 0,
             was_full: false,
@@ -57,29 +58,26 @@ impl FlightRecorder {
     /// The source that has only the dumps of `source`.
     pub fn around(self, source: Box<dyn Source>) -> Box<dyn Source> {
         request::listen();
-        Box::new(Recording { source, recorder: self })
+        Box::new(Dumps { source, recorder: self })
     }
 
     fn take(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
-        let (record, time) = (Record::parse(bytes)?, time_of(bytes));
+        let (record, time) = (Record::parse(bytes)?, header_of(bytes).time);
         let is_end = matches!(record, Record::End(_));
         // What happened before the signal may still have been on its way when it came.
         if request::take_if_before(if is_end { u64::MAX } else { time }) {
             self.trim(time);
             self.dump(Cause::New("SIGUSR2".into()), time);
         }
-        match record {
-            Record::Start(..)
-            | Record::Clock(_)
-            | Record::EventType(..)
-            | Record::Notice(..)
-            | Record::Counts(_)
-            | Record::Map(..) => {
-                self.out.extend_from_slice(bytes);
-            }
-            Record::Tick(_) | Record::Stopping(_) | Record::End(_) => self.trim(time),
-            _ => {
-                self.window.push(bytes);
+        match record.role() {
+            Role::Setting | Role::Report => self.out.extend_from_slice(bytes),
+            Role::Progress => self.trim(time),
+            role @ (Role::Lost(_)
+            | Role::Skipped(_)
+            | Role::Event
+            | Role::Aside
+            | Role::Step(_)) => {
+                self.window.push(bytes, role.is_event());
                 self.trim(time);
             }
         }
@@ -98,13 +96,19 @@ impl FlightRecorder {
     fn trim(&mut self, now: u64) {
         loop {
             let is_due = self.window.is_oldest_due(now);
-            if !is_due && !self.window.is_overfull() {
+            if !(is_due || self.window.is_overfull()) || !self.drop_oldest() {
                 return;
             }
-            let Some((bytes, is_event)) = self.window.pop() else { return };
-            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
             self.was_full = !is_due;
         }
+    }
+
+    /// Returns false if the window is empty.
+    fn drop_oldest(&mut self) -> bool {
+        let Some((record, bytes)) = self.window.pop() else { return false };
+        let is_owed = self.relay.withhold(&record, bytes);
+        self.dropped += u64::from(record.role().is_event() && !is_owed);
+        true
     }
 
     fn tell(&mut self, time: u64, text: &str) {
@@ -122,20 +126,17 @@ impl FlightRecorder {
             Cause::Same => {}
         }
         (self.was_full, self.has_dumped) = (false, true);
-        self.threads.settle(&mut self.out);
-        self.threads.send_open_calls(&mut self.out);
-        while let Some((bytes, _)) = self.window.pop() {
-            self.threads.send_record(bytes, &mut self.out);
+        self.relay.catch_up(&mut self.out);
+        while let Some((record, bytes)) = self.window.pop() {
+            self.relay.pass(&record, bytes, &mut self.out);
         }
         // This shows the calls that are blocked, and makes a recording whole up to here.
         RecordBuilder::new(&mut self.out, &header(RECORD_TICK, time));
     }
 
     fn end(&mut self, end: &[u8], time: u64) {
-        while let Some((bytes, is_event)) = self.window.pop() {
-            self.dropped += u64::from(self.threads.drop_record(bytes) && is_event);
-        }
-        self.threads.settle(&mut self.out);
+        while self.drop_oldest() {}
+        self.relay.settle(&mut self.out);
         if self.dropped > 0 {
             let text = format!("nothing called for the last {} events; all dropped", self.dropped);
             self.tell(time, &text);
@@ -151,12 +152,12 @@ impl FlightRecorder {
     }
 }
 
-struct Recording {
+struct Dumps {
     source: Box<dyn Source>,
     recorder: FlightRecorder,
 }
 
-impl Source for Recording {
+impl Source for Dumps {
     fn next_batch(&mut self) -> Result<Option<&[u8]>, Error> {
         let recorder = &mut self.recorder;
         recorder.out.clear();

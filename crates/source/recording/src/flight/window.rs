@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use sysbeam_stream::layout::*;
-use zerocopy::{FromBytes, FromZeros};
+use sysbeam_stream::layout::Header;
+use sysbeam_stream::{Record, header_of};
 
 const CHUNK_SIZE: usize = 64 * 1024;
 
@@ -26,22 +26,6 @@ pub(crate) struct Window {
     events: u64,
 }
 
-pub(crate) fn header_of(record: &[u8]) -> Header {
-    Header::read_from_prefix(record).map_or(Header::new_zeroed(), |(header, _)| header)
-}
-
-pub(crate) fn time_of(record: &[u8]) -> u64 {
-    header_of(record).time
-}
-
-/// A call counts where it ends.
-fn is_event(header: &Header) -> bool {
-    matches!(
-        header.kind,
-        RECORD_EXIT | RECORD_COMPLETION | RECORD_SIGNAL | RECORD_TASK_EXIT | RECORD_EVENT
-    )
-}
-
 impl Window {
     pub fn new(extent: Extent, most_bytes: usize) -> Window {
         Window { extent, most_bytes, chunks: VecDeque::new(), start: 0, bytes: 0, events: 0 }
@@ -55,7 +39,7 @@ impl Window {
         self.bytes == 0
     }
 
-    pub fn push(&mut self, record: &[u8]) {
+    pub fn push(&mut self, record: &[u8], is_event: bool) {
         match self.chunks.back_mut().filter(|last| last.capacity() - last.len() >= record.len()) {
             Some(last) => last.extend_from_slice(record),
             None => {
@@ -65,7 +49,7 @@ impl Window {
             }
         }
         self.bytes += record.len();
-        self.events += u64::from(is_event(&header_of(record)));
+        self.events += u64::from(is_event);
     }
 
     fn oldest(&mut self) -> Option<Header> {
@@ -93,13 +77,14 @@ impl Window {
         self.bytes > self.most_bytes
     }
 
-    /// Removes the oldest record, and says whether it is an event.
-    pub fn pop(&mut self) -> Option<(&[u8], bool)> {
-        let header = self.oldest()?;
-        let (start, size) = (self.start, header.size as usize);
+    /// Removes the oldest record.
+    pub fn pop(&mut self) -> Option<(Record<'_>, &[u8])> {
+        let size = self.oldest()?.size as usize;
+        let bytes = &self.chunks.front()?[self.start..][..size];
         self.start += size;
         self.bytes -= size;
-        self.events -= u64::from(is_event(&header));
-        Some((&self.chunks.front()?[start..][..size], is_event(&header)))
+        let record = Record::parse(bytes).ok()?;
+        self.events -= u64::from(record.role().is_event());
+        Some((record, bytes))
     }
 }
