@@ -3,10 +3,7 @@
 use std::sync::LazyLock;
 
 use sysbeam_abi::Abi;
-use sysbeam_expression::Expression;
-use sysbeam_filter::{CallFilter, Criteria};
-use sysbeam_live::events::Event;
-use sysbeam_perfevent::Counter;
+use sysbeam_filter::{CallFilter, Criteria, Expression, field_tests};
 use sysbeam_plan::Selection;
 
 use crate::assert_points;
@@ -20,7 +17,7 @@ pub fn run(input: &[u8]) {
         Ok(expression) => expression,
         Err(mistake) => return assert_points(&mistake),
     };
-    if let Err(mistake) = Event::of_counter(Counter::MAJOR_FAULTS).set_filter(&expression) {
+    if let Err(mistake) = field_tests(&expression, "major-faults", None) {
         assert_points(&mistake);
     }
     let criteria =

@@ -49,7 +49,7 @@ fn assert_one_line(line: &[u8]) {
 
 /// Asserts that a message has its cause, what was typed, and carets under that.
 #[track_caller]
-fn assert_points(mistake: &sysbeam_perfevent::Mistake) {
+fn assert_points(mistake: &sysbeam_text::Mistake) {
     let message = mistake.to_string();
     let [cause, typed, carets] = message.split('\n').collect::<Vec<_>>()[..] else {
         panic!("{message:?}")

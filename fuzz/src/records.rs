@@ -4,12 +4,13 @@ use std::io;
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
-use sysbeam_filter::{CallFilter, Criteria, Pattern};
+use sysbeam_filter::{CallFilter, Criteria};
 use sysbeam_plan::Selection;
 use sysbeam_recording::{Extent, FlightRecorder};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::testing::source_of;
 use sysbeam_stream::{MapDump, MapValue, RecordBuilder, header};
+use sysbeam_text::Glob;
 use sysbeam_top::Top;
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -41,7 +42,7 @@ fn decode(
 }
 
 fn path_filter() -> Box<dyn Filter> {
-    let criteria = Criteria { paths: vec![Pattern::glob(b"*a*").unwrap()], ..Criteria::default() };
+    let criteria = Criteria { paths: vec![Glob::new(b"*a*").unwrap()], ..Criteria::default() };
     Box::new(CallFilter::new(criteria, Selection::all(), &Abi::ALL).unwrap())
 }
 

@@ -5,10 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use sysbeam_abi::Abi;
-use sysbeam_decode::{Filter, Invocation, KernelEvent, Signal, TaskExit, Verdict};
+use sysbeam_filter::{CallFilter, Expression, Recorded};
 use sysbeam_live::Target;
 use sysbeam_perfevent::selector::Selector;
-use sysbeam_plan::Selection;
 use sysbeam_recording::Replay;
 use sysbeam_text::Error;
 
@@ -18,16 +17,6 @@ use crate::destination::Destination;
 pub struct Input {
     pub source: Box<Replay>,
     narrows_tasks: bool,
-}
-
-/// Leaves out what a live source would not have sent.
-struct Selected {
-    selection: Selection,
-    /// `None` for all events.
-    events: Option<Vec<Selector>>,
-    /// Whether the count of lost events may include some that would not have shown.
-    loss_is_a_bound: bool,
-    inner: Box<dyn Filter>,
 }
 
 /// Whether the user gave an option, whose default a recording may otherwise replace.
@@ -95,72 +84,11 @@ impl Input {
     /// Adds the selection of calls and events to the filter that a live trace would have.
     pub fn filter(
         &self,
-        selection: Selection,
-        events: Option<Vec<Selector>>,
-        inner: Box<dyn Filter>,
-    ) -> Box<dyn Filter> {
-        Abi::prepare(self.abis());
-        let is_whole = |abi: &Abi| {
-            abi.table().calls().all(|call| selection.contains(*abi, call.number.into()))
-        };
-        let loss_is_a_bound = self.narrows_tasks
-            || events.is_some()
-            || self.source.is_from_perf()
-            || !self.abis().iter().all(is_whole);
-        Box::new(Selected { selection, events, loss_is_a_bound, inner })
-    }
-}
-
-impl Filter for Selected {
-    fn start(&mut self, session: &sysbeam_decode::Session) {
-        self.inner.start(session);
-    }
-
-    fn call_ended(&mut self, call: &Invocation) {
-        // A live source would not have sent the others.
-        if self.selection.contains(call.abi, call.number.into()) {
-            self.inner.call_ended(call);
-        }
-    }
-
-    fn concerns(&self, task: &sysbeam_decode::Task, time: u64) -> bool {
-        self.inner.concerns(task, time)
-    }
-
-    fn at_entry(&mut self, call: &Invocation) -> Verdict {
-        match self.selection.contains(call.abi, call.number.into()) {
-            true => self.inner.at_entry(call),
-            false => Verdict::Drop,
-        }
-    }
-
-    fn keeps_call(&mut self, call: &Invocation) -> bool {
-        self.inner.keeps_call(call)
-    }
-
-    fn undecided(&self) -> u64 {
-        self.inner.undecided()
-    }
-
-    fn keeps_event(&mut self, event: &KernelEvent) -> bool {
-        let name = &event.of_type.name;
-        let selects = |selector: &Selector| match (selector.counter(), name.split_once(':')) {
-            (Some(counter), _) => name.split(':').next() == Some(counter.name),
-            (None, parts) => parts.is_some_and(|(system, name)| selector.matches(system, name)),
-        };
-        self.events.as_ref().is_none_or(|all| all.iter().any(selects))
-            && self.inner.keeps_event(event)
-    }
-
-    fn keeps_signal(&mut self, signal: &Signal) -> bool {
-        self.inner.keeps_signal(signal)
-    }
-
-    fn keeps_exit(&mut self, exit: &TaskExit) -> bool {
-        self.inner.keeps_exit(exit)
-    }
-
-    fn can_drop(&self) -> bool {
-        self.loss_is_a_bound || self.inner.can_drop()
+        filter: CallFilter,
+        events: Option<Vec<(Selector, Option<Expression>)>>,
+    ) -> Result<CallFilter, Error> {
+        let is_narrowed = self.narrows_tasks || self.source.is_from_perf();
+        let recorded = Recorded::new(events, self.source.first_records(), is_narrowed)?;
+        Ok(filter.for_replay(recorded, self.abis()))
     }
 }

@@ -1,7 +1,8 @@
-/* What the kernel does to calls besides sending them: test them, and count them. */
+/* What the kernel does besides sending: it tests calls and events, and counts calls. */
 #pragma once
 
 #define MAX_CALL_TESTS 4096
+#define MAX_PATTERN 512
 
 enum sieve_flag { /* u32 */
 	SIEVE_FILTERS = 1,
@@ -25,11 +26,12 @@ enum source { /* u8 */
 	SOURCE_NONE = 13,
 };
 
-enum call_comparison { /* u8 */
+enum comparison { /* u8 */
 	COMPARE_EQUAL = 0,
 	COMPARE_LESS = 1,
 	COMPARE_GREATER = 2,
 	COMPARE_ANY_BIT = 3,
+	COMPARE_GLOB = 4, /* only in a field_test */
 };
 
 enum call_test_flag { /* u8 */
@@ -57,4 +59,32 @@ struct rule { /* One for each call, at the index of its plan. */
 	__u16 first_test;
 	__u8 files[2]; /* the sources of the descriptors that it is counted under */
 	__u32 padding; /* the elements of an array map are 8 bytes apart */
+};
+
+enum test_subject { /* u8 */
+	SUBJECT_INLINE = 1,
+	SUBJECT_ABSOLUTE = 2, /* __data_loc */
+	SUBJECT_RELATIVE = 3, /* __rel_loc */
+	SUBJECT_SINCE_START = 4, /* a time, less that of the trace's start */
+};
+
+enum pattern_piece { /* u8 */
+	PIECE_END = 0,
+	PIECE_BYTE = 1, /* followed by the byte */
+	PIECE_ANY = 2,
+	PIECE_STAR = 3,
+	PIECE_SET = 4, /* followed by a bitmap of 32 bytes, which treats all beyond ASCII alike */
+};
+
+struct field_test { /* One comparison of an event's filter, and the decision that follows. */
+	__u64 value;
+	__u32 if_true;
+	__u32 if_false;
+	__u16 offset; /* from the start of the event's record */
+	__u16 size;
+	__u8 subject;
+	__u8 comparison;
+	__u8 is_signed;
+	__u8 reserved;
+	__u8 pattern[MAX_PATTERN];
 };

@@ -29,6 +29,29 @@ pub struct Tests {
     pub tests: Vec<CallTest>,
 }
 
+/// A branching program that decides on one type of event.
+#[derive(Clone, Debug)]
+pub struct FieldTests {
+    /// A decision, or the number of the test to begin with.
+    pub first: u32,
+    /// Their numbers begin after `SIEVE_ACCEPT`.
+    pub tests: Vec<FieldTest>,
+}
+
+impl FieldTests {
+    /// Appends the tests to those of other events, and returns where they now begin.
+    pub fn append_to(&self, all: &mut Vec<FieldTest>) -> u32 {
+        let before = all.len() as u32;
+        let moved = |next| if next > SIEVE_ACCEPT.into() { next + before } else { next };
+        all.extend(self.tests.iter().map(|test| FieldTest {
+            if_true: moved(test.if_true),
+            if_false: moved(test.if_false),
+            ..*test
+        }));
+        moved(self.first)
+    }
+}
+
 /// What a source may decide by itself. The default leaves every call as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Sieve {

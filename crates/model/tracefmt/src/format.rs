@@ -53,6 +53,7 @@ pub struct Format {
     id: u32,
     fields: Vec<Field>,
     common: usize,
+    print_text: String,
     program: Option<Program>,
     /// The `print fmt` may take an array of `char` for something else than a string.
     prints_bytes: bool,
@@ -82,6 +83,7 @@ impl Format {
         Ok(Format {
             name: name.ok_or(FormatError::Missing("name:"))?,
             id: id.ok_or(FormatError::Missing("ID:"))?,
+            print_text: print_fmt.into(),
             program: Program::compile(print_fmt, &fields, layout),
             prints_bytes: ["__print_hex", "__print_array", "%p", "%*", "]"].iter().any(|mark| {
                 // Quoted text often has brackets, which index nothing.
@@ -101,6 +103,11 @@ impl Format {
     /// The number in `common_type`, and in a perf event's `config`.
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    /// What follows `print fmt:`.
+    pub fn print_text(&self) -> &str {
+        &self.print_text
     }
 
     /// The event's own fields, without the `common_` ones.

@@ -56,6 +56,7 @@ struct status { /* Changes while tracing. */
 	__u64 lost;
 	__u64 lost_reported;
 	__u64 uncounted; /* calls that are missing from the counts */
+	__u64 started;
 	__u64 delayed_until;
 	__u64 uncertain; /* occasions on which an event may have been missed without being counted */
 	__s64 live_tasks; /* marked tasks that have not exited */

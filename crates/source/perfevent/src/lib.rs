@@ -20,5 +20,4 @@ pub use ring::{Record, Ring};
 pub use rings::Rings;
 pub use side_rings::{Gap, SideRings};
 pub use sideband::{Change, SideBand};
-pub use sysbeam_text::Mistake;
 pub use terms::{CallGraph, Terms};

@@ -28,7 +28,7 @@ pub struct EventType {
 }
 
 impl EventType {
-    pub(crate) fn new(record: &EventTypeRecord, payloads: Payloads) -> EventType {
+    pub fn new(record: &EventTypeRecord, payloads: Payloads) -> EventType {
         let text = |kind| String::from_utf8_lossy(payloads.body_of(kind).unwrap_or_default());
         let layout = Layout { big_endian: false, long_size: 8 };
         let class = match record.class {

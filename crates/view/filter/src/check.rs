@@ -1,19 +1,17 @@
 //! The leaves of a call's tree, and their value for a decoded call.
 
-use std::cmp::Ordering;
+use std::rc::Rc;
 
 use sysbeam_abi::{Call, Field, Int};
 use sysbeam_decode::{Invocation, Outcome, Session};
-use sysbeam_expression::Logic;
 use sysbeam_plan::layout::*;
+use sysbeam_text::Glob;
 
-use crate::Pattern;
+use crate::binder::{INT, NumberTest};
 use crate::data::DataPlaces;
-use crate::paths::{self, OpenFiles};
+use crate::expression::Logic;
+use crate::paths::{self, NamedFiles, OpenFiles};
 use crate::texts::{self, Texts};
-
-pub const WORD: Int = Int::unsigned(8);
-pub const INT: Int = Int { signed: true, ..Int::unsigned(4) };
 
 /// A number that a call has.
 #[derive(Clone, Copy, Debug)]
@@ -33,60 +31,69 @@ pub enum Subject {
     Tid,
 }
 
-#[derive(Clone, Debug)]
+/// How a call has ended, in strace's words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Successful,
+    Failed,
+    Unfinished,
+    Detached,
+}
+
+impl Status {
+    fn of(outcome: Outcome) -> Option<Status> {
+        Some(match outcome {
+            Outcome::Returned(_) => Status::Successful,
+            Outcome::Failed(_) | Outcome::Interrupted(_) => Status::Failed,
+            Outcome::NeverReturned => Status::Unfinished,
+            Outcome::Detached => Status::Detached,
+            Outcome::Pending => return None,
+        })
+    }
+}
+
+#[derive(Clone)]
 pub enum Check {
-    Number {
-        subject: Subject,
-        int: Int,
-        comparison: u8,
-        value: u64,
-    },
+    Number(Subject, NumberTest),
     /// An exec shows under the name that it ends with.
     Comm {
-        pattern: Pattern,
+        pattern: Glob,
         is_at_exit: bool,
     },
     /// Seccomp has answered the call with a signal, or with the thread's death.
     Killed,
+    Ended(Status),
+    /// One of the call's arguments is among them.
+    Takes(Rc<NamedFiles>),
     /// A string, a buffer or a descriptor's name, anywhere in an argument; or only its data.
     Text {
         field: &'static Field,
         data: Option<DataPlaces>,
-        pattern: Pattern,
+        pattern: Glob,
     },
     /// With `follows_files`, also a file that was opened by a matching path.
     Path {
-        patterns: Vec<Pattern>,
+        patterns: Vec<Glob>,
         follows_files: bool,
         /// The arguments with lists of descriptors.
         lists: Vec<&'static Field>,
     },
 }
 
-fn compares(left: u64, comparison: u8, right: u64, int: Int) -> bool {
-    let order = if int.signed { (left as i64).cmp(&(right as i64)) } else { left.cmp(&right) };
-    match comparison {
-        COMPARE_EQUAL => order == Ordering::Equal,
-        COMPARE_LESS => order == Ordering::Less,
-        COMPARE_GREATER => order == Ordering::Greater,
-        _ => left & right != 0,
-    }
-}
-
 impl Check {
     pub fn number(subject: Subject, int: Int, comparison: u8, value: u64) -> Logic<Check> {
-        Logic::Test(Check::Number { subject, int, comparison, value })
+        Logic::Test(Check::Number(subject, NumberTest { int, comparison, value }))
     }
 
     pub fn failed() -> Logic<Check> {
         Check::number(Subject::Errno, INT, COMPARE_GREATER, 0)
     }
 
-    pub fn comm(pattern: &Pattern, call: &Call) -> Logic<Check> {
+    pub fn comm(pattern: &Glob, call: &Call) -> Logic<Check> {
         Logic::Test(Check::Comm { pattern: pattern.clone(), is_at_exit: call.executes })
     }
 
-    pub fn path(patterns: Vec<Pattern>, follows_files: bool, call: &'static Call) -> Logic<Check> {
+    pub fn path(patterns: Vec<Glob>, follows_files: bool, call: &'static Call) -> Logic<Check> {
         let lists = paths::descriptor_lists(call).collect();
         match paths::can_have_path(call) {
             true => Logic::Test(Check::Path { patterns, follows_files, lists }),
@@ -96,14 +103,14 @@ impl Check {
 
     /// Whether it depends on how much was captured.
     pub fn needs_text(&self) -> bool {
-        matches!(self, Check::Text { .. } | Check::Path { .. })
+        matches!(self, Check::Text { .. } | Check::Path { .. } | Check::Takes(_))
     }
 
     /// None if it is not known, or not yet.
     pub fn holds(&self, call: &Invocation, session: &Session, files: &OpenFiles) -> Option<bool> {
         let is_pending = call.outcome == Outcome::Pending;
         match *self {
-            Check::Number { subject, int, comparison, value } => {
+            Check::Number(subject, test) => {
                 let raw = match subject {
                     Subject::Register(index) => call.registers[index],
                     Subject::Pointee(index) => {
@@ -121,7 +128,7 @@ impl Check {
                     Subject::Duration => {
                         // Without an entry or a return, it has taken at least as long as it was seen.
                         let seen = call.ended.saturating_sub(call.entered);
-                        call.duration().or((seen > value).then_some(seen))?
+                        call.duration().or((seen > test.value).then_some(seen))?
                     }
                     // Each completion of a multishot request has a time of its own.
                     Subject::Time if is_pending && call.call.is_request() => return None,
@@ -129,12 +136,16 @@ impl Check {
                     Subject::Pid => call.task.pid.into(),
                     Subject::Tid => call.task.tid.into(),
                 };
-                Some(compares(int.value(raw), comparison, value, int))
+                Some(test.holds(raw))
             }
             Check::Comm { ref pattern, is_at_exit } => {
                 (!(is_at_exit && is_pending)).then(|| pattern.matches(call.task.name()))
             }
             Check::Killed => (!is_pending).then_some(call.is_killed_by_seccomp()),
+            Check::Ended(status) => {
+                (!is_pending).then_some(Status::of(call.outcome) == Some(status))
+            }
+            Check::Takes(ref files) => paths::takes(call, session, files),
             Check::Text { field, ref data, ref pattern } => {
                 Texts::of(call, session, field, data.as_ref()).matches(pattern)
             }

@@ -1,27 +1,56 @@
 //! What the user asks for, and the checks that this means for one call.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use sysbeam_abi::{Abi, Call};
-use sysbeam_expression::{Expression, Logic};
 use sysbeam_plan::Selection;
 use sysbeam_plan::layout::{COMPARE_EQUAL, COMPARE_GREATER};
+use sysbeam_text::Glob;
 
-use crate::Pattern;
-use crate::bind::Condition;
-use crate::check::{Check, INT, Subject, WORD};
+use crate::binder::{INT, WORD};
+use crate::calls::Condition;
+use crate::check::{Check, Status, Subject};
+use crate::expression::{Expression, Logic};
+use crate::paths::NamedFiles;
 
 /// All of these must hold. Within a list of patterns, one is enough.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Criteria {
     /// Each applies to the calls of its selection only.
     pub expressions: Vec<(Selection, Expression)>,
     pub longer_than: Duration,
     pub only_failures: bool,
-    pub paths: Vec<Pattern>,
-    pub comms: Vec<Pattern>,
+    pub paths: Vec<Glob>,
+    pub comms: Vec<Glob>,
     /// Nothing shows that begins sooner after the start.
     pub delay: Duration,
+    /// The ways in which a call may end. This and the rest are strace's, which hide no signal or
+    /// exit unless they say so.
+    pub statuses: Option<Vec<Status>>,
+    pub files: Option<Rc<NamedFiles>>,
+    pub hidden_signals: Vec<u32>,
+    /// The signals by which a thread may die unseen.
+    pub hidden_deaths: Vec<u32>,
+    pub hides_exits: bool,
+}
+
+const ERESTART_RESTARTBLOCK: u64 = 516;
+
+/// The check that a call has ended so, as far as possible in terms that the kernel can test.
+fn ends_as(status: Status) -> Logic<Check> {
+    let errno_is = |number| Check::number(Subject::Errno, INT, COMPARE_EQUAL, number);
+    let in_user_space = Logic::Test(Check::Ended(status));
+    match status {
+        Status::Failed => Check::failed(),
+        // The line of `restart_syscall` names the call that was interrupted, so that must be seen.
+        Status::Successful => Logic::All(vec![
+            Logic::Any(vec![errno_is(0), errno_is(ERESTART_RESTARTBLOCK)]),
+            in_user_space,
+        ]),
+        // The kernel judges a call at its return, which these never reach.
+        Status::Unfinished | Status::Detached => in_user_space,
+    }
 }
 
 /// A connection that fails in the background reports it only in `getsockopt(SO_ERROR)`.
@@ -44,9 +73,20 @@ impl Criteria {
             || !self.paths.is_empty()
     }
 
+    pub(crate) fn tests_calls(&self) -> bool {
+        self.chooses_calls()
+            || !self.comms.is_empty()
+            || self.statuses.is_some()
+            || self.files.is_some()
+    }
+
     /// Whether everything passes.
     pub fn is_empty(&self) -> bool {
-        !self.chooses_calls() && self.comms.is_empty() && self.delay.is_zero()
+        !self.tests_calls()
+            && self.delay.is_zero()
+            && self.hidden_signals.is_empty()
+            && self.hidden_deaths.is_empty()
+            && !self.hides_exits
     }
 
     pub(crate) fn tree(&self, conditions: &[Condition], abi: Abi, number: i32) -> Logic<Check> {
@@ -67,6 +107,10 @@ impl Criteria {
         if !self.paths.is_empty() {
             parts.push(Check::path(self.paths.clone(), true, call));
         }
+        if let Some(statuses) = &self.statuses {
+            parts.push(Logic::Any(statuses.iter().copied().map(ends_as).collect()));
+        }
+        parts.extend(self.files.clone().map(|files| Logic::Test(Check::Takes(files))));
         Logic::All(parts)
     }
 }

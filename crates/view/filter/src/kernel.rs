@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;
-use sysbeam_expression::Logic;
 use sysbeam_plan::layout::*;
 use sysbeam_plan::{Tests, planned_calls};
+use sysbeam_text::Glob;
 
-use crate::Pattern;
+use crate::binder::NumberTest;
 use crate::check::{Check, Subject};
+use crate::expression::Logic;
 
 const BLANK: CallTest = CallTest {
     source: 0,
@@ -21,7 +22,7 @@ const BLANK: CallTest = CallTest {
 const COMM_SIZE: usize = 16;
 
 /// The tests that a name begins with the pattern's prefix, or equals it.
-fn comm_tests(pattern: &Pattern, flags: u8) -> Logic<CallTest> {
+fn comm_tests(pattern: &Glob, flags: u8) -> Logic<CallTest> {
     let bytes = [pattern.prefix(), if pattern.is_exact() { b"\0" } else { b"" }].concat();
     let test = |(piece, source): (&[u8], u8)| {
         let value = piece.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
@@ -36,7 +37,7 @@ fn comm_tests(pattern: &Pattern, flags: u8) -> Logic<CallTest> {
 /// The tests that do just what a check does, if there are any.
 fn tests_of(check: &Check) -> Option<Logic<CallTest>> {
     match *check {
-        Check::Number { subject, int, comparison, value } => {
+        Check::Number(subject, NumberTest { int, comparison, value }) => {
             let (source, flags) = match subject {
                 Subject::Register(index) => (index as u8, 0),
                 Subject::Pointee(index) => (index as u8, CALL_TEST_AT_EXIT | CALL_TEST_INDIRECT),
@@ -55,7 +56,7 @@ fn tests_of(check: &Check) -> Option<Logic<CallTest>> {
             .then(|| comm_tests(pattern, if is_at_exit { CALL_TEST_AT_EXIT } else { 0 })),
         // The kernel sends such a call without asking the tests.
         Check::Killed => Some(Logic::constant(false)),
-        Check::Text { .. } | Check::Path { .. } => None,
+        Check::Text { .. } | Check::Path { .. } | Check::Takes(_) | Check::Ended(_) => None,
     }
 }
 
@@ -104,17 +105,19 @@ impl Compiler {
 pub fn compile(tree_of: impl Fn(Abi, i32) -> Option<Logic<Check>>) -> (Option<Tests>, bool) {
     let tests = vec![BLANK; usize::from(SIEVE_ACCEPT) + 1];
     let mut compiler = Compiler { tests, known: FxHashMap::default(), is_exact: true };
-    let mut first = Vec::new();
+    let (mut first, mut decides) = (Vec::new(), false);
     for (abi, number, _) in planned_calls() {
-        let tree = compiler.lower(&tree_of(abi, number).unwrap_or(Logic::constant(false)), true);
-        first.push(
-            tree.branch(SIEVE_ACCEPT, SIEVE_REJECT, &mut |test, yes, no| {
-                compiler.emit(test, yes, no)
-            }),
-        );
+        let tree = tree_of(abi, number);
+        let is_selected = tree.is_some();
+        let tree = compiler.lower(&tree.unwrap_or(Logic::constant(false)), true);
+        let start = tree
+            .branch(SIEVE_ACCEPT, SIEVE_REJECT, &mut |test, yes, no| compiler.emit(test, yes, no));
+        decides |= is_selected && start != SIEVE_ACCEPT;
+        first.push(start);
         if compiler.tests.len() > MAX_CALL_TESTS {
             return (None, false);
         }
     }
-    (Some(Tests { first, tests: compiler.tests }), compiler.is_exact)
+    // The kernel is spared tests that let every selected call through.
+    (decides.then_some(Tests { first, tests: compiler.tests }), compiler.is_exact)
 }

@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sysbeam_abi::{AT_FDCWD, Call, Direction, Field, Format, Storage, Type};
 use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task};
+use sysbeam_text::Glob;
 
-use crate::Pattern;
 use crate::texts::{Text, Texts, any_holds, failed_with, lacks_a_name};
 
 /// At least so many of the newest files that symbolic links have led to are remembered.
@@ -106,11 +106,11 @@ fn descriptors(call: &Invocation) -> impl Iterator<Item = (i32, &Descriptor)> {
     taken.chain(call.at_exit.descriptors())
 }
 
-fn matches_any(text: &Text, patterns: &[Pattern]) -> Option<bool> {
+fn matches_any(text: &Text, patterns: &[Glob]) -> Option<bool> {
     any_holds(patterns.iter().map(|pattern| text.matches(pattern)))
 }
 
-fn is_named(descriptor: &Descriptor, patterns: &[Pattern]) -> Option<bool> {
+fn is_named(descriptor: &Descriptor, patterns: &[Glob]) -> Option<bool> {
     let name = match &descriptor.socket {
         Some(socket) => socket.path.as_deref(),
         None => Some(&descriptor.name[..]),
@@ -119,7 +119,7 @@ fn is_named(descriptor: &Descriptor, patterns: &[Pattern]) -> Option<bool> {
 }
 
 /// Whether one path argument leads to a match from `directory`.
-fn leads_to(call: &Invocation, directory: i32, path: &Text, patterns: &[Pattern]) -> Option<bool> {
+fn leads_to(call: &Invocation, directory: i32, path: &Text, patterns: &[Glob]) -> Option<bool> {
     if path.is_cut {
         // A `..` in the rest may lead anywhere. One that the kernel could not take names no file.
         return ["ENAMETOOLONG", "EFAULT"].iter().any(|it| failed_with(call, it)).then_some(false);
@@ -135,7 +135,7 @@ fn leads_to(call: &Invocation, directory: i32, path: &Text, patterns: &[Pattern]
 }
 
 /// Whether a path among the arguments matches, if that can be told.
-fn spells(call: &Invocation, session: &Session, patterns: &[Pattern]) -> Option<bool> {
+fn spells(call: &Invocation, session: &Session, patterns: &[Glob]) -> Option<bool> {
     any_holds(path_arguments(call).map(|(field, directory)| {
         let texts = Texts::of(call, session, field, None);
         let paths = texts.all.iter().filter(|text| text.is_path && !text.bytes.is_empty());
@@ -145,20 +145,33 @@ fn spells(call: &Invocation, session: &Session, patterns: &[Pattern]) -> Option<
 }
 
 /// Whether the call names a matching path, or uses a descriptor that has one, if that can be told.
-pub fn touches(call: &Invocation, session: &Session, patterns: &[Pattern]) -> Option<bool> {
+pub fn touches(call: &Invocation, session: &Session, patterns: &[Glob]) -> Option<bool> {
     let of_descriptors = descriptors(call).map(|(_, descriptor)| is_named(descriptor, patterns));
     let of_unnamed = (!lacks_a_name(call)).then_some(false);
     any_holds(of_descriptors.chain([of_unnamed, spells(call, session, patterns)]))
 }
 
-/// Whether the call has a path that was not captured whole.
-pub fn lacks_a_path(call: &Invocation, session: &Session) -> bool {
-    spells(call, session, &[]).is_none()
+/// What strace's `-e trace-fds` and `-P` name. Paths count as they are spelled.
+pub struct NamedFiles {
+    pub has_descriptor: Box<dyn Fn(u32) -> bool>,
+    pub paths: Vec<Vec<u8>>,
 }
 
-/// Whether the call has a list of descriptors that was not captured whole.
-pub fn lacks_a_descriptor(call: &Invocation, session: &Session) -> bool {
-    descriptor_lists(call.call).any(|field| Texts::of(call, session, field, None).is_partial)
+/// Whether one of `files` is among the call's arguments, if that can be told.
+pub fn takes(call: &Invocation, session: &Session, files: &NamedFiles) -> Option<bool> {
+    let texts = Texts::of_all_arguments(call, session);
+    let is_wanted = |path: &Vec<u8>| files.paths.contains(path);
+    let has_found = texts.all.iter().any(|it| it.is_path && !it.is_cut && is_wanted(&it.bytes))
+        || texts.descriptors.iter().any(|(number, name)| {
+            (files.has_descriptor)(*number) || name.as_ref().is_some_and(is_wanted)
+        });
+    let is_partial = || {
+        // A path that could not be read yet may come with the exit.
+        call.outcome == Outcome::Pending && call.is_incomplete()
+            || descriptor_lists(call.call).any(|it| Texts::of(call, session, it, None).is_partial)
+            || !files.paths.is_empty() && spells(call, session, &[]).is_none()
+    };
+    (has_found || !is_partial()).then_some(has_found)
 }
 
 /// Files that were opened by a matching path, whatever they are called now.
@@ -193,7 +206,7 @@ impl OpenFiles {
     }
 
     /// Takes note of what a call has opened or closed.
-    pub fn follow(&mut self, call: &Invocation, session: &Session, patterns: &[Pattern]) {
+    pub fn follow(&mut self, call: &Invocation, session: &Session, patterns: &[Glob]) {
         let (pid, Outcome::Returned(result)) = (call.task.pid, call.outcome) else { return };
         let file =
             call.at_exit.descriptor(result as i32).filter(|_| is_descriptor(call.call.result));

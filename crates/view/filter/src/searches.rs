@@ -1,9 +1,9 @@
 //! What must be captured for a filter, beyond what the lines show.
 
 use sysbeam_abi::Field;
-use sysbeam_expression::Logic;
 
 use crate::check::Check;
+use crate::expression::Logic;
 
 /// The most bytes of one buffer or string that are captured for a filter's sake.
 const SEARCH_LIMIT: u64 = 64 << 10;
@@ -21,7 +21,9 @@ pub fn find(tree: &Logic<Check>, limit: u64, search: &mut impl FnMut(&'static Fi
         }
         Logic::Not(inner) => find(inner, limit, search),
         Logic::Test(Check::Text { field, pattern, .. }) => {
-            let bytes = pattern.deciding_length().map_or(SEARCH_LIMIT, |it| it.max(1) as u64);
+            let prefix_decides = pattern.is_exact() || pattern.is_only_prefix();
+            let bytes =
+                if prefix_decides { pattern.prefix().len().max(1) as u64 } else { SEARCH_LIMIT };
             if field
                 .ty
                 .contains(&mut |ty| ty.is_limited_list() || bytes > limit && ty.is_limited_text())
@@ -37,11 +39,11 @@ pub fn find(tree: &Logic<Check>, limit: u64, search: &mut impl FnMut(&'static Fi
 #[cfg(test)]
 mod tests {
     use sysbeam_abi::Abi;
-    use sysbeam_expression::Expression;
     use sysbeam_plan::layout::MAX_STEPS;
     use sysbeam_plan::{Capture, Naming, Plan, Search, Selection, planned_calls};
+    use sysbeam_text::Glob;
 
-    use crate::{CallFilter, Criteria, Pattern};
+    use crate::{CallFilter, Criteria, Expression};
 
     fn searches(calls: &str, criteria: Criteria) -> Vec<String> {
         let abi = Abi::HOST[0];
@@ -77,7 +79,7 @@ mod tests {
 
     #[test]
     fn a_path_needs_only_the_lists_of_descriptors() {
-        let criteria = Criteria { paths: vec![Pattern::exact(b"/x")], ..Criteria::default() };
+        let criteria = Criteria { paths: vec![Glob::exact(b"/x")], ..Criteria::default() };
         assert_eq!(searches("write,writev,openat,pselect6,ppoll", criteria), ["ppoll ufds 0"]);
     }
 

@@ -7,8 +7,8 @@ use sysbeam_decode::{
     Bracket, Descriptor, Detail, Dialect, FlagPart, Invocation, Outcome, Quoted, Radix, Session,
     Timing, Visitor, Walker,
 };
+use sysbeam_text::Glob;
 
-use crate::Pattern;
 use crate::data::DataPlaces;
 
 /// Whatever was captured is looked at.
@@ -28,6 +28,8 @@ pub struct Text {
 #[derive(Default)]
 pub struct Texts<'a> {
     pub all: Vec<Text>,
+    /// Their numbers and, where known, their names.
+    pub descriptors: Vec<(u32, Option<Vec<u8>>)>,
     /// Some were not captured, or not yet.
     pub is_partial: bool,
     has_unreadable: bool,
@@ -86,7 +88,7 @@ impl Text {
     }
 
     /// Whether it matches, if that can be told.
-    pub fn matches(&self, pattern: &Pattern) -> Option<bool> {
+    pub fn matches(&self, pattern: &Glob) -> Option<bool> {
         match (self.lacks_start, self.is_cut) {
             (false, false) => Some(pattern.matches(&self.bytes)),
             (false, true) => pattern.matches_cut(&self.bytes),
@@ -122,8 +124,21 @@ impl<'a> Texts<'a> {
         texts
     }
 
+    /// All that the arguments are known to hold so far.
+    pub fn of_all_arguments(call: &Invocation, session: &Session) -> Texts<'a> {
+        let mut texts = Texts { data_depth: Some(0), ..Texts::default() };
+        let detail = Detail { verbose: true, ..Detail::with_limit(EVERYTHING) };
+        let mut walker = Walker::new(call, session, detail, &mut texts);
+        for field in call.call.arguments.shown_fields() {
+            if walker.has(field) {
+                walker.argument(field);
+            }
+        }
+        texts
+    }
+
     /// Whether one of them matches, if that can be told.
-    pub fn matches(&self, pattern: &Pattern) -> Option<bool> {
+    pub fn matches(&self, pattern: &Glob) -> Option<bool> {
         let of_missing = (!self.is_partial).then_some(false);
         any_holds(self.all.iter().map(|text| text.matches(pattern)).chain([of_missing]))
     }
@@ -157,6 +172,9 @@ impl Visitor for Texts<'_> {
     }
 
     fn descriptor(&mut self, number: i32, _: bool, name: Option<&Descriptor>) {
+        if let Ok(number) = number.try_into() {
+            self.descriptors.push((number, name.map(|it| it.name.clone())));
+        }
         let Some(descriptor) = name else { return self.has_unnamed |= number >= 0 };
         let mut label = Vec::new();
         descriptor.write_label(&mut label);

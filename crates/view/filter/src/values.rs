@@ -1,8 +1,10 @@
 //! What the right side of a comparison stands for.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use sysbeam_abi::{AT_FDCWD, Format, Int, Member, Name, Type, names};
+use sysbeam_abi::{AT_FDCWD, Abi, Format, Int, Member, Name, Type, names};
 
 /// A time such as `1.5ms`. A bare number is in `bare_unit`, if there is one.
 pub fn parse_time(text: &str, bare_unit: Option<Duration>) -> Option<Duration> {
@@ -22,20 +24,31 @@ pub fn parse_time(text: &str, bare_unit: Option<Duration>) -> Option<Duration> {
 }
 
 /// Names with their values.
-pub type Constants = Vec<(Name, i128)>;
+pub type Constants = Vec<(Cow<'static, str>, i128)>;
+
+pub fn find(constants: &Constants, name: &str) -> Option<i128> {
+    constants.iter().find(|(known, _)| known == name).map(|(_, value)| *value)
+}
+
+fn spellings(name: Name, value: i128) -> [(Cow<'static, str>, i128); 2] {
+    [(name.full.into(), value), (name.short.into(), value)]
+}
 
 fn add_format(format: Format, constants: &mut Constants) {
     match format {
         Format::Directory => {
-            constants.push((Name { full: "AT_FDCWD", short: "CWD" }, AT_FDCWD.into()))
+            constants.extend(spellings(Name { full: "AT_FDCWD", short: "CWD" }, AT_FDCWD.into()))
         }
-        Format::Signal => constants.extend(
-            (1..=names::MAX_SIGNAL).filter_map(|it| Some((names::signal(it.into())?, it.into()))),
-        ),
+        Format::Signal => {
+            let named = |number: u8| Some(spellings(names::signal(number.into())?, number.into()));
+            constants.extend((1..=names::MAX_SIGNAL as u8).filter_map(named).flatten());
+        }
         Format::Enum(set) | Format::Flags(set) => {
             for member in &set.members {
                 match *member {
-                    Member::Constant(name, value) => constants.push((name, (value as i64).into())),
+                    Member::Constant(name, value) => {
+                        constants.extend(spellings(name, (value as i64).into()))
+                    }
                     Member::Field { format, .. } => add_format(format, constants),
                     Member::Shifted { .. } => {}
                 }
@@ -48,7 +61,7 @@ fn add_format(format: Format, constants: &mut Constants) {
 fn add_type(ty: &Type, constants: &mut Constants) {
     match ty {
         Type::Int(_, format) => add_format(*format, constants),
-        Type::Pointer { .. } => constants.push((Name::whole("NULL"), 0)),
+        Type::Pointer { .. } => constants.push(("NULL".into(), 0)),
         Type::Switch(switch) => switch.types().for_each(|ty| add_type(ty, constants)),
         _ => ty.wrapped().into_iter().for_each(|inner| add_type(inner, constants)),
     }
@@ -65,21 +78,33 @@ pub fn constants_of(ty: &Type) -> Constants {
 pub fn errors(sign: i128) -> Constants {
     let all = names::errnos().iter();
     let mut errors: Constants =
-        all.map(|it| (Name::whole(it.name), sign * i128::from(it.number))).collect();
+        all.map(|it| (it.name.into(), sign * i128::from(it.number))).collect();
     for (alias, name) in
         [("EWOULDBLOCK", "EAGAIN"), ("ENOTSUP", "EOPNOTSUPP"), ("EDEADLOCK", "EDEADLK")]
     {
-        let value = errors.iter().find(|(known, _)| known.full == name).map(|(_, value)| *value);
-        errors.extend(value.map(|value| (Name::whole(alias), value)));
+        errors.extend(find(&errors, name).map(|value| (alias.into(), value)));
     }
     errors
 }
 
-/// `number` as C would store it in `int`, if it fits there with either sign.
-pub fn stored(number: i128, int: Int) -> u64 {
+/// A name that belongs to no field in particular: `O_CREAT`, `SIGKILL`, `EPERM` or `-EPERM`.
+pub fn any_constant(abi: Abi, name: &str) -> Option<i128> {
+    static BUILT_IN: LazyLock<Constants> = LazyLock::new(|| {
+        let mut constants = errors(1);
+        add_format(Format::Signal, &mut constants);
+        add_format(Format::Directory, &mut constants);
+        constants.push(("NULL".into(), 0));
+        constants
+    });
+    let (sign, name) = name.strip_prefix('-').map_or((1, name), |rest| (-1, rest));
+    let described = abi.table().constant(name).map(|value| (value as i64).into());
+    described.or_else(|| find(&BUILT_IN, name)).map(|value| sign * value)
+}
+
+/// Whether `int` can hold the number, with either sign: -1 and 0xffffffff are the same to 32 bits.
+pub fn fits(number: i128, int: Int) -> bool {
     let bits = 8 * u32::from(int.size);
-    let fits = (-(1 << (bits - 1))..1 << bits).contains(&number);
-    if fits { int.value(number as u64) } else { number as u64 }
+    (-(1 << (bits - 1))..1 << bits).contains(&number)
 }
 
 #[cfg(test)]

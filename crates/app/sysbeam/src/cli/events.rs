@@ -1,6 +1,7 @@
 //! The options for calls, tracepoints, page faults and stacks.
 
 use sysbeam_abi::Abi;
+use sysbeam_filter::{Expression, field_tests};
 use sysbeam_live::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_live::{LiveOptions, RingSize};
 use sysbeam_perfevent::selector::Selector;
@@ -217,21 +218,17 @@ impl EventArgs {
     }
 
     /// The events that a replay shows, or `None` for all. Refuses what only a live trace can do.
-    pub fn for_replay(&self) -> Result<Option<Vec<Selector>>, Error> {
-        let items = self.lists.iter().flat_map(|list| selector::split(list)).filter(is_event);
-        let selectors: Vec<_> =
-            items.map(|item| item.parse()).collect::<Result<_, _>>().map_err(Error::usage)?;
+    pub fn for_replay(&self) -> Result<Option<Vec<(Selector, Option<Expression>)>>, Error> {
+        let mut selectors = Vec::new();
+        for (number, list) in self.lists.iter().enumerate() {
+            for item in selector::split(list).into_iter().filter(is_event) {
+                selectors.push((item.parse()?, self.filters.after(Some(number))?));
+            }
+        }
         let is_modified =
             |it: &Selector| it.terms != Terms::default() || !it.in_user || !it.in_kernel;
-        let mut has_filter = false;
-        for number in (0..self.lists.len())
-            .filter(|&number| selector::split(&self.lists[number]).iter().any(is_event))
-        {
-            has_filter |= self.filters.after(Some(number))?.is_some();
-        }
         let options = [
-            ("an event's term or modifier", selectors.iter().any(is_modified)),
-            ("--filter on a tracepoint", has_filter),
+            ("an event's term or modifier", selectors.iter().any(|it| is_modified(&it.0))),
             ("-F", !self.faults.is_empty()),
             ("--switch-on", self.switch_on.is_some()),
             ("--switch-off", self.switch_off.is_some()),
@@ -275,7 +272,7 @@ impl EventArgs {
             for item in selector::split(list).iter().filter(|item| is_event(item)) {
                 for mut event in self.find(&mut catalog, item)? {
                     if let Some(filter) = &filter {
-                        event.set_filter(filter).map_err(Error::usage)?;
+                        event.filter = Some(field_tests(filter, &event.name, event.format())?);
                     }
                     options.add(event)?;
                 }

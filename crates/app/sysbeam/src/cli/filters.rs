@@ -6,9 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use sysbeam_abi::Abi;
-use sysbeam_filter::{CallFilter, Criteria, Pattern, absolute, parse_time};
+use sysbeam_filter::{CallFilter, Criteria, absolute, comm_glob, parse_time};
 use sysbeam_plan::Selection;
-use sysbeam_text::Error;
+use sysbeam_text::{Error, Glob};
 
 use super::events::{EventArgs, calls_among};
 
@@ -45,8 +45,12 @@ pub struct CriteriaArgs {
     delay: Option<Duration>,
 }
 
-fn glob(option: &str, text: &[u8]) -> Result<Pattern, Error> {
-    let problem = if text.is_empty() { Err("it is empty".into()) } else { Pattern::glob(text) };
+fn glob(option: &str, text: &[u8]) -> Result<Glob, Error> {
+    let problem = if text.is_empty() {
+        Err("it is empty".into())
+    } else {
+        Glob::new(text).map_err(|it| it.message().to_owned())
+    };
     problem
         .map_err(|why| Error::usage(format!("{option} '{}': {why}", String::from_utf8_lossy(text))))
 }
@@ -70,7 +74,7 @@ fn resolved(pattern: &[u8]) -> Option<Vec<u8>> {
 
 impl CriteriaArgs {
     /// On a replay this machine's links mean nothing.
-    fn paths(&self, is_live: bool) -> Result<Vec<Pattern>, Error> {
+    fn paths(&self, is_live: bool) -> Result<Vec<Glob>, Error> {
         let mut patterns = Vec::new();
         for text in self.path.iter().map(|text| text.as_bytes()) {
             let whole = match text.first() {
@@ -85,12 +89,12 @@ impl CriteriaArgs {
             };
             patterns.push(glob("--path", &whole)?);
             let real = resolved(&whole).filter(|_| is_live);
-            patterns.extend(real.and_then(|real| Pattern::glob(&real).ok()));
+            patterns.extend(real.and_then(|real| Glob::new(real).ok()));
         }
         Ok(patterns)
     }
 
-    fn comms(&self) -> Result<Vec<Pattern>, Error> {
+    fn comms(&self) -> Result<Vec<Glob>, Error> {
         let mut patterns = Vec::new();
         for name in self.comm_filter.iter().flat_map(|list| list.as_bytes().split(|&it| it == b','))
         {
@@ -99,19 +103,19 @@ impl CriteriaArgs {
             let words =
                 name.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty() && *it != name);
             for text in [name].into_iter().chain(words) {
-                patterns.push(glob("--comm-filter", text)?.of_comm());
+                patterns.push(comm_glob(glob("--comm-filter", text)?));
             }
         }
         Ok(patterns)
     }
 
-    /// The filter for the calls that the lists of `-e` select, unless everything passes.
+    /// The filter for the calls that the lists of `-e` select.
     pub fn filter(
         &self,
         events: &EventArgs,
         abis: &[Abi],
         is_live: bool,
-    ) -> Result<Option<CallFilter>, Error> {
+    ) -> Result<CallFilter, Error> {
         let mut expressions =
             Vec::from_iter(events.filters.after(None)?.map(|it| (Selection::all(), it)));
         for number in 0..events.lists.len() {
@@ -141,13 +145,11 @@ impl CriteriaArgs {
             paths: self.paths(is_live)?,
             comms: self.comms()?,
             delay: self.delay.unwrap_or_default(),
+            ..Criteria::default()
         };
-        if criteria.is_empty() {
-            return Ok(None);
-        }
         // A script may take over calls although none are selected.
         let is_open = events.has_scripts && !events.traces_calls();
         let selection = if is_open { Selection::all() } else { events.selection(abis)? };
-        CallFilter::new(criteria, selection, abis).map(Some).map_err(Error::usage)
+        CallFilter::new(criteria, selection, abis).map_err(Error::usage)
     }
 }

@@ -1,7 +1,7 @@
 //! Ties each `--filter` to the `-e` before it, as perf does.
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use sysbeam_expression::Expression;
+use sysbeam_filter::Expression;
 use sysbeam_text::Error;
 
 const FILTER: &str = "filter";

@@ -5,10 +5,9 @@ use std::fmt::Write as _;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use glob::Pattern;
 use sysbeam_abi::{Abi, Call, Group};
-use sysbeam_perfevent::{Attr, Counter, Mistake, PerfEvent, Scope};
-use sysbeam_text::Error;
+use sysbeam_perfevent::{Attr, Counter, PerfEvent, Scope};
+use sysbeam_text::{Error, Glob, Mistake};
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use crate::cli;
@@ -78,18 +77,18 @@ fn entries(tracepoints: Vec<(String, String)>) -> Vec<Entry> {
 }
 
 impl Entry {
-    fn matches(&self, pattern: &Pattern) -> bool {
+    fn matches(&self, pattern: &Glob) -> bool {
         // `%net` is another name for `%network`.
-        let named_group = pattern.as_str().strip_prefix('%').and_then(Group::named);
+        let text = String::from_utf8_lossy(pattern.text());
+        let named_group = text.strip_prefix('%').and_then(Group::named);
         pattern.matches(&self.name)
             || match &self.kind {
                 Kind::Call(call) => {
                     named_group.is_some_and(|group| call.groups.contains(group))
-                        || pattern.as_str().starts_with('%')
-                            && groups_of(call).any(|it| pattern.matches(&it))
+                        || text.starts_with('%') && groups_of(call).any(|it| pattern.matches(&it))
                 }
-                Kind::Counter(counter) => counter.alias == pattern.as_str(),
-                Kind::Tracepoint => self.name.split(':').any(|part| part == pattern.as_str()),
+                Kind::Counter(counter) => counter.alias == &*text,
+                Kind::Tracepoint => self.name.split(':').any(|part| part == &*text),
                 Kind::Group(group) => named_group == Some(*group),
             }
     }
@@ -130,11 +129,7 @@ impl Entry {
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let args: ListArgs = cli::parse(arguments)?;
-    let parse = |text: &String| {
-        Pattern::new(text)
-            .map_err(|bad| Error::usage(Mistake::new(bad.msg, text, bad.pos..bad.pos + 1)))
-    };
-    let patterns: Vec<Pattern> = args.patterns.iter().map(parse).collect::<Result<_, _>>()?;
+    let patterns: Vec<Glob> = args.patterns.iter().map(Glob::new).collect::<Result<_, _>>()?;
     let opened = Tracefs::open().and_then(|tracefs| Ok((tracefs.events()?, tracefs)));
     let (tracepoints, tracefs) = match opened {
         Ok((tracepoints, tracefs)) => (tracepoints, Some(tracefs)),
@@ -145,7 +140,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     };
     let entries = entries(tracepoints);
     if let Some(text) = patterns.iter().find(|it| !entries.iter().any(|entry| entry.matches(it))) {
-        let text = text.as_str();
+        let text = &*String::from_utf8_lossy(text.text());
         let mistake = Mistake::new(format!("nothing matches `{text}`"), text, 0..text.len());
         let names = entries.iter().map(|entry| &entry.name);
         return Err(Error::other(mistake.offering(names, "`*` matches any part of a name")));

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use sysbeam_abi::Abi;
-use sysbeam_decode::{Detail, Filter, KeepAll, Pairer, Sink, SummaryOptions};
+use sysbeam_decode::{Detail, Filter, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::CallFilter;
 use sysbeam_live::{Live, LiveOptions};
 use sysbeam_output::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
@@ -123,14 +123,14 @@ impl TraceArgs {
     /// whether the kernel has all of the filter, if there is one.
     fn sift(
         &self,
-        filter: Option<&CallFilter>,
+        filter: &CallFilter,
         options: &mut LiveOptions,
     ) -> Result<(Option<SummaryOptions>, Option<bool>), Error> {
         if let Some(option) = self.summary.needs_kernel() {
             options.require_bpf(option)?;
         }
         let is_exact;
-        (options.sieve, is_exact) = filter.map_or((Default::default(), true), CallFilter::sieve);
+        (options.sieve, is_exact) = filter.sieve();
         let obstacles = [
             (options.uses_ptrace(), "ptrace"),
             (!is_exact, "a filter on paths, texts or names"),
@@ -142,16 +142,16 @@ impl TraceArgs {
         if !self.scripts.has_scripts() {
             self.buffers.fit_to_sieve(options);
         }
-        Ok((summary, filter.map(|_| is_exact)))
+        Ok((summary, filter.can_drop().then_some(is_exact)))
     }
 
     fn pairer(
         &self,
         destination: Destination,
-        filter: Box<dyn Filter>,
+        filter: CallFilter,
         summary: Option<SummaryOptions>,
     ) -> Pairer {
-        Pairer::new(self.sink(destination), filter)
+        Pairer::new(self.sink(destination), Box::new(filter))
             .with_summary(summary)
             .with_max_events(self.criteria.max_events)
             .with_min_stack(self.events.min_stack.unwrap_or(0) as usize)
@@ -190,10 +190,6 @@ impl TraceArgs {
         };
         self.summary.narrow(sink)
     }
-}
-
-fn or_keep_all(filter: Option<CallFilter>) -> Box<dyn Filter> {
-    filter.map_or(Box::new(KeepAll), |filter| Box::new(filter))
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
@@ -236,7 +232,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         options.require_bpf("showing io_uring's requests")?;
     }
     let filter = args.criteria.filter(&args.events, Abi::HOST, true)?;
-    let (mut summary, filter_is_exact) = args.sift(filter.as_ref(), &mut options)?;
+    let (mut summary, filter_is_exact) = args.sift(&filter, &mut options)?;
     let stacks = args.events.stacks(&Default::default());
     let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
@@ -250,7 +246,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         naming: Naming::Descriptors,
     };
     let mut searches = args.flight.searches(&selection, capture.limit)?;
-    searches.extend(filter.iter().flat_map(|filter| filter.searches(capture.limit)));
+    searches.extend(filter.searches(capture.limit));
     let plan = || match searches.is_empty() {
         true => sysbeam_presets::plan(&selection, capture),
         false => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
@@ -262,7 +258,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         output.take()
     })?;
     let name = destination.name.clone();
-    let pairer = args.pairer(destination, or_keep_all(filter), summary);
+    let pairer = args.pairer(destination, filter, summary);
     let finished =
         pipeline::run(flight.around(args.general.metered(Box::new(source))), pairer, &name)?;
     Ok(finished.exit_code(args.output.fail_on_loss))
@@ -283,7 +279,7 @@ fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<Ex
     let filter = args.criteria.filter(&args.events, input.abis(), false)?;
     let selection = args.events.selection(input.abis())?;
     input.check_requests(selection.names_requests())?;
-    let filter = input.filter(selection, events, or_keep_all(filter));
+    let filter = input.filter(filter, events)?;
     let destination = Destination::open(args.output_file.as_deref())?;
     input.show_progress(&destination);
     let name = destination.name.clone();

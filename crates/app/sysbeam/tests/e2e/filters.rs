@@ -259,6 +259,21 @@ fn the_kernel_sends_no_call_that_it_can_reject() {
 }
 
 #[test]
+fn straces_filters_on_the_result_reach_the_kernel() {
+    let sent = |options: &[&str], calls| {
+        // The flight recorder counts all that the kernel sends.
+        let mut command = sysbeam(&["strace", "-f", "--last", "1", "-e", calls]);
+        let script = "for i in $(seq 300); do kill -0 $$; cd /nowhere; done 2>&-; true";
+        let notice = command.args(options).args(["sh", "-c", script]).succeed().stderr;
+        let count = notice.split("for the last ").nth(1).and_then(|it| it.split(' ').next());
+        count.unwrap().parse::<u32>().unwrap() / 300
+    };
+    assert_eq!(sent(&[], "kill,chdir"), 2);
+    assert_eq!([sent(&["-Z"], "kill"), sent(&["-z"], "chdir")], [0, 0]);
+    assert_eq!(sent(&["-e", "status=failed"], "kill,chdir"), 1);
+}
+
+#[test]
 fn delay_leaves_out_the_start() {
     let folder = tempfile::tempdir().unwrap();
     let script = "cd /; sleep 1.5; cd /tmp";

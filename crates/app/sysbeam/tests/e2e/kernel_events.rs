@@ -227,9 +227,9 @@ fn mistakes_are_refused_before_the_command_runs() {
             "-e sched:sched_switch --filter nxt_pid==0",
             "did you mean `next_pid`?\n    nxt_pid==0\n    ^^^^^^^",
         ),
-        ("-e sched:sched_switch --filter prev_comm<3", "==, != or ~"),
+        ("-e sched:sched_switch --filter prev_comm<3", "==, != and ~"),
         ("-e sched:sched_switch --filter next_pid==0x100000000", "32 bits"),
-        ("-e sched:sched_switch --filter next_pid==idle", "not a number"),
+        ("-e sched:sched_switch --filter next_pid==idle", "neither a number nor a name"),
         ("-e raw_syscalls:sys_enter --filter args==1", "is an array"),
         ("--switch-on openat", "`syscalls:sys_enter_openat`"),
         ("--show-on-off-events", "needs --switch-on"),
@@ -241,5 +241,79 @@ fn mistakes_are_refused_before_the_command_runs() {
         let ran =
             sysbeam(&["trace"]).args(options.split(' ')).args(["echo", "ran"]).run().with_status(2);
         assert!(ran.stderr.contains(expected) && ran.stdout.is_empty(), "{options}: {ran:?}");
+    }
+}
+
+/// Traces `command` with each list of options: live, and from one recording of `events`.
+fn live_and_replayed(events: &str, command: &[&str], options: &[&[&str]]) -> Vec<[Trace; 2]> {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("perf.data").display().to_string();
+    sysbeam(&["trace", "record", "-e", events, "-o", &data]).args(command).succeed();
+    let misspelt = sysbeam(&["trace", "-i", &data, "-e", "*:*", "--filter", "nothing == 1"]).run();
+    assert_lines(&misspelt.with_status(2).stderr, &["has no field `nothing`"]);
+    let both = |options| [command, &["-i", &data]].map(|it| Trace::of(&[options, it].concat()));
+    options.iter().copied().map(both).collect()
+}
+
+#[test]
+fn one_expression_means_the_same_for_a_call_and_its_tracepoint_live_and_replayed() {
+    const ENTER: &str = "syscalls:sys_enter_kill";
+    const EXIT: &str = "syscalls:sys_exit_kill";
+    // No process has this id.
+    let script = "kill -0 $$; kill -KILL 2147483647; env kill -0 $$; true";
+    let cases = [
+        (ENTER, r#"comm ~ "[^s]*""#, 1),
+        (ENTER, r#"comm ~ "[s]*""#, 2),
+        (ENTER, "sig == SIGKILL", 1),
+        (ENTER, "time > 0 && time < 1000s && common_tgid > 1", 3),
+        (ENTER, "time > 1000s", 0),
+        (EXIT, "ret == -ESRCH", 1),
+        (EXIT, "ret != -EPERM && ret != ESRCH", 2),
+    ];
+    let options = cases.map(|(event, filter, _)| {
+        ["-e", "kill", "--filter", filter, "-e", event, "--filter", filter]
+    });
+    let options: Vec<&[&str]> = options.iter().map(|it| &it[..]).collect();
+    let traces =
+        live_and_replayed(&format!("kill,{ENTER},{EXIT}"), &["sh", "-c", script], &options);
+    for ((event, filter, count), traces) in cases.into_iter().zip(traces) {
+        let counts = traces.map(|trace| [trace.calls("kill").len(), events(&trace, event).len()]);
+        assert_eq!(counts, [[count; 2]; 2], "{filter}");
+    }
+}
+
+#[test]
+fn the_kernels_glob_agrees_with_that_of_user_space() {
+    const RENAME: &str = "task:task_rename";
+    let mut seed = 1_u64;
+    let mut joined = |pieces: &[&str]| {
+        let mut below = |limit| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) as usize % limit
+        };
+        (0..=below(4)).map(|_| pieces[below(pieces.len())]).collect::<String>()
+    };
+    let pieces = ["a", "b", "/", "é", "*", "*", "?", "**/", "[a-b]", "[^a]", "[!/]", "[]a]", r"\*"];
+    let globs: Vec<String> = (0..80).map(|_| joined(&pieces)).collect();
+    let texts: Vec<String> =
+        (0..40).map(|_| joined(&["a", "b", "/", "é", "€", "*", "]"])).collect();
+    // The shell takes a glob's number for its name, and then a text.
+    let (mut script, mut tests, mut expected) = (String::new(), Vec::new(), Vec::new());
+    for (number, glob) in globs.iter().enumerate() {
+        tests.push(format!("oldcomm == '{number}' && newcomm ~ '{glob}'"));
+        for text in texts.iter().chain([glob]).filter(|text| text.len() < 16) {
+            script += &format!("n {number} '{text}';");
+            if sysbeam_text::Glob::new(glob).unwrap().matches(text) {
+                expected.push(json!([number.to_string(), text]));
+            }
+        }
+    }
+    assert!(expected.len() > 200, "{}", expected.len());
+    let script =
+        format!(r#"n() {{ for name; do printf %s "$name" >/proc/$$/comm; done; }}; {script}"#);
+    let options = ["-e", RENAME, "--filter", &tests.join(" || ")];
+    for trace in &live_and_replayed(RENAME, &["sh", "-c", &script], &[&options])[0] {
+        let names = |event: &Value| json!([event["fields"]["oldcomm"], event["fields"]["newcomm"]]);
+        assert_eq!(Vec::from_iter(events(trace, RENAME).into_iter().map(names)), expected);
     }
 }

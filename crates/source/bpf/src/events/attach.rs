@@ -7,18 +7,20 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libbpf_rs::{OpenObject, libbpf_sys};
 use sysbeam_perfevent::{PerfEvent, Scope, online_cpus};
+use sysbeam_plan::layout::SIEVE_ACCEPT;
 use sysbeam_text::Error;
 use sysbeam_text::Failing;
 use zerocopy::IntoBytes;
 
 use super::event::Event;
-use super::layout::{TEST_FIRST, WORKSPACES_PER_CPU};
+use super::layout::WORKSPACES_PER_CPU;
 use super::options::EventOptions;
 use crate::loader::loaded::{Loaded, set_up_maps, want_programs};
 use crate::loader::log::BpfFailing;
 
 const TRACEPOINT_PROGRAM: &str = "sysbeam_event";
 const COUNTER_PROGRAM: &str = "sysbeam_sample";
+const FIRST_TEST: usize = SIEVE_ACCEPT as usize + 1;
 const FEW_LINKS: usize = 4;
 
 /// Sizes the maps for the events, and leaves out the programs that none needs.
@@ -30,7 +32,7 @@ pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Er
             libbpf_rs::num_possible_cpus().bpf_failing_to("count the CPUs")? * WORKSPACES_PER_CPU
         }
     };
-    let tests: usize = events.iter().map(|event| event.tests.len()).sum();
+    let tests: usize = events.iter().flat_map(|event| &event.filter).map(|it| it.tests.len()).sum();
     let has_own = events.iter().any(|it| it.is_tracepoint() && !it.is_scripted());
     want_programs(object, &[TRACEPOINT_PROGRAM], has_own);
     want_programs(object, &[COUNTER_PROGRAM], !events.iter().all(Event::is_tracepoint));
@@ -39,7 +41,7 @@ pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Er
     })?;
     set_up_maps(object, &["workspaces"], |map| map.set_max_entries(workspaces as u32))?;
     set_up_maps(object, &["event_plans"], |map| map.set_max_entries(events.len() as u32 + 1))?;
-    set_up_maps(object, &["field_tests"], |map| map.set_max_entries(TEST_FIRST + tests as u32))
+    set_up_maps(object, &["field_tests"], |map| map.set_max_entries((FIRST_TEST + tests) as u32))
 }
 
 /// Keeps the programs attached. Each link owns its perf event.
@@ -106,7 +108,7 @@ impl EventLinks {
             .iter()
             .enumerate()
             .try_for_each(|(at, plan)| put("event_plans", at, plan.as_bytes()))?;
-        (TEST_FIRST as usize..)
+        (FIRST_TEST..)
             .zip(&tests)
             .try_for_each(|(at, test)| put("field_tests", at, test.as_bytes()))?;
 

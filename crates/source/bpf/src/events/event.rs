@@ -1,6 +1,7 @@
 //! One type of event, and how it is captured.
 
 use sysbeam_perfevent::{Attr, CallGraph, Counter, Terms, uapi};
+use sysbeam_plan::FieldTests;
 use sysbeam_stream::layout::{
     CLASS_COUNTER, CLASS_MAJOR_FAULT, CLASS_MINOR_FAULT, CLASS_TRACEPOINT,
 };
@@ -54,13 +55,13 @@ pub struct Event {
     pub(super) kind: Kind,
     /// `PLAN_…`
     pub(super) flags: u32,
-    /// Its filter, numbered as if it were the only one.
-    pub(crate) tests: Vec<FieldTest>,
+    /// Only the occurrences that pass are sent, or work a switch.
+    pub filter: Option<FieldTests>,
 }
 
 impl Event {
     pub(super) fn new(name: String, kind: Kind, terms: Terms) -> Event {
-        Event { name, terms, stacks: None, kind, flags: PLAN_SHOWN, tests: Vec::new() }
+        Event { name, terms, stacks: None, kind, flags: PLAN_SHOWN, filter: None }
     }
 
     /// Every occurrence of a counter, such as [`Counter::MAJOR_FAULTS`].

@@ -5,7 +5,6 @@
 #define MAX_DYNAMIC_FIELDS 16
 #define MAX_CHAIN 127 /* the default of kernel.perf_event_max_stack */
 #define MAX_STACK_COPY 65536
-#define MAX_PATTERN 512
 #define MAX_USER_BUFFER 64
 #define WORKSPACES_PER_CPU 3
 
@@ -60,45 +59,4 @@ struct event_plan { /* Found by the attachment's cookie. */
 	__u16 fixed_size;
 	__u16 dynamic_count;
 	struct dynamic_field dynamic[MAX_DYNAMIC_FIELDS];
-};
-
-enum test_end { /* u32 */
-	TEST_ACCEPT = 0,
-	TEST_REJECT = 1,
-	TEST_FIRST = 2,
-};
-
-enum test_subject { /* u8 */
-	SUBJECT_INLINE = 1,
-	SUBJECT_ABSOLUTE = 2,
-	SUBJECT_RELATIVE = 3,
-};
-
-enum test_operation { /* u8 */
-	TEST_EQUAL = 1,
-	TEST_BELOW = 2,
-	TEST_ABOVE = 3,
-	TEST_ANY_BIT = 4,
-	TEST_MATCH = 5,
-};
-
-enum pattern_piece { /* u8 */
-	PIECE_END = 0,
-	PIECE_BYTE = 1, /* followed by the byte */
-	PIECE_ANY = 2,
-	PIECE_STAR = 3,
-	PIECE_SET = 4, /* followed by a bitmap of 32 bytes */
-};
-
-struct field_test { /* One comparison of a filter, and where to go on. */
-	__u64 value;
-	__u32 if_true;
-	__u32 if_false;
-	__u16 offset; /* from the start of the event's record */
-	__u16 size;
-	__u8 subject;
-	__u8 operation;
-	__u8 is_signed;
-	__u8 reserved;
-	__u8 pattern[MAX_PATTERN];
 };

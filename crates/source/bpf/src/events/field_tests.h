@@ -2,6 +2,7 @@
 /* Runs a tracepoint's filter on the record in a workspace. */
 #pragma once
 
+#include "sieve.h"
 #include "ring/workspace.h"
 
 #define RAW_START (sizeof(struct event_record) + sizeof(struct payload))
@@ -23,10 +24,15 @@ static __always_inline enum outcome compare(struct workspace *space, const struc
 	__u64 left = *(__u64 *)place_at(space, test->offset) << spare, right = test->value;
 
 	left = test->is_signed ? (__u64)((__s64)left >> spare) : left >> spare;
-	switch (test->operation) {
-	case TEST_EQUAL: return left == right;
-	case TEST_BELOW: return test->is_signed ? (__s64)left < (__s64)right : left < right;
-	case TEST_ABOVE: return test->is_signed ? (__s64)left > (__s64)right : left > right;
+	if (test->subject == SUBJECT_SINCE_START) {
+		struct status *now = get_status();
+
+		left -= now ? now->started : 0;
+	}
+	switch (test->comparison) {
+	case COMPARE_EQUAL: return left == right;
+	case COMPARE_LESS: return test->is_signed ? (__s64)left < (__s64)right : left < right;
+	case COMPARE_GREATER: return test->is_signed ? (__s64)left > (__s64)right : left > right;
 	default: return (left & right) != 0;
 	}
 }
@@ -68,8 +74,11 @@ static __always_inline enum outcome match_piece(struct workspace *space, const s
 	else if (piece[0] == PIECE_SET && piece[1 + AT_MOST(byte >> 3, 31)] >> (byte & 7) & 1)
 		length = 33;
 	if (length) {
-		space->pattern_at += length;
-		space->text_at++;
+		__u32 next = ++space->text_at;
+
+		/* A wildcard takes a whole character of UTF-8, so it stays for the bytes that continue one. */
+		if (piece[0] == PIECE_BYTE || byte < 0x80 || next >= space->end || (*place_at(space, next) & 0xc0) != 0x80)
+			space->pattern_at += length;
 		return UNDECIDED;
 	}
 	if (space->star_pattern_at == NOT_BEGUN)
@@ -85,13 +94,13 @@ static long step_test(__u64 index, struct workspace **found)
 	__u32 key = space->test;
 	const struct field_test *test = bpf_map_lookup_elem(&field_tests, &key);
 
-	if (!test || key < TEST_FIRST)
+	if (!test || key <= SIEVE_ACCEPT)
 		return LOOP_DONE;
-	if (test->operation == TEST_MATCH && space->pattern_at == NOT_BEGUN) {
+	if (test->comparison == COMPARE_GLOB && space->pattern_at == NOT_BEGUN) {
 		begin_match(space, test);
 		return LOOP_AGAIN;
 	}
-	enum outcome outcome = test->operation == TEST_MATCH ? match_piece(space, test) : compare(space, test);
+	enum outcome outcome = test->comparison == COMPARE_GLOB ? match_piece(space, test) : compare(space, test);
 
 	if (outcome != UNDECIDED) {
 		space->test = outcome == HOLDS ? test->if_true : test->if_false;
@@ -110,5 +119,5 @@ __noinline int passes_tests(struct workspace *space, __u32 first_test)
 	space->test = first_test;
 	space->pattern_at = NOT_BEGUN;
 	bpf_loop(MAX_TEST_STEPS, step_test, &checked, 0);
-	return space->test != TEST_REJECT;
+	return space->test != SIEVE_REJECT;
 }

@@ -6,7 +6,6 @@
 pub(crate) mod attach;
 mod catalog;
 pub(crate) mod event;
-mod filter;
 pub(crate) mod options;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]

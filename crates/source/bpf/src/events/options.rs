@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sysbeam_perfevent::{CallGraph, Terms};
+use sysbeam_plan::layout::{FieldTest, SIEVE_ACCEPT};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{RecordBuilder, header};
 use sysbeam_tracefmt::{Format, FormatError, Layout};
@@ -29,7 +30,7 @@ impl EventOptions {
     /// Adds an event. One that is there already takes the new settings.
     pub fn add(&mut self, event: Event) -> Result<(), Error> {
         match self.events.iter_mut().find(|known| known.name == event.name) {
-            Some(known) if !known.tests.is_empty() => {
+            Some(known) if known.filter.is_some() => {
                 return Err(Error::usage(format!(
                     "{} has a filter and is named again; name it once, and join filters with ||",
                     event.name
@@ -113,24 +114,16 @@ impl EventOptions {
         EventConfig {
             call_stacks: Stacks::plan(self.call_stacks),
             has_stacks: self.events.iter().any(|event| event.stacks.is_some()).into(),
-            has_tests: self.events.iter().any(|event| !event.tests.is_empty()).into(),
+            has_tests: self.events.iter().any(|event| event.filter.is_some()).into(),
         }
     }
 
-    /// Each event's plan, and the tests from `TEST_FIRST` on.
+    /// Each event's plan, and the tests of them all.
     pub(crate) fn plans(&self) -> (Vec<EventPlan>, Vec<FieldTest>) {
         let (mut plans, mut tests) = (Vec::new(), Vec::new());
         for event in &self.events {
-            let before = tests.len() as u32;
-            let moved = |index| if index < TEST_FIRST { index } else { index + before };
-            tests.extend(event.tests.iter().map(|test| FieldTest {
-                if_true: moved(test.if_true),
-                if_false: moved(test.if_false),
-                ..*test
-            }));
-            // A filter begins with its last test.
-            let last = TEST_FIRST + tests.len() as u32 - 1;
-            plans.push(event.plan(if event.tests.is_empty() { TEST_ACCEPT } else { last }));
+            let first = event.filter.as_ref().map(|filter| filter.append_to(&mut tests));
+            plans.push(event.plan(first.unwrap_or(SIEVE_ACCEPT.into())));
         }
         (plans, tests)
     }

@@ -165,8 +165,11 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, uncounted)).load(Ordering::SeqCst)
     }
 
-    pub fn delay_until(&self, time: u64) {
-        self.0.word(offset_of!(Status, delayed_until)).store(time, Ordering::SeqCst);
+    pub fn set_start(&self, start: u64, delay: u64) {
+        self.0.word(offset_of!(Status, started)).store(start, Ordering::SeqCst);
+        self.0
+            .word(offset_of!(Status, delayed_until))
+            .store(start.saturating_add(delay), Ordering::SeqCst);
     }
 
     pub fn uncertain(&self) -> u64 {

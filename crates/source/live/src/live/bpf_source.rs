@@ -177,7 +177,7 @@ impl BpfSource {
         let tracer = &self.tracer;
         options.events.write_types(first);
         let start = Header::read_from_prefix(first).map_or(0, |(header, _)| header.time);
-        tracer.status().delay_until(start.saturating_add(options.sieve.delay.as_nanos() as u64));
+        tracer.status().set_start(start, options.sieve.delay.as_nanos() as u64);
         self.witnesses.begin(&tracer.status());
         tracer.status().set_running(true);
         let is_nobody =

@@ -160,6 +160,13 @@ fn padded(name: &[u8]) -> [u8; COMM_SIZE] {
     std::array::from_fn(|index| name.get(index).copied().unwrap_or(0))
 }
 
+fn add_type(out: &mut Vec<u8>, time: u64, number: usize, name: &str, format: &str) {
+    let (header, event) = (header(RECORD_EVENT_TYPE, time), number as u32);
+    RecordBuilder::new(out, &EventTypeRecord { header, event, class: CLASS_TRACEPOINT })
+        .payload(PAYLOAD_EVENT_NAME, 0, 0, name.as_bytes())
+        .payload(PAYLOAD_EVENT_FORMAT, 0, 0, format.as_bytes());
+}
+
 impl Importer {
     pub fn new(path: &Path) -> Importer {
         let can_be_read_again = path != Path::new("-") && path.is_file();
@@ -197,6 +204,12 @@ impl Importer {
             .payload(PAYLOAD_HOST, 0, 0, text(&features.hostname).as_bytes())
             .payload(PAYLOAD_KERNEL, 0, 0, text(&features.os_release).as_bytes())
             .payload(PAYLOAD_ARCH, 0, 0, self.abis.native.name().as_bytes());
+        // These come first, so that a filter can be checked before anything shows.
+        for (number, (role, format)) in self.roles.iter_mut().enumerate() {
+            if let Some(format) = format.take_if(|_| matches!(role, Role::Tracepoint)) {
+                add_type(out, time, number, &metadata.events()[number].name, &format);
+            }
+        }
         (self.time, self.last_tick) = (Some(time), time);
         Ok(())
     }
@@ -235,10 +248,7 @@ impl Importer {
                 self.gaps = gaps_in(&path);
             }
         } else if let Some(format) = format.take() {
-            let (header, event) = (header(RECORD_EVENT_TYPE, time), sample.event as u32);
-            RecordBuilder::new(out, &EventTypeRecord { header, event, class: CLASS_TRACEPOINT })
-                .payload(PAYLOAD_EVENT_NAME, 0, 0, events[sample.event].name.as_bytes())
-                .payload(PAYLOAD_EVENT_FORMAT, 0, 0, format.as_bytes());
+            add_type(out, time, sample.event, &events[sample.event].name, &format);
         }
         self.sample(sample, record.metadata, out).ok_or_else(|| {
             format!("at offset {}, a sample is shorter than its format", record.offset)

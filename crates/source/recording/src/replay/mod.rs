@@ -76,6 +76,11 @@ impl Replay {
         self.importer.is_some()
     }
 
+    /// The first batch, which has the types of event; before any batch is taken.
+    pub fn first_records(&self) -> &[u8] {
+        &self.batch
+    }
+
     fn first_record(&self) -> Option<Record<'_>> {
         Record::parse(Records(&self.batch).next()?.ok()?).ok()
     }

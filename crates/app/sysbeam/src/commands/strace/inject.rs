@@ -1,16 +1,15 @@
 //! strace's `-e inject=` and `-e fault=`.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use sysbeam_abi::names::{self, MAX_ERRNO, MAX_SIGNAL};
 use sysbeam_abi::{Abi, Group};
-use sysbeam_decode::{Filter, Invocation, Verdict};
+use sysbeam_decode::Invocation;
+use sysbeam_filter::CallFilter;
 use sysbeam_live::{EntryTest, Injection, Occasions, Poke, Tampering};
 use sysbeam_plan::{Selection, nearest_name};
 
 use super::args::StraceArgs;
-use super::filter::StraceFilter;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Tampering (with ptrace)")]
@@ -25,16 +24,12 @@ pub struct TamperArgs {
 }
 
 impl StraceArgs {
-    pub fn tampering(&self) -> Tampering {
+    pub fn tampering(&self, filter: &CallFilter) -> Tampering {
         let injections = [&self.tampering.fault[..], &self.tampering.inject].concat();
-        let only_if =
-            (self.filter.looks_at_files() && !injections.is_empty()).then(|| -> EntryTest {
-                let filter = RefCell::new(StraceFilter::quietly(self));
-                Rc::new(move |record| {
-                    Invocation::entered_by(record)
-                        .is_some_and(|call| filter.borrow_mut().at_entry(&call) != Verdict::Drop)
-                })
-            });
+        let only_if = filter.test_of_files().filter(|_| !injections.is_empty()).map(|test| {
+            Rc::new(move |record: &[u8]| Invocation::entered_by(record).is_some_and(|it| test(&it)))
+                as EntryTest
+        });
         Tampering { injections, only_if }
     }
 }

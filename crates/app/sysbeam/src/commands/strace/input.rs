@@ -13,7 +13,6 @@ use sysbeam_plan::Selection;
 use sysbeam_text::Error;
 
 use super::args::StraceArgs;
-use super::filter::StraceFilter;
 use super::output::Place;
 use super::{getopt, values};
 use crate::pipeline;
@@ -66,17 +65,14 @@ pub fn replay(given: &StraceArgs, path: &Path, arguments: &[OsString]) -> Result
     if !args.asks_for_requests() {
         selection.remove_requests();
     }
-    let filter = input.filter(
-        selection,
-        Some(Vec::new()).filter(|_| args.filter.trace.is_some()),
-        Box::new(StraceFilter::new(&args)),
-    );
+    let events = args.filter.trace.is_some().then(Vec::new);
+    let filter = input.filter(args.call_filter(selection, input.abis())?, events)?;
     let (reader, place) = args.open_output()?;
     if let Place::One(destination) = &place {
         input.show_progress(destination);
     }
     let (sink, name) = args.sink(place);
-    let mut pairer = Pairer::new(sink, filter);
+    let mut pairer = Pairer::new(sink, Box::new(filter));
     pairer.end_after_calls(args.target.syscall_limit);
     let finished = pipeline::run(flight.around(input.source.read_ahead()), pairer, &name)?;
     drop(reader);

@@ -28,7 +28,6 @@ use sysbeam_plan::Selection;
 use sysbeam_text::Error;
 
 pub use self::args::StraceArgs;
-use self::filter::StraceFilter;
 use self::output::{Place, Reader, thread_files};
 use self::values::Interruptible;
 use crate::cli::output::{ColorChoice, Format};
@@ -100,9 +99,9 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Error> {
     if let Some(path) = &args.target.input {
         return input::replay(&args, path, arguments);
     }
-    let options = args.live_options()?;
-    let filter = StraceFilter::new(&args);
     let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
+    let filter = args.call_filter(selection.clone(), Abi::HOST)?;
+    let options = args.live_options(&filter)?;
     let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
     let (source, (place, reader)) = args.start(options)?;
     let source = flight.around(Box::new(source));

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use sysbeam_decode::Task;
+use sysbeam_filter::CallFilter;
 use sysbeam_live::{Command, Daemon, Identity, LiveOptions, OnSignal, Target};
 use sysbeam_output::strace::AttachedThread;
 use sysbeam_text::Error;
@@ -127,7 +128,7 @@ impl StraceArgs {
         })
     }
 
-    pub fn live_options(&self) -> Result<LiveOptions, Error> {
+    pub fn live_options(&self, filter: &CallFilter) -> Result<LiveOptions, Error> {
         let mut options = LiveOptions::new(self.target.resolve()?, self.capture_limit());
         options.measures_cpu_time = self.summary.is_wanted() && !self.summary.summary_wall_clock;
         let labels = self.lines.labels();
@@ -140,7 +141,11 @@ impl StraceArgs {
             Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
         };
         self.stacks.apply(&mut options)?;
-        options.tampering = self.tampering();
+        options.tampering = self.tampering(filter);
+        // A trigger sees the calls that the filters hide too.
+        if !self.flight.has_trigger() {
+            options.sieve = filter.sieve().0;
+        }
         self.buffers.apply(&mut options);
         options.shows_requests = self.asks_for_requests();
         options.check()?;

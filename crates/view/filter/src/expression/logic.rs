@@ -1,5 +1,7 @@
 //! Tests joined by and, or and not.
 
+use std::convert::Infallible;
+
 /// A tree with tests as its leaves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Logic<T> {
@@ -22,6 +24,12 @@ impl<T> Logic<T> {
     }
 
     /// Replaces each test with a tree.
+    pub fn map<U>(&self, mut replace: impl FnMut(&T) -> Logic<U>) -> Logic<U> {
+        let Ok(tree) = self.try_map(&mut |test| Ok::<_, Infallible>(replace(test)));
+        tree
+    }
+
+    /// As [`Logic::map`], up to the first error.
     pub fn try_map<U, E>(
         &self,
         replace: &mut impl FnMut(&T) -> Result<Logic<U>, E>,

@@ -1,6 +1,6 @@
 //! A recursive-descent parser.
 
-use crate::{Comparison, Logic, Mistake, Operator, Word};
+use super::{Comparison, Logic, Mistake, Operator, Word};
 
 /// Bounds the recursion of everything that walks a tree.
 const DEEPEST: usize = 64;
@@ -131,9 +131,9 @@ impl<'a> Parser<'a> {
         let Some(&(token, operator)) = found.filter(|_| !rest.starts_with("&&")) else {
             return Err(self.mistake("expected one of == != < <= > >= & ~ here"));
         };
-        let operator_place = self.take(token.len()).place;
+        self.at += token.len();
         let value = if self.eat("(") { self.bracketed(Self::value)? } else { self.value()? };
-        Ok(Comparison { field, operator, operator_place, value })
+        Ok(Comparison { field, operator, value })
     }
 
     fn value(&mut self) -> Parsed<Word> {
