@@ -3,72 +3,11 @@
 use std::borrow::Cow;
 
 use crate::wire::Cursor;
-use crate::{Body, Error, Metadata, Origin, Sample};
+use crate::{Body, Error, Kind, Metadata, Origin, Sample};
 
 pub(crate) const HEADER_SIZE: usize = 8;
 /// The largest aligned size that fits a record's `u16`.
 pub(crate) const MAX_SIZE: usize = 65528;
-
-/// A record's type. Those from 64 on are perf's own; the others are the kernel's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind(pub u32);
-
-macro_rules! kinds {
-    ($($name:ident = $number:expr),* $(,)?) => {
-        impl Kind {
-            $(pub const $name: Kind = Kind($number);)*
-
-            /// The name that perf gives it, if it is known.
-            pub fn name(self) -> Option<&'static str> {
-                match self {
-                    $(Kind::$name => Some(stringify!($name)),)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
-kinds! {
-    MMAP = 1, LOST = 2, COMM = 3, EXIT = 4, THROTTLE = 5, UNTHROTTLE = 6, FORK = 7, READ = 8,
-    SAMPLE = 9, MMAP2 = 10, AUX = 11, ITRACE_START = 12, LOST_SAMPLES = 13, SWITCH = 14,
-    SWITCH_CPU_WIDE = 15, NAMESPACES = 16, KSYMBOL = 17, BPF_EVENT = 18, CGROUP = 19,
-    TEXT_POKE = 20, AUX_OUTPUT_HW_ID = 21, CALLCHAIN_DEFERRED = 22,
-    ATTR = 64, EVENT_TYPE = 65, TRACING_DATA = 66, BUILD_ID = 67, FINISHED_ROUND = 68,
-    ID_INDEX = 69, AUXTRACE_INFO = 70, AUXTRACE = 71, AUXTRACE_ERROR = 72, THREAD_MAP = 73,
-    CPU_MAP = 74, STAT_CONFIG = 75, STAT = 76, STAT_ROUND = 77, EVENT_UPDATE = 78, TIME_CONV = 79,
-    FEATURE = 80, COMPRESSED = 81, FINISHED_INIT = 82, COMPRESSED2 = 83, BPF_METADATA = 84,
-    SCHEDSTAT_CPU = 85, SCHEDSTAT_DOMAIN = 86,
-}
-
-impl Kind {
-    /// Whether the kernel defines it.
-    #[inline]
-    pub fn is_kernel(self) -> bool {
-        self < Kind::ATTR
-    }
-}
-
-/// Where the CPU was.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Mode {
-    #[default]
-    Unknown,
-    Kernel,
-    User,
-    Hypervisor,
-    GuestKernel,
-    GuestUser,
-}
-
-impl Mode {
-    #[inline]
-    pub(crate) fn of(misc: u16) -> Mode {
-        use Mode::*;
-        [Unknown, Kernel, User, Hypervisor, GuestKernel, GuestUser, Unknown, Unknown]
-            [usize::from(misc & 7)]
-    }
-}
 
 /// One record, parsed on demand.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use gimli::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::unwind::{Memory, Registers};
+use crate::registers::{Memory, Registers};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::module::Image;
-use crate::{Mapping, Region, Snapshot, Stack, Symbol, unwind};
+use crate::{Mapping, Region, Symbol};
 
 /// The mappings of every process. Tell it of changes in the order in which they happened.
 #[derive(Default)]
 pub struct AddressSpaces {
-    processes: FxHashMap<u32, Space>,
+    pub(crate) processes: FxHashMap<u32, Space>,
 }
 
 /// The parts of regions that nothing has replaced: each one's end and region, by its start.
@@ -80,11 +80,6 @@ impl AddressSpaces {
         let has_offsets = mapping.has_file() || mapping.is_vdso();
         let offset = if has_offsets { region.offset_of(address) } else { address };
         Some(Location { mapping, offset, symbol, jit })
-    }
-
-    /// Finds at most `limit` frames of a thread of `pid`, innermost first.
-    pub fn unwind(&self, pid: u32, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
-        unwind::unwind(self.processes.get(&pid).unwrap_or(&Space::default()), snapshot, limit)
     }
 }
 

@@ -2,90 +2,8 @@
 
 use std::cell::Cell;
 
-use crate::spaces::Space;
-
-/// The instruction set of the unwound process, which need not be this machine's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arch {
-    X86_64,
-    Aarch64,
-}
-
-/// Registers are numbered as in DWARF.
-impl Arch {
-    pub(crate) fn frame_pointer(self) -> u16 {
-        match self {
-            Self::X86_64 => 6,
-            Self::Aarch64 => 29,
-        }
-    }
-
-    pub(crate) fn stack_pointer(self) -> u16 {
-        match self {
-            Self::X86_64 => 7,
-            Self::Aarch64 => 31,
-        }
-    }
-
-    pub(crate) fn program_counter(self) -> u16 {
-        match self {
-            Self::X86_64 => 16,
-            Self::Aarch64 => 32,
-        }
-    }
-
-    /// The register that has this bit in `perf_event_attr.sample_regs_user`.
-    fn of_perf_bit(self, bit: u16) -> Option<u16> {
-        match (self, bit) {
-            // ax, bx, cx, dx, si, di, bp, sp, ip
-            (Self::X86_64, 0..9) => Some([0, 3, 2, 1, 4, 5, 6, 7, 16][usize::from(bit)]),
-            (Self::X86_64, 16..24) => Some(bit - 8),
-            (Self::Aarch64, 0..33) => Some(bit),
-            _ => None,
-        }
-    }
-
-    /// A return address without its pointer-authentication code.
-    fn code_address(self, address: u64) -> u64 {
-        match self {
-            Self::X86_64 => address,
-            Self::Aarch64 => address & ((1 << 48) - 1),
-        }
-    }
-}
-
-/// A thread's user-mode registers, some of which may be unknown.
-#[derive(Clone, Copy, Debug)]
-pub struct Registers {
-    pub(crate) arch: Arch,
-    values: [u64; 33],
-    known: u64,
-}
-
-impl Registers {
-    /// From a perf sample: one value for each bit of `mask`, lowest first.
-    pub fn from_perf(arch: Arch, mask: u64, values: impl IntoIterator<Item = u64>) -> Self {
-        let mut registers = Self { arch, values: [0; 33], known: 0 };
-        for (bit, value) in (0..64).filter(|bit| mask >> bit & 1 == 1).zip(values) {
-            if let Some(register) = arch.of_perf_bit(bit) {
-                registers.set(register, Some(value));
-            }
-        }
-        registers
-    }
-
-    pub(crate) fn get(&self, register: u16) -> Option<u64> {
-        let value = self.values.get(usize::from(register))?;
-        (self.known >> register & 1 == 1).then_some(*value)
-    }
-
-    pub(crate) fn set(&mut self, register: u16, value: Option<u64>) {
-        if let Some(slot) = self.values.get_mut(usize::from(register)) {
-            *slot = value.unwrap_or(0);
-            self.known = self.known & !(1 << register) | u64::from(value.is_some()) << register;
-        }
-    }
-}
+use crate::registers::{Memory, Registers};
+use crate::spaces::{AddressSpaces, Space};
 
 /// What was captured of a thread.
 #[derive(Clone, Copy, Debug)]
@@ -126,22 +44,14 @@ pub struct Stack {
     pub outgrew_copy: bool,
 }
 
-pub(crate) struct Memory<'a> {
-    start: u64,
-    bytes: &'a [u8],
-    was_exceeded: Cell<bool>,
-}
-
-impl Memory<'_> {
-    pub fn word(&self, address: u64) -> Option<u64> {
-        let offset = usize::try_from(address.checked_sub(self.start)?).ok()?;
-        let word = self.bytes.get(offset..).and_then(|rest| rest.first_chunk());
-        self.was_exceeded.set(self.was_exceeded.get() || word.is_none());
-        word.map(|word| u64::from_le_bytes(*word))
+impl AddressSpaces {
+    /// Finds at most `limit` frames of a thread of `pid`, innermost first.
+    pub fn unwind(&self, pid: u32, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
+        unwind(self.processes.get(&pid).unwrap_or(&Space::default()), snapshot, limit)
     }
 }
 
-pub(crate) fn unwind(space: &Space, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
+fn unwind(space: &Space, snapshot: &Snapshot<'_>, limit: usize) -> Stack {
     let mut stack = Stack::default();
     let start = snapshot.registers.get(snapshot.registers.arch.stack_pointer()).unwrap_or(0);
     let memory = Memory { start, bytes: snapshot.stack, was_exceeded: Cell::new(false) };

@@ -4,7 +4,7 @@ use sysbeam_abi::names::MAX_ERRNO;
 use sysbeam_abi::{Expr, Int, Operator, Storage, Switch, Type};
 
 use super::assembler::{Jump, Operand, Register, int_flags};
-use super::{Compiler, Phase, Place, Site};
+use super::{Compiler, Phase, Site, ValueLocation};
 use crate::Naming;
 use crate::layout::*;
 
@@ -16,17 +16,17 @@ const FIRST_ERROR: Operand = Operand::Constant(-MAX_ERRNO as u64);
 impl Compiler {
     pub(super) fn address(&mut self, site: Site) -> Operand {
         match site.place {
-            Place::Memory { base, offset } => {
+            ValueLocation::Memory { base, offset } => {
                 self.code.binary(Operator::Add, Operand::Register(base), Operand::Constant(offset))
             }
-            Place::Immediate(_) => Operand::Constant(0),
+            ValueLocation::Immediate(_) => Operand::Constant(0),
         }
     }
 
-    pub(super) fn load(&mut self, place: Place, int: Int) -> Operand {
+    pub(super) fn load(&mut self, place: ValueLocation, int: Int) -> Operand {
         match place {
-            Place::Immediate(value) => self.code.narrow(value, int),
-            Place::Memory { base, offset } => {
+            ValueLocation::Immediate(value) => self.code.narrow(value, int),
+            ValueLocation::Memory { base, offset } => {
                 let to = self.code.fresh();
                 let step = self.code.emit(OP_LOAD, to, base, Operand::Constant(offset));
                 (step.size, step.flags) = (int.size, int_flags(int));
@@ -35,7 +35,7 @@ impl Compiler {
         }
     }
 
-    fn load_as(&mut self, place: Place, ty: &Type) -> Operand {
+    fn load_as(&mut self, place: ValueLocation, ty: &Type) -> Operand {
         ty.as_int().map_or(Operand::Constant(0), |int| self.load(place, int))
     }
 
@@ -45,7 +45,7 @@ impl Compiler {
             Expr::Argument(index) => {
                 let field = &self.arguments[*index];
                 let raw = self.raw_argument(field);
-                self.load_as(Place::Immediate(raw), field.ty)
+                self.load_as(ValueLocation::Immediate(raw), field.ty)
             }
             Expr::Field(index) => {
                 let Some((layout, place)) = site.parent else { return Operand::Constant(0) };
@@ -122,7 +122,7 @@ impl Compiler {
         match storage {
             Storage::Offset(offset) => whole.offset_by(*offset),
             Storage::Computed(expr) => {
-                Site { place: Place::Immediate(self.expr(expr, whole)), ..whole }
+                Site { place: ValueLocation::Immediate(self.expr(expr, whole)), ..whole }
             }
             Storage::Register(_) | Storage::RegisterPair(_) => whole,
         }

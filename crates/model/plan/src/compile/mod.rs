@@ -19,7 +19,7 @@ pub enum Phase {
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug)]
-enum Place {
+enum ValueLocation {
     Immediate(Operand),
     Memory { base: Register, offset: u64 },
 }
@@ -27,9 +27,9 @@ enum Place {
 /// A place, with what surrounds it.
 #[derive(Clone, Copy)]
 struct Site {
-    place: Place,
+    place: ValueLocation,
     /// The nearest enclosing structure, and its place.
-    parent: Option<(&'static Struct, Place)>,
+    parent: Option<(&'static Struct, ValueLocation)>,
     /// The address at which the enclosing window ends.
     end: Option<Operand>,
     /// What `take` draws on.
@@ -44,7 +44,7 @@ struct Site {
 
 impl Site {
     fn of_argument(value: Operand, is_due: bool) -> Site {
-        let place = Place::Immediate(value);
+        let place = ValueLocation::Immediate(value);
         Site {
             place,
             parent: None,
@@ -58,15 +58,16 @@ impl Site {
 
     fn offset_by(self, more: u64) -> Site {
         match self.place {
-            Place::Memory { base, offset } => {
-                Site { place: Place::Memory { base, offset: offset.wrapping_add(more) }, ..self }
-            }
-            Place::Immediate(_) => self,
+            ValueLocation::Memory { base, offset } => Site {
+                place: ValueLocation::Memory { base, offset: offset.wrapping_add(more) },
+                ..self
+            },
+            ValueLocation::Immediate(_) => self,
         }
     }
 
     fn at(self, base: Register) -> Site {
-        Site { place: Place::Memory { base, offset: 0 }, ..self }
+        Site { place: ValueLocation::Memory { base, offset: 0 }, ..self }
     }
 }
 

@@ -3,7 +3,7 @@
 use sysbeam_abi::{AT_FDCWD, Direction, Expr, Format, Int, Length, Operator, Struct, Type};
 
 use super::assembler::Operand;
-use super::{Compiler, Phase, Place, Site};
+use super::{Compiler, Phase, Site, ValueLocation};
 use crate::Naming;
 use crate::layout::*;
 
@@ -63,7 +63,7 @@ impl Compiler {
         let skips_cwd =
             matches!(format, Format::Directory) && self.capture.naming != Naming::Everything;
         let number = match site.place {
-            Place::Immediate(register) if !skips_cwd => register,
+            ValueLocation::Immediate(register) if !skips_cwd => register,
             place => self.load(place, Int::unsigned(4)),
         };
         let number = self.code.register(number);
@@ -129,8 +129,10 @@ impl Compiler {
             self.when(field.condition.as_ref(), whole, |compiler| {
                 let member = compiler.member(&field.storage, whole);
                 // What lies beyond the window is not the caller's, and is not followed.
-                let beyond =
-                    site.end.filter(|_| matches!(member.place, Place::Memory { .. })).map(|end| {
+                let beyond = site
+                    .end
+                    .filter(|_| matches!(member.place, ValueLocation::Memory { .. }))
+                    .map(|end| {
                         let address = compiler.address(member);
                         let address = compiler.code.register(address);
                         compiler.code.jump(OP_JUMP_UNLESS_BELOW, address, end)
@@ -164,7 +166,7 @@ impl Compiler {
         let mut item = site.at(cursor);
         if let (Length::Terminated, Some(int)) = (length, element.as_int()) {
             let value = self.load(item.place, int);
-            item.place = Place::Immediate(value);
+            item.place = ValueLocation::Immediate(value);
             let value = self.code.register(value);
             exits.push(self.code.jump(OP_JUMP_IF_EQUAL, value, Operand::Constant(0)));
         }

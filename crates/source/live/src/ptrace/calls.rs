@@ -7,7 +7,7 @@ use sysbeam_plan::{Machine, Plan, call_index};
 use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
 
-use super::recorder::{Identity, Outbox};
+use super::recorder::{Outbox, RecordOwner};
 use super::requests::CallStop;
 use super::tamper::{Tampering, poke};
 use sysbeam_host::procfs::status_field;
@@ -34,8 +34,8 @@ impl OpenCall {
 }
 
 /// A traced thread.
-pub struct Thread {
-    pub who: Identity,
+pub struct Tracee {
+    pub who: RecordOwner,
     pub call: Option<OpenCall>,
     /// It still runs sysbeam's own code, and is about to become the command.
     pub is_before_exec: bool,
@@ -46,11 +46,11 @@ pub struct Thread {
     counts: FxHashMap<usize, u32>,
 }
 
-impl Thread {
-    pub fn new(who: Identity, excluded: &[u32]) -> Thread {
+impl Tracee {
+    pub fn new(who: RecordOwner, excluded: &[u32]) -> Tracee {
         let is_excluded = excluded.contains(&who.pid) || excluded.contains(&who.tid.0);
         let (call, is_before_exec, stops_at_end, counts) = Default::default();
-        Thread { who, call, is_before_exec, is_excluded, stops_at_end, counts }
+        Tracee { who, call, is_before_exec, is_excluded, stops_at_end, counts }
     }
 
     /// Ends the open call without a result.
@@ -107,7 +107,7 @@ impl Calls {
     /// Returns the entry's time and its record.
     fn record_entry<'a>(
         &mut self,
-        who: &mut Identity,
+        who: &mut RecordOwner,
         entry: EnterRecord,
         plan: CallPlan,
         out: &'a mut Outbox,
@@ -122,7 +122,7 @@ impl Calls {
 
     pub fn enter(
         &mut self,
-        thread: &mut Thread,
+        thread: &mut Tracee,
         stop: &CallStop,
         number: i32,
         arguments: [u64; 6],
@@ -191,7 +191,7 @@ impl Calls {
         onward
     }
 
-    pub fn exit(&mut self, thread: &mut Thread, mut result: i64, out: &mut Outbox) -> Onward {
+    pub fn exit(&mut self, thread: &mut Tracee, mut result: i64, out: &mut Outbox) -> Onward {
         let Some(mut call) = thread.call.take() else { return Onward::default() };
         // Seccomp puts back what the result's register held at the entry.
         let at_entry = match cfg!(target_arch = "aarch64") {

@@ -64,7 +64,7 @@ impl SignalSets {
 }
 
 #[derive(Default)]
-struct Thread {
+struct HeldThread {
     /// With its whole process.
     is_stopped: bool,
     /// No signal can hold it for now, so it stops at each call.
@@ -92,8 +92,8 @@ fn hold_at(tid: Tid, stop: Stop) -> Option<i32> {
 pub fn hold(seized: Vec<Tid>, line: &Line, has_room: impl Fn() -> bool) {
     let cannot_be_signalled = |tid| SignalSets::of(tid).cannot_be_signalled();
     seized.iter().filter(|&&tid| cannot_be_signalled(tid)).for_each(|tid| tid.interrupt());
-    let mut threads: FxHashMap<Tid, Thread> =
-        seized.into_iter().map(|tid| (tid, Thread::default())).collect();
+    let mut threads: FxHashMap<Tid, HeldThread> =
+        seized.into_iter().map(|tid| (tid, HeldThread::default())).collect();
     let (mut held, mut ticks_since_dismissal, mut may_leave) = (Vec::new(), 0, false);
     loop {
         match next_stop(held.is_empty() && !may_leave) {
@@ -133,7 +133,7 @@ pub fn hold(seized: Vec<Tid>, line: &Line, has_room: impl Fn() -> bool) {
                 tid.resume(threads.get(&tid).is_some_and(|thread| thread.stops_at_calls), signal);
             }
         }
-        let awaits_hold = |(&tid, thread): (&Tid, &Thread)| {
+        let awaits_hold = |(&tid, thread): (&Tid, &HeldThread)| {
             !thread.is_stopped && SignalSets::of(tid).may_await_hold()
         };
         may_leave |=

@@ -27,7 +27,7 @@ fn read_of<'a>(tid: Tid, name: &str, room: &'a mut [u8]) -> Option<&'a [u8]> {
 
 /// Who a record is about.
 #[derive(Clone, Copy, Debug)]
-pub struct Identity {
+pub struct RecordOwner {
     pub tid: Tid,
     pub pid: u32,
     /// Numbers the thread's calls.
@@ -36,10 +36,10 @@ pub struct Identity {
     comm_expires: u64,
 }
 
-impl Identity {
-    pub fn new(tid: Tid, pid: u32) -> Identity {
+impl RecordOwner {
+    pub fn new(tid: Tid, pid: u32) -> RecordOwner {
         let mut identity =
-            Identity { tid, pid, sequence: 0, comm: [0; COMM_SIZE], comm_expires: 0 };
+            RecordOwner { tid, pid, sequence: 0, comm: [0; COMM_SIZE], comm_expires: 0 };
         identity.comm(now());
         identity
     }
@@ -102,7 +102,7 @@ impl Outbox {
         &self.records[start..]
     }
 
-    fn add_payload(&mut self, who: &Identity, kind: u16, flags: u16, key: u64, body: &[u8]) {
+    fn add_payload(&mut self, who: &RecordOwner, kind: u16, flags: u16, key: u64, body: &[u8]) {
         if self.payloads.len() > FRAGMENT_AT {
             self.add(&FragmentRecord {
                 header: who.header(RECORD_FRAGMENT, now()),
@@ -117,12 +117,12 @@ impl Outbox {
     }
 
     /// Gathers the payloads that the steps from `first` capture.
-    pub fn capture(&mut self, who: &Identity, machine: &mut Machine, plan: &Plan, first: u16) {
+    pub fn capture(&mut self, who: &RecordOwner, machine: &mut Machine, plan: &Plan, first: u16) {
         machine.run(plan, first, &mut Capturing { who, outbox: self, nearby: Nearby::default() });
     }
 
     /// Gathers the path that a new program was started by, which its auxiliary vector points to.
-    pub fn capture_exec_path(&mut self, who: &Identity, word: Int) {
+    pub fn capture_exec_path(&mut self, who: &RecordOwner, word: Int) {
         let mut room = [0; 1024];
         let vector = read_of(who.tid, "auxv", &mut room).unwrap_or_default();
         let size = usize::from(word.size);
@@ -137,7 +137,7 @@ impl Outbox {
 }
 
 struct Capturing<'a> {
-    who: &'a Identity,
+    who: &'a RecordOwner,
     outbox: &'a mut Outbox,
     nearby: Nearby,
 }

@@ -9,9 +9,9 @@ use sysbeam_stream::header;
 use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
 
-use super::calls::{Calls, Onward, Thread, abi_index};
+use super::calls::{Calls, Onward, Tracee, abi_index};
 use super::filter::ALWAYS_STOPPED_AT;
-use super::recorder::{Identity, Outbox};
+use super::recorder::{Outbox, RecordOwner};
 use super::requests::{CallStage, Stop, Tid, next_stop};
 use super::seize::process_of;
 use super::waiter::Waiter;
@@ -41,7 +41,7 @@ pub struct Tracer<'a> {
     options: i32,
     /// The seccomp filter alone stops the threads.
     relies_on_filter: bool,
-    threads: FxHashMap<Tid, Thread>,
+    threads: FxHashMap<Tid, Tracee>,
     /// Threads that have stopped before their parents reported them, with when and how.
     newborn: Vec<(Tid, u64, Stop)>,
     /// Threads that an injection delays, with when they go on and with which signal.
@@ -61,9 +61,9 @@ impl<'a> Tracer<'a> {
         Tracer { target, calls, out, parting, options, relies_on_filter, threads, newborn, delayed }
     }
 
-    pub fn add_thread(&mut self, tid: Tid) -> &mut Thread {
-        let thread = Thread::new(
-            Identity::new(tid, process_of(tid).unwrap_or(tid.0)),
+    pub fn add_thread(&mut self, tid: Tid) -> &mut Tracee {
+        let thread = Tracee::new(
+            RecordOwner::new(tid, process_of(tid).unwrap_or(tid.0)),
             &self.target.excluded,
         );
         self.threads.entry(tid).insert_entry(thread).into_mut()
@@ -287,7 +287,7 @@ impl<'a> Tracer<'a> {
         }
         // A call whose result is still to be injected must not return what the skipped call does.
         let is_owed_result =
-            |thread: &Thread| thread.call.as_ref().is_some_and(|call| call.is_owed_result());
+            |thread: &Tracee| thread.call.as_ref().is_some_and(|call| call.is_owed_result());
         self.threads.retain(|_, thread| is_owed_result(thread));
         let mut waiting = waiting.into_iter();
         while serves || !self.threads.is_empty() {

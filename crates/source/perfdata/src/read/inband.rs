@@ -1,6 +1,6 @@
 //! Metadata that arrives among the records: all of a pipe's, and sysbeam's additions.
 
-use super::source::{Place, Source};
+use super::source::{RecordPosition, Source};
 use crate::extension::{ITEM_DATA, ITEM_FEATURE, MAGIC, MAX_ITEM, VERSION};
 use crate::record::HEADER_SIZE;
 use crate::wire::{Cursor, text};
@@ -39,7 +39,7 @@ impl Inband {
 
     pub fn take(
         &mut self,
-        place: &Place,
+        place: &RecordPosition,
         source: &mut Source,
         metadata: &mut Metadata,
         warnings: &mut Vec<String>,

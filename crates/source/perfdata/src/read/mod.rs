@@ -14,13 +14,12 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use gaps::GapFinder;
-pub use gaps::Gaps;
 use header::Opening;
 pub(crate) use header::{FILE_HEADER_SIZE, PIPE_HEADER_SIZE};
 use inband::{Found, Inband};
 use progress::Progress;
 use sorter::Sorter;
-use source::{Place, Source};
+use source::{RecordPosition, Source};
 
 use crate::{Error, Kind, Metadata, Record, features};
 
@@ -53,7 +52,7 @@ pub struct Reader {
 }
 
 enum Next {
-    Stored(Place, Found),
+    Stored(RecordPosition, Found),
     Sorted(usize),
 }
 

@@ -12,7 +12,7 @@ use crate::{Error, Kind};
 
 /// Where a record is, until the source is next asked for something.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct RecordPosition {
     inflated: bool,
     range: Range<usize>,
     pub kind: Kind,
@@ -60,7 +60,7 @@ fn take_record(
 
 impl Inflater {
     #[inline]
-    fn next(&mut self, big_endian: bool) -> Result<Option<Place>, Error> {
+    fn next(&mut self, big_endian: bool) -> Result<Option<RecordPosition>, Error> {
         let Inflater { decoder, window, pending, consumed, offset } = self;
         let inflate = |out: &mut [u8]| loop {
             let status = decoder.run_on_buffers(&pending[*consumed..], out)?;
@@ -76,7 +76,12 @@ impl Inflater {
                 }
                 other => other,
             })?;
-        Ok(record.map(|(kind, range)| Place { inflated: true, range, kind, offset: *offset }))
+        Ok(record.map(|(kind, range)| RecordPosition {
+            inflated: true,
+            range,
+            kind,
+            offset: *offset,
+        }))
     }
 }
 
@@ -86,7 +91,7 @@ impl Source {
     }
 
     #[inline]
-    pub fn bytes(&self, place: &Place) -> &[u8] {
+    pub fn bytes(&self, place: &RecordPosition) -> &[u8] {
         match &self.inflater {
             Some(inflater) if place.inflated => inflater.window.taken(place.range.clone()),
             _ => self.window.taken(place.range.clone()),
@@ -94,7 +99,7 @@ impl Source {
     }
 
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Place>, Error> {
+    pub fn next(&mut self) -> Result<Option<RecordPosition>, Error> {
         if let Some(inflater) = &mut self.inflater
             && let Some(place) = inflater.next(self.big_endian)?
         {
@@ -114,7 +119,7 @@ impl Source {
         if matches!(kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
             self.inflate(kind, range.clone(), offset)?;
         }
-        Ok(Some(Place { inflated: false, range, kind, offset }))
+        Ok(Some(RecordPosition { inflated: false, range, kind, offset }))
     }
 
     fn inflate(&mut self, kind: Kind, record: Range<usize>, offset: u64) -> Result<(), Error> {
@@ -145,7 +150,7 @@ impl Source {
     /// The record itself is then no longer at `place`.
     pub fn trailing(
         &mut self,
-        place: &Place,
+        place: &RecordPosition,
         mut size: u64,
         mut each: impl FnMut(&[u8]),
     ) -> Result<bool, Error> {
