@@ -27,6 +27,9 @@ fn an_unprivileged_replay_equals_the_live_trace_byte_for_byte() {
             .with_status(143)
             .stderr;
         assert_lines(&live, &["sort/.* write\\(", r"\[continued\]", "killed by SIGTERM"]);
+        // The kernel may skip a tracepoint's program, and the recorder then warns of that too.
+        let live = live.split_inclusive('\n').filter(|line| !line.contains("warning: up to"));
+        let live = String::from_iter(live);
         folder.command("chmod", "644 perf.data").succeed();
         assert!(folder.as_nobody("trace -i perf.data").succeed().stderr == live, "{options}");
     }
@@ -188,6 +191,19 @@ fn the_version_1_fixture_still_replays() {
     assert_eq!(read["args"]["buf"], "\0".repeat(16));
     assert_eq!(trace.of_type("exit")[0]["code"], 7);
     assert_lines(&folder.output("script"), &[r"^ +steady .* raw_syscalls:sys_enter: NR 1 \(3, "]);
+}
+
+/// The last release made these recordings, and `replays.txt` has what it printed for each command.
+#[test]
+fn recordings_of_the_last_release_replay_as_they_did() {
+    let fixtures = repository("crates/app/sysbeam/tests/recording/released");
+    let replays = format!("\n{}", fs::read_to_string(fixtures.join("replays.txt")).unwrap());
+    let replays = Vec::from_iter(replays.split("\n$ ").skip(1));
+    assert_eq!(replays.len(), 18);
+    for (line, expected) in replays.iter().map(|replay| replay.split_once('\n').unwrap()) {
+        let ran = sysbeam(&words(line)).current_dir(&fixtures).succeed();
+        assert_eq!(ran.stdout.trim_end(), expected.trim_end(), "{line}");
+    }
 }
 
 #[test]
