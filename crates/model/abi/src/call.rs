@@ -1,6 +1,6 @@
 //! A system call and the groups that it belongs to.
 
-use crate::{Field, Struct, Type};
+use crate::{Field, Struct, Traffic, Type};
 
 /// A class of calls that users select together, such as `%file`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +87,13 @@ pub struct Call {
     pub forks: bool,
     /// On success the call replaces the program.
     pub executes: bool,
+    /// The call ends its thread.
+    pub exits: bool,
+    /// The call closes the descriptor that is its first argument.
+    pub closes: bool,
+    /// The call can rename its thread, or give it a seccomp filter.
+    pub alters_thread: bool,
+    pub traffic: Traffic,
     /// The call loads every register, its own number too, from a signal frame.
     pub restores_registers: bool,
     /// False if only the name is known, and six registers are shown.

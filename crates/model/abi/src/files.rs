@@ -9,42 +9,39 @@ pub enum FileSource {
     Result,
 }
 
-/// What the bytes that a call's result counts are to a file.
+/// Which way data moves through a descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Read,
     Written,
 }
 
-#[rustfmt::skip]
-const READERS: [&str; 9] =
-    ["read", "pread64", "readv", "preadv", "preadv2", "recvfrom", "recvmsg", "getdents", "getdents64"];
-const WRITERS: [&str; 7] =
-    ["write", "pwrite64", "writev", "pwritev", "pwritev2", "sendto", "sendmsg"];
+/// What a call's second argument points to, where that is its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataShape {
+    Bytes,
+    /// `iovec`s.
+    Vector,
+    /// A `msghdr`.
+    Message,
+    /// `mmsghdr`s.
+    Messages,
+}
+
+/// What the marks `reads`, `writes` and `uncounted` say.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// For each of [`Call::files`].
+    pub flows: [Option<Flow>; 2],
+    pub shape: Option<DataShape>,
+    /// The result is not to be taken for bytes of a file.
+    pub is_uncounted: bool,
+}
 
 impl Call {
     /// For each of [`Call::files`], whether the result counts its bytes.
     pub fn flows(&self) -> [Option<Flow>; 2] {
-        match self.name {
-            "sendfile" | "sendfile64" => [Some(Flow::Written), Some(Flow::Read)],
-            "splice" | "tee" | "copy_file_range" => [Some(Flow::Read), Some(Flow::Written)],
-            "IORING_OP_READ"
-            | "IORING_OP_READ_FIXED"
-            | "IORING_OP_READ_MULTISHOT"
-            | "IORING_OP_READV"
-            | "IORING_OP_RECV"
-            | "IORING_OP_RECVMSG" => [Some(Flow::Read), None],
-            "IORING_OP_WRITE"
-            | "IORING_OP_WRITE_FIXED"
-            | "IORING_OP_WRITEV"
-            | "IORING_OP_SEND"
-            | "IORING_OP_SENDMSG"
-            | "IORING_OP_SEND_ZC"
-            | "IORING_OP_SENDMSG_ZC" => [Some(Flow::Written), None],
-            name if READERS.contains(&name) => [Some(Flow::Read), None],
-            name if WRITERS.contains(&name) => [Some(Flow::Written), None],
-            _ => [None, None],
-        }
+        if self.traffic.is_uncounted { [None; 2] } else { self.traffic.flows }
     }
 
     /// The first descriptor that it takes, or else the one that it returns; two if it copies.

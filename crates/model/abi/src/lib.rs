@@ -17,7 +17,7 @@ pub use call::{
     REQUESTS,
 };
 pub use expr::{Expr, Operator};
-pub use files::{FileSource, Flow};
+pub use files::{DataShape, FileSource, Flow, Traffic};
 pub use set::{Member, Name, Set, Unknown};
 pub use table::Table;
 pub use types::{

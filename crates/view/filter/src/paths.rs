@@ -220,7 +220,7 @@ impl OpenFiles {
                 return;
             }
             Some(_) => result,
-            None if call.call.name == "close" => call.registers[0],
+            None if call.call.closes => call.registers[0],
             None => return,
         };
         self.descriptors.get_mut(&pid).and_then(|open| open.remove(&(gone as i32)));

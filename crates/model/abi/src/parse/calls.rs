@@ -3,8 +3,8 @@
 use super::cursor::Cursor;
 use super::{Parser, Result, Scope, fields, keep};
 use crate::{
-    Call, Expr, FIRST_INNER_NUMBER, Field, Format, Group, Groups, INNER_CALLS, Int, Multiplexing,
-    NAMELESS_REQUEST, REQUESTS, Storage, Struct, Type,
+    Call, DataShape, Expr, FIRST_INNER_NUMBER, Field, Flow, Format, Group, Groups, INNER_CALLS,
+    Int, Multiplexing, NAMELESS_REQUEST, REQUESTS, Storage, Struct, Traffic, Type,
 };
 
 /// The item that describes a call of which nothing is known.
@@ -12,6 +12,25 @@ const UNKNOWN_CALL: &str = "unknown";
 const UNKNOWN_REQUEST: &str = "unknown_request";
 const UNKNOWN_OPCODE: &str = "unknown_opcode";
 const ARGUMENT_REGISTERS: usize = 6;
+
+/// What follows `reads` or `writes`: nothing, or a shape in brackets.
+fn add_flow(traffic: &mut Traffic, flow: Flow, at: &mut Cursor) -> Result<()> {
+    let Some(free) = traffic.flows.iter_mut().find(|it| it.is_none()) else {
+        return at.fail("data moves through at most two descriptors");
+    };
+    *free = Some(flow);
+    if at.accept("(") {
+        traffic.shape = Some(match at.word()? {
+            "bytes" => DataShape::Bytes,
+            "vector" => DataShape::Vector,
+            "message" => DataShape::Message,
+            "messages" => DataShape::Messages,
+            _ => return at.fail("expected `bytes`, `vector`, `message` or `messages`"),
+        });
+        at.expect(")")?;
+    }
+    Ok(())
+}
 
 impl Parser {
     pub(super) fn call(&mut self, name: &'static str, number: u32) -> Result<Call> {
@@ -40,6 +59,10 @@ impl Parser {
             never_fails: false,
             forks: false,
             executes: false,
+            exits: false,
+            closes: false,
+            alters_thread: false,
+            traffic: Traffic::default(),
             restores_registers: false,
             described,
             multiplexes: None,
@@ -50,6 +73,12 @@ impl Parser {
                 "never_fails" => call.never_fails = true,
                 "forks" => call.forks = true,
                 "executes" => call.executes = true,
+                "exits" => call.exits = true,
+                "closes" => call.closes = true,
+                "alters_thread" => call.alters_thread = true,
+                "reads" => add_flow(&mut call.traffic, Flow::Read, &mut at)?,
+                "writes" => add_flow(&mut call.traffic, Flow::Written, &mut at)?,
+                "uncounted" => call.traffic.is_uncounted = true,
                 "restores_registers" => call.restores_registers = true,
                 "multiplexes" => {
                     let first_number = FIRST_INNER_NUMBER + self.multiplexers * INNER_CALLS;

@@ -13,9 +13,6 @@ const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
 const NUMBER: u32 = 0;
 const ARCH: u32 = 4;
 
-/// Calls by which a program can add a filter of its own, or change its name.
-pub const ALWAYS_STOPPED_AT: [&str; 2] = ["seccomp", "prctl"];
-
 fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
     sock_filter { code: code as u16, jt, jf, k }
 }
@@ -24,7 +21,7 @@ fn for_abi(plan: &Plan, abi_index: usize) -> Vec<sock_filter> {
     let table = Abi::HOST[abi_index].table();
     let stops_at = |number: i64| {
         plan.calls[call_index(abi_index, number)].flags & (CALL_SELECTED | CALL_MULTIPLEXES) != 0
-            || table.call(number).is_some_and(|call| ALWAYS_STOPPED_AT.contains(&call.name))
+            || table.call(number).is_some_and(|call| call.alters_thread)
     };
     let verdict = |stops| {
         instruction(

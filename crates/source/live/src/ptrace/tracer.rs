@@ -10,7 +10,6 @@ use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
 
 use super::calls::{Calls, Onward, Tracee, abi_index};
-use super::filter::ALWAYS_STOPPED_AT;
 use super::recorder::{Outbox, RecordOwner};
 use super::requests::{CallStage, Stop, Tid, next_stop};
 use super::seize::process_of;
@@ -167,15 +166,12 @@ impl<'a> Tracer<'a> {
                     tid.set_options(self.options | libc::PTRACE_O_TRACEEXIT);
                 }
                 let onward = self.calls.enter(thread, &stop, number, arguments, &mut self.out);
-                let name = Abi::HOST[abi_index(&stop)]
-                    .table()
-                    .call(number.into())
-                    .map_or("", |call| call.name);
-                if ALWAYS_STOPPED_AT.contains(&name) {
+                let call = Abi::HOST[abi_index(&stop)].table().call(number.into());
+                if let Some(call) = call.filter(|call| call.alters_thread) {
                     thread.who.forget_comm();
                     // What the program's own filter refuses would not get to ours.
                     let adds_filter =
-                        name == "seccomp" || arguments[0] as i32 == libc::PR_SET_SECCOMP;
+                        call.name == "seccomp" || arguments[0] as i32 == libc::PR_SET_SECCOMP;
                     self.relies_on_filter &= !adds_filter;
                 }
                 onward

@@ -5,12 +5,15 @@ use std::io;
 use std::rc::Rc;
 
 use nix::sys::signal::Signal::{self, *};
-use sysbeam_decode::{Ending, Event, Filter, Pairer, Sink};
+use sysbeam_decode::{Ending, Event, Filter, Invocation, Pairer, Pause, Sink};
 use sysbeam_stream::Record;
 use sysbeam_stream::layout::{TASK_DETACHED, TASK_SUPERSEDED, TaskExitRecord};
 
 /// Death by one of these is news of any traced process. SIGKILL is how memory runs out.
 const CRASHES: [Signal; 8] = [SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGKILL];
+
+/// Nanoseconds. A call that ends sooner gets one dump, which has its result.
+const HANGS_AFTER: u64 = 1_000_000_000;
 
 pub(crate) enum Cause {
     New(String),
@@ -18,17 +21,32 @@ pub(crate) enum Cause {
     Same,
 }
 
+/// A call's name, its thread, and whether it hangs.
+type Matched = (&'static str, u32, bool);
+
 /// What the trigger has found.
 #[derive(Clone, Default)]
 struct Match {
-    last_call: Rc<Cell<Option<(&'static str, u32)>>>,
+    last_call: Rc<Cell<Option<Matched>>>,
     undecided: Rc<Cell<u64>>,
 }
 
 impl Sink for Match {
+    fn patience(&self) -> u64 {
+        HANGS_AFTER
+    }
+
+    fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
+        // `ended` has moved on only if the trigger had to wait, and passed the call by its duration.
+        if why == Pause::Blocked && call.ended > call.entered {
+            self.last_call.set(Some((call.call.name, call.task.tid, true)));
+        }
+        false
+    }
+
     fn event(&mut self, event: Event) {
         if let Event::Call(call) = event {
-            self.last_call.set(Some((call.call.name, call.task.tid)));
+            self.last_call.set(Some((call.call.name, call.task.tid, false)));
         } else if let Event::End(end) = event {
             self.undecided.set(end.undecided);
         }
@@ -79,8 +97,9 @@ impl Causes {
         }
         let death = if let Record::TaskExit(exit) = record { self.death(exit) } else { None };
         death.or_else(|| {
-            matched
-                .map(|(name, tid)| Cause::New(format!("{name} in thread {tid} matched --trigger")))
+            let (name, tid, hangs) = matched?;
+            let state = if hangs { " hangs, and has" } else { "" };
+            Some(Cause::New(format!("{name} in thread {tid}{state} matched --trigger")))
         })
     }
 

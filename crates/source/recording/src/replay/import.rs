@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
-use sysbeam_abi::Abi;
+use sysbeam_abi::{Abi, Call};
 use sysbeam_perfdata::attr::{flag, sample};
 use sysbeam_perfdata::{Body, Event, Gaps, Metadata, Order, Origin, Reader, Record, Sample};
 use sysbeam_stream::layout::*;
@@ -108,14 +108,14 @@ impl Role {
 }
 
 impl OpenCall {
-    fn name(&self) -> Option<&'static str> {
-        self.abi.table().call(self.number.into()).map(|call| call.name)
+    fn is(&self, has_mark: fn(&Call) -> bool) -> bool {
+        self.abi.table().call(self.number.into()).is_some_and(has_mark)
     }
 
     /// Whether an exit with this number can be its own. That of sigreturn has -1, and that of an
     /// exec the number in the new program's ABI.
     fn may_end_as(&self, number: i32) -> bool {
-        number == self.number || number == -1 || matches!(self.name(), Some("execve" | "execveat"))
+        number == self.number || number == -1 || self.is(|call| call.executes)
     }
 
     /// Whether its true exit may have been lost before `now`, on whichever CPU the thread was then.
@@ -357,8 +357,7 @@ impl Importer {
                 let Some(thread) = self.threads.remove(&task.tid).filter(|_| has_started) else {
                     return;
                 };
-                let code =
-                    thread.call.filter(|it| matches!(it.name(), Some("exit" | "exit_group")));
+                let code = thread.call.filter(|it| it.is(|call| call.exits));
                 let exit = TaskExitRecord {
                     header: header_of(
                         &Origin { pid: task.pid, tid: task.tid, ..origin },

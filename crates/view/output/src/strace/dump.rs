@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use sysbeam_abi::{Call, Int};
+use sysbeam_abi::{Call, DataShape, Flow, Int};
 use sysbeam_decode::{Invocation, Outcome, Snapshot};
 
 use super::StraceOptions;
@@ -19,28 +19,12 @@ pub enum Transfer {
     Write,
 }
 
-/// What the second argument points to.
-#[derive(Clone, Copy)]
-enum Shape {
-    Bytes,
-    Vector,
-    Message,
-    Messages,
-}
-
-fn kind(call: &Call) -> Option<(Transfer, Shape)> {
-    use Transfer::{Read, Write};
-    Some(match call.name.trim_end_matches("_time64") {
-        "read" | "pread64" | "recvfrom" | "mq_timedreceive" => (Read, Shape::Bytes),
-        "readv" | "preadv" | "preadv2" => (Read, Shape::Vector),
-        "recvmsg" => (Read, Shape::Message),
-        "recvmmsg" => (Read, Shape::Messages),
-        "write" | "pwrite64" | "sendto" | "mq_timedsend" => (Write, Shape::Bytes),
-        "writev" | "pwritev" | "pwritev2" | "vmsplice" => (Write, Shape::Vector),
-        "sendmsg" => (Write, Shape::Message),
-        "sendmmsg" => (Write, Shape::Messages),
-        _ => return None,
-    })
+fn kind(call: &Call) -> Option<(Transfer, DataShape)> {
+    let transfer = match call.traffic.flows[0]? {
+        Flow::Read => Transfer::Read,
+        Flow::Written => Transfer::Write,
+    };
+    Some((transfer, call.traffic.shape?))
 }
 
 impl Transfer {
@@ -162,10 +146,12 @@ pub fn dump(out: &mut Buffer, call: &Invocation, options: &StraceOptions) {
     }
     let mut dump = Dump { out, call, memory, word: call.abi.word_size().into() };
     match (shape, call.outcome) {
-        (Shape::Bytes, _) => dump.bytes(address, count.min(total)),
-        (Shape::Vector, _) => _ = dump.vector(address, count, total),
-        (Shape::Message, _) => _ = dump.message(address, total),
-        (Shape::Messages, Outcome::Returned(count)) => _ = dump.messages(address, count, transfer),
-        (Shape::Messages, _) => {}
+        (DataShape::Bytes, _) => dump.bytes(address, count.min(total)),
+        (DataShape::Vector, _) => _ = dump.vector(address, count, total),
+        (DataShape::Message, _) => _ = dump.message(address, total),
+        (DataShape::Messages, Outcome::Returned(count)) => {
+            _ = dump.messages(address, count, transfer)
+        }
+        (DataShape::Messages, _) => {}
     }
 }
