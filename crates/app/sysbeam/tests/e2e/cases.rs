@@ -12,10 +12,16 @@ struct Case {
     /// Patterns for the trace, and then for what the program prints.
     lines: &'static [&'static str],
     never: &'static [&'static str],
+    /// Another case gives the kernel the same work, so a guest could show nothing new.
+    repeats_another: bool,
 }
 
 const fn case(arguments: &'static str, lines: &'static [&'static str]) -> Case {
-    Case { arguments, status: 0, lines, never: &[] }
+    Case { arguments, status: 0, lines, never: &[], repeats_another: false }
+}
+
+const fn repeated(arguments: &'static str, lines: &'static [&'static str]) -> Case {
+    Case { repeats_another: true, ..case(arguments, lines) }
 }
 
 const CASES: &[Case] = &[
@@ -32,19 +38,20 @@ const CASES: &[Case] = &[
         lines: &[
             r"pselect6\(n: 4, inp: \[3<pipe:.*tv_nsec: 250000000\}",
             r"read\(fd: 3<pipe:",
-            r"clock_nanosleep\(rqtp: \{tv_sec: 5,",
+            r"clock_nanosleep\(rqtp: \{tv_sec: 500,",
             r"clock_nanosleep\(.* = \?$",
         ],
         never: &["read.*/dev/null"],
+        repeats_another: false,
     },
-    case("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
+    repeated("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
     case("trace -s --summary-mode total -e getppid ./burst", &[r"^ +getppid +100000 +0 "]),
-    case("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
+    repeated("strace -f -c -e getppid ./burst", &[r" 100000 +getppid$"]),
     case(
         "strace ./cold_exec",
         &[r#"^execve\("/bin/true", \["/bin/true", "cold-arg-marker"\], .*\) = 0$"#],
     ),
-    case(
+    repeated(
         "trace ./cold_exec",
         &[r#"execve\(filename: "/bin/true", argv: \["/bin/true", "cold-arg-marker"\].* = 0$"#],
     ),
@@ -104,7 +111,7 @@ const CASES: &[Case] = &[
             r"^pipe2\(0x\w+, O_CLOEXEC\|0x40000000\) = -1 EINVAL",
         ],
     ),
-    case(
+    repeated(
         "trace ./new_syscalls",
         &[r"syscall_1000\(arg0: 0x1, .*arg5: 0x6\) = -1 ENOSYS", r"syscall_-1\(.* = -1 ENOSYS"],
     ),
@@ -118,7 +125,7 @@ const CASES: &[Case] = &[
             ],
         )
     },
-    case(
+    repeated(
         "trace --json ./odd_bytes",
         &[r#""comm":\{"base64":"bv8KKSB4"\}.*"filename":"café""#, r#""buf":"a\\u0000b\\u0000c""#],
     ),
@@ -177,7 +184,7 @@ const CASES: &[Case] = &[
             &[r"pause.*\) += \?$", r"execve resumed>\) += 0$", r"exit_group\(0\)"],
         )
     },
-    case(
+    repeated(
         "trace ./thread_exec",
         &[
             r#"execve\(filename: "/bin/true", argv: \["true", "from-thread"\]"#,
@@ -192,7 +199,8 @@ const CASES: &[Case] = &[
     case("strace -y -s 1048576 ./edges", EDGES),
     case("strace -y -s 1048576 ./edges32/edges", EDGES),
     case(
-        "trace -e access sh -c '(sleep 0.3; exec ./cold_path; :) & ./odd_bytes'",
+        "trace -e access sh -c '(while grep -qs ^State:.[^Z] /proc/$$/status; do sleep 0.05; done
+            exec ./cold_path; :) & ./odd_bytes; :'",
         &[r"exited with 0", r"cold_path/\d+ \+\+\+ exited with 0"],
     ),
 ];
@@ -255,11 +263,11 @@ for also in '' --lossless; do
 done
 "#;
 
-/// A guest's folder with every program, and the script that runs the cases in it.
-fn prepare() -> (Guest, String) {
+/// A guest's folder with every program, and the script that runs the chosen cases in it.
+fn prepare(is_chosen: fn(&Case) -> bool) -> (Guest, String) {
     let guest = Guest::open_to_all();
     let mut script = String::new();
-    for (index, case) in CASES.iter().enumerate() {
+    for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
         let names = case
             .arguments
             .split("./")
@@ -286,10 +294,8 @@ fn prepare() -> (Guest, String) {
     )
 }
 
-fn check(guest: &Guest, left_out: &[&str]) {
-    let is_checked =
-        |(_, case): &(usize, &Case)| !left_out.iter().any(|name| case.arguments.contains(name));
-    for (index, case) in CASES.iter().enumerate().filter(is_checked) {
+fn check(guest: &Guest, is_chosen: fn(&Case) -> bool) {
+    for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
         eprintln!("sysbeam {}", case.arguments);
         let trace = guest.read(&format!("{index}.txt"));
         assert_lines(&(trace.clone() + &guest.read(&format!("{index}.out"))), case.lines);
@@ -314,27 +320,27 @@ fn check(guest: &Guest, left_out: &[&str]) {
 
 #[test]
 fn on_this_kernel() {
-    let (folder, script) = prepare();
+    let (folder, script) = prepare(|_| true);
     command("bash", &["-ec", &script]).current_dir(folder.path()).succeed();
-    check(&folder, &[]);
+    check(&folder, |_| true);
 }
 
 #[test]
 fn with_ptrace_as_an_ordinary_user() {
-    let (folder, script) = prepare();
+    let (folder, script) = prepare(|_| true);
     let mut shell = command("bash", &["-ec", &script]);
     shell
         .env("AS", NOBODY.join(" "))
         .env("SOURCE", "--backend=ptrace")
         .current_dir(folder.path())
         .succeed();
-    check(&folder, &["uses_ptrace"]);
+    check(&folder, |case| !case.arguments.contains("uses_ptrace"));
 }
 
 fn in_guest(kernel: &str) {
-    let (guest, script) = prepare();
+    let (guest, script) = prepare(|case| !case.repeats_another);
     guest.run(kernel, &script);
-    check(&guest, &[]);
+    check(&guest, |case| !case.repeats_another);
 }
 
 #[test]

@@ -118,6 +118,7 @@ fn a_gap_of_skipped_runs_is_marked_as_an_upper_bound() {
 const UNDER_PREEMPTION: &str = r#"
 trace() { ./sysbeam trace -e $SELECTION -o "$@" sh -c "$WORK"; }
 ./sysbeam doctor >doctor
+usual=$(grep -oP '(?<=\()\w+' /sys/kernel/debug/sched/preempt)
 for mode in lazy full; do
     echo $mode >/sys/kernel/debug/sched/preempt
     trace $mode.text
@@ -132,10 +133,11 @@ taskset -c 1 ./map_hammer & second=$!
 trace hammered --json
 trace hammered.summary --json -s
 kill $first $second
+echo $usual >/sys/kernel/debug/sched/preempt
 "#;
 
 #[test]
-fn a_stock_linux_7_is_traced_whole_under_preemption() {
+fn nothing_is_missed_under_preemption_on_linux_7_3() {
     let guest = folder();
     let capabilities = "--inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon";
     let settings = format!(

@@ -182,12 +182,12 @@ const EXAMPLES: &str = r#"
 (taskset -pc 0 $BASHPID; while :; do cat /etc/hostname >/dev/null || :; (: </dev/tcp/127.0.0.1/9) 2>/dev/null || :; sleep 0.2; done) &
 ip link set lo up || :
 ./sysbeam trace --no-syscalls -F -o major -a sleep 0.1
-./sysbeam trace -F all -o all -a sleep 0.5
+./sysbeam trace -F all -o all -a sleep 0.1
 ./sysbeam trace -e 'open*' --max-events 4 -o opens
 ./sysbeam trace -F min --max-stack=7 --max-events 1 -o first sleep 1
 ./sysbeam trace -F min --call-graph=dwarf --max-events 1 --cpu 0 -o on_cpu
 ./sysbeam trace -F min --call-graph=dwarf --max-events 40 --cpu 0 --no-syscalls -o fault_on_cpu
-./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 1
+./sysbeam trace -e 'sched:*switch/nr=2/,block:*_plug/nr=4/,block:*_unplug/nr=1/,net:*dev_queue/nr=3,max-stack=16/' -o events -a sleep 0.1
 "#;
 
 const COUNTS: &str = r#"
@@ -197,31 +197,37 @@ const COUNTS: &str = r#"
 ./sysbeam trace --json -o failed -S --summary-mode comm --failure --call-graph fp -e dup ./hammer threads 4
 "#;
 
-#[test]
-fn guests_run_the_manuals_examples_and_the_kernels_counts() {
+/// Runs `more` after the counts.
+fn check_counts(kernel: &str, more: &str) -> Guest {
     use crate::summaries::{sum, table};
-    for (kernel, examples) in [("6.1", ""), ("6.12", EXAMPLES)] {
-        let guest = Guest::new();
-        guest.add(program("hammer")).run(kernel, &format!("{COUNTS}{examples}"));
-        for name in ["threads", "cgroups"] {
-            assert_eq!(sum(&guest.trace(name), "getppid", "calls"), 4000, "{kernel} {name}");
-        }
-        assert_eq!(table(&guest.trace("files"), "file", "/dev/zero")["bytes_read"], 21);
-        let failed = guest.trace("failed");
-        assert_eq!((failed.calls("dup").len(), sum(&failed, "dup", "errors")), (8, 8));
-        if examples.is_empty() {
-            continue;
-        }
-        assert!(!guest.read("major").contains(") = "));
-        assert_lines(&guest.read("all"), &["minfault", r"openat\("]);
-        // Signals and exits count too, and a slow call's first half does not.
-        let opens = guest.read("opens");
-        assert_eq!(opens.lines().filter(|line| !line.ends_with("...")).count(), 4, "{opens}");
-        // Whatever the CPU does first is shown, be it a fault, a call, a signal or an exit.
-        assert_lines(&guest.read("on_cpu"), &[r"^ +\d+\.\d{3} "]);
-        for name in ["first", "fault_on_cpu"] {
-            assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
-        }
-        assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
+    let guest = Guest::new();
+    guest.add(program("hammer")).run(kernel, &format!("{COUNTS}{more}"));
+    for name in ["threads", "cgroups"] {
+        assert_eq!(sum(&guest.trace(name), "getppid", "calls"), 4000, "{kernel} {name}");
     }
+    assert_eq!(table(&guest.trace("files"), "file", "/dev/zero")["bytes_read"], 21);
+    let failed = guest.trace("failed");
+    assert_eq!((failed.calls("dup").len(), sum(&failed, "dup", "errors")), (8, 8));
+    guest
+}
+
+#[test]
+fn the_kernel_counts_on_linux_6_1() {
+    check_counts("6.1", "");
+}
+
+#[test]
+fn the_kernel_counts_and_the_manuals_examples_run_on_linux_6_12() {
+    let guest = check_counts("6.12", EXAMPLES);
+    assert!(!guest.read("major").contains(") = "));
+    assert_lines(&guest.read("all"), &["minfault", r"openat\("]);
+    // Signals and exits count too, and a slow call's first half does not.
+    let opens = guest.read("opens");
+    assert_eq!(opens.lines().filter(|line| !line.ends_with("...")).count(), 4, "{opens}");
+    // Whatever the CPU does first is shown, be it a fault, a call, a signal or an exit.
+    assert_lines(&guest.read("on_cpu"), &[r"^ +\d+\.\d{3} "]);
+    for name in ["first", "fault_on_cpu"] {
+        assert_lines(&guest.read(name), &["minfault", r"^ {20,}\S"]);
+    }
+    assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
 }

@@ -291,11 +291,11 @@ fn check_in_guest(kernel: &str) {
 }
 
 #[test]
-fn the_oldest_kernel_shows_requests_too() {
+fn requests_show_on_linux_6_1() {
     check_in_guest("6.1");
 }
 
 #[test]
-fn a_kernel_that_preempts_the_hooks_shows_no_wrong_request() {
+fn preempted_hooks_show_no_wrong_request_on_linux_7_3() {
     check_in_guest("7.3");
 }

@@ -240,8 +240,7 @@ fn names_are_demangled() {
     assert_eq!(names(&call)[1..3], ["store::Cache::flush", "app::main"]);
 }
 
-#[test]
-fn older_kernels_and_the_whole_system() {
+fn check_the_whole_system(kernel: &str) {
     let guest = Guest::new();
     guest.add(optimised());
     let script = "
@@ -250,27 +249,30 @@ fn older_kernels_and_the_whole_system() {
         ./sysbeam --json -o kept -e sched:sched_process_exec --filter 'filename ~ *c[g-i]a?n && pid > 1' env ./chain
         ./sysbeam -e 'lock:*' true 2>refused || true
         ./sysbeam -o counted -e 'sched:*switch/nr=2/,timer:hrtimer_cancel/nr=3/'";
-    for kernel in ["6.1", "6.12"] {
-        guest.run(kernel, script);
-        let (calls, all) = (guest.trace("calls"), guest.trace("all"));
-        assert_eq!(names(calls.last("getppid"))[1..5], CHAIN);
-        let has = |trace: &Trace, holds: &dyn Fn(&Value) -> bool| {
-            trace.of_type("event").into_iter().any(holds)
-        };
-        assert!(has(&calls, &|it| it["name"] == "minor-faults"
-            && it["places"]["address"]["module"] == "[stack]"));
-        assert!(
-            has(&calls, &|it| it["fields"]["__syscall_nr"] == 110 && names(it).contains(&"outer"))
-        );
-        assert!(has(&all, &|it| it["pid"] == 0 && it["fields"]["prev_pid"] == 0), "the idle task");
-        assert!(has(&all, &|it| it["fields"]["filename"] == "./chain"));
-        assert!(all.calls("getppid").iter().any(|call| names(call).get(1..5) == Some(&CHAIN)));
-        assert_eq!(guest.trace("kept").of_type("event").len(), 1);
-        assert!(guest.read("refused").contains("use lock:contention_begin"));
-        let counted = guest.read("counted");
-        assert_eq!(
-            ["sched_switch(", "hrtimer_cancel("].map(|it| counted.matches(it).count()),
-            [2, 3]
-        );
-    }
+    guest.run(kernel, script);
+    let (calls, all) = (guest.trace("calls"), guest.trace("all"));
+    assert_eq!(names(calls.last("getppid"))[1..5], CHAIN);
+    let has = |trace: &Trace, holds: &dyn Fn(&Value) -> bool| {
+        trace.of_type("event").into_iter().any(holds)
+    };
+    assert!(has(&calls, &|it| it["name"] == "minor-faults"
+        && it["places"]["address"]["module"] == "[stack]"));
+    assert!(has(&calls, &|it| it["fields"]["__syscall_nr"] == 110 && names(it).contains(&"outer")));
+    assert!(has(&all, &|it| it["pid"] == 0 && it["fields"]["prev_pid"] == 0), "the idle task");
+    assert!(has(&all, &|it| it["fields"]["filename"] == "./chain"));
+    assert!(all.calls("getppid").iter().any(|call| names(call).get(1..5) == Some(&CHAIN)));
+    assert_eq!(guest.trace("kept").of_type("event").len(), 1);
+    assert!(guest.read("refused").contains("use lock:contention_begin"));
+    let counted = guest.read("counted");
+    assert_eq!(["sched_switch(", "hrtimer_cancel("].map(|it| counted.matches(it).count()), [2, 3]);
+}
+
+#[test]
+fn the_whole_system_on_linux_6_1() {
+    check_the_whole_system("6.1");
+}
+
+#[test]
+fn the_whole_system_on_linux_6_12() {
+    check_the_whole_system("6.12");
 }

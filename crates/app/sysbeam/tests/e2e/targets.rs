@@ -174,14 +174,23 @@ taskset 1 ./ticker >/dev/null &
 echo $! >first
 taskset 2 ./ticker >/dev/null &
 echo $! >second
-./sysbeam trace --json -o all.json -a sleep 1
-./sysbeam trace --json -o cpu.json -C 1 sleep 1
-./sysbeam trace --json -o filtered.json -a --filter-pids $(cat first) sleep 1
+# This ends when each ticker has gone through its whole loop: it has reaped a child twice.
+cat >round <<'END'
+faults_of_children() { read -ra stat </proc/$pid/stat; now=${stat[10]}; }
+for pid in $(<first) $(<second) $(<first) $(<second); do
+    faults_of_children; before=$now
+    while ((now == before)); do sleep 0.05; faults_of_children; done
+done
+END
+bash round
+./sysbeam trace --json -o all.json -a bash round
+./sysbeam trace --json -o cpu.json -C 1 bash round
+./sysbeam trace --json -o filtered.json -a --filter-pids $(cat first) bash round
 ./sysbeam trace --json -o default.json & tracer=$!
 until grep -qs tick-main default.json; do sleep 0.1; done
 kill -INT $tracer; wait $tracer
-./sysbeam trace --json -o - -a sleep 1 | cat | tee piped.json >/dev/null
-script -qec './sysbeam trace -a sleep 1' terminal.txt >/dev/null
+./sysbeam trace --json -o - -a bash round | cat | tee piped.json >/dev/null
+script -qec './sysbeam trace -a bash round' terminal.txt >/dev/null
 "#;
 
 fn whole_system(kernel: &str) {

@@ -117,7 +117,7 @@ fn several_sysbeams_see_the_same_calls_and_outlive_each_other() {
 }
 
 #[test]
-fn a_cpu_can_go_offline_and_come_online() {
+fn a_cpu_can_go_offline_and_come_online_on_linux_6_12() {
     let guest = Guest::new();
     let on_second = "taskset 2 ./writers 2 200";
     let script = format!(

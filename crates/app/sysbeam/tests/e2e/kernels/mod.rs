@@ -218,11 +218,11 @@ fn check_refusals(guest: &Guest) {
     assert_eq!(guest.read("lockdown_bpf").lines().count(), 2);
 }
 
-/// One boot for both, since each changes the machine.
+/// One script for both, since each changes the machine for good.
 #[test]
-fn in_a_guest_times_follow_the_clock_and_refusals_get_remedies_that_work() {
+fn times_follow_the_clock_and_refusals_get_remedies_that_work_on_linux_6_12() {
     let guest = Guest::new();
-    guest.add(program("clock_step")).run("6.12", &[clock::STEPS, REFUSALS].concat());
+    guest.add(program("clock_step")).run_last("6.12", &[clock::STEPS, REFUSALS].concat());
     clock::check_steps(&guest);
     check_refusals(&guest);
 }

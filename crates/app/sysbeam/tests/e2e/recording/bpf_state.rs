@@ -123,10 +123,11 @@ const WHOLE_MACHINE: &str = "
         head -c 64 /dev/zero > /tmp/packet
         bpftool prog run pinned /sys/fs/bpf/filter/count_every_single_packet data_in /tmp/packet repeat 1000000
         rm -r /sys/fs/bpf/filter; sleep 0.5'
-    kill $!";
+    kill $!
+    sysctl -q kernel.bpf_stats_enabled=0";
 
 #[test]
-fn the_whole_machines_programs_are_those_that_bpftool_lists() {
+fn the_whole_machines_programs_are_those_that_bpftool_lists_on_linux_6_1() {
     let (guest, folder) = (Guest::new(), Folder::new());
     build_filter(guest.path());
     let script = repository("crates/app/sysbeam/tests/scripts/count_writes.c");

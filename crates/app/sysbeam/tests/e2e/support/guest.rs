@@ -1,24 +1,102 @@
-//! Runs a shell script in a throwaway guest: for other kernels, and all that is system-wide.
+//! Runs shell scripts in QEMU guests: for other kernels, and all that is system-wide.
+//!
+//! Each kernel is booted by the first test that needs it, and then serves one script after another
+//! (`guest.sh`). A test that does this has `on_linux_` in its name, by which `./dev` runs it apart
+//! from the others, so that none of them waits behind it.
 
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex};
 use std::{env, fs};
 
 use tempfile::TempDir;
 
 use super::{SYSBEAM, Trace, command, repository};
 
-/// Runs `$1` on a copy of the folder in memory, and hands its files back at the end. That is faster
-/// than the shared folder, where Linux 6.12 also zeroes parts of a file that is read as it grows.
-const IN_MEMORY: &str = r#"
-mkdir /run/shared
-mount --bind . /run/shared
-mount -t tmpfs folder .
-cd "$PWD"
-cp -a /run/shared/. .
-bash -ec "$1" && status=0 || status=$?
-find . -xdev -type f ! -path ./sysbeam -exec cp --parents -t /run/shared {} +
-exit $status
-"#;
+/// Holds every [`Guest`]'s folder, and is all that a guest may write to.
+fn shared_folder() -> PathBuf {
+    env::temp_dir().join("sysbeam-test-folders")
+}
+
+/// A running guest. It ends when its input is closed, so also with this process.
+struct Machine {
+    process: Child,
+    output: BufReader<PipeReader>,
+}
+
+impl Machine {
+    fn boot(kernel: &str) -> Machine {
+        let (output, writer) = io::pipe().unwrap();
+        let process = command(repository("tools/in-guest"), &["--kernel", kernel, "--stdin", "--"])
+            .args(["env", "LC_ALL=C", "TZ=UTC", "bash", "-c", include_str!("guest.sh")])
+            .current_dir(shared_folder())
+            .env("IN_GUEST_TIMEOUT", "2400")
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn();
+        Machine { process: process.unwrap(), output: BufReader::new(output) }
+    }
+
+    /// Runs the script in `folder`. An error has what the guest has said, such as its kernel's panic.
+    fn play(&mut self, folder: &Path) -> Result<(), String> {
+        // If the guest has stopped, its output says why.
+        let _ = writeln!(self.process.stdin.as_ref().unwrap(), "{}", folder.display());
+        let mut said = String::new();
+        for line in self.output.by_ref().split(b'\n') {
+            let line = String::from_utf8_lossy(&line.unwrap()).into_owned();
+            match line.parse::<u8>() {
+                Ok(0) => return Ok(()),
+                Ok(status) => return Err(format!("status {status}\n{said}")),
+                Err(_) => said += &(line + "\n"),
+            }
+        }
+        Err(said)
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.process.wait();
+    }
+}
+
+/// A kernel's guest, and the scripts that wait for it.
+struct Queue {
+    machine: Mutex<Option<Machine>>,
+    waiting: AtomicUsize,
+    has_advanced: Condvar,
+}
+
+impl Queue {
+    fn of(kernel: &str) -> &'static Queue {
+        static QUEUES: [Queue; 3] = [const {
+            Queue {
+                machine: Mutex::new(None),
+                waiting: AtomicUsize::new(0),
+                has_advanced: Condvar::new(),
+            }
+        }; 3];
+        &QUEUES[["6.1", "6.12", "7.3"].iter().position(|it| *it == kernel).expect("no such guest")]
+    }
+
+    /// After a script that fails or is the last, the guest is ended: one that still comes boots anew.
+    fn play(&self, kernel: &str, folder: &Path, is_last: bool) -> Result<(), String> {
+        self.waiting.fetch_add(usize::from(!is_last), Ordering::SeqCst);
+        let must_wait = |_: &mut _| is_last && self.waiting.load(Ordering::SeqCst) > 0;
+        let mut kept =
+            self.has_advanced.wait_while(self.machine.lock().unwrap(), must_wait).unwrap();
+        self.waiting.fetch_sub(usize::from(!is_last), Ordering::SeqCst);
+        self.has_advanced.notify_all();
+        let mut machine = kept.take().unwrap_or_else(|| Machine::boot(kernel));
+        machine.play(folder)?;
+        *kept = (!is_last).then_some(machine);
+        Ok(())
+    }
+}
 
 /// The folder that a guest works in. It holds `./sysbeam`.
 pub struct Guest {
@@ -27,7 +105,8 @@ pub struct Guest {
 
 impl Guest {
     pub fn new() -> Guest {
-        let guest = Guest { folder: tempfile::tempdir().unwrap() };
+        fs::create_dir_all(shared_folder()).unwrap();
+        let guest = Guest { folder: tempfile::tempdir_in(shared_folder()).unwrap() };
         guest.add(SYSBEAM);
         guest
     }
@@ -55,21 +134,34 @@ impl Guest {
         self
     }
 
-    /// Runs `script` with `bash -e` on Linux 6.1 or 6.12, and returns its standard output.
+    /// Runs `script` with `bash -e` on Linux 6.1, 6.12 or 7.3, and returns its standard output.
+    /// Its processes and mounts end with it; what else it changes in the guest, it must put back.
     #[track_caller]
     pub fn run(&self, kernel: &str, script: &str) -> String {
         // A full run names the packaged binary, which is much faster under emulation.
         if let Some(packaged) = env::var_os("SYSBEAM_IN_GUEST") {
-            self.add(packaged);
+            let mut copy = command("cp", &[]);
+            assert!(
+                copy.arg(packaged).arg(self.path().join("sysbeam")).status().unwrap().success()
+            );
         }
-        let mut guest = command(repository("tools/in-guest"), &["--kernel", kernel, "--"]);
-        guest.args(["env", "LC_ALL=C", "TZ=UTC", "bash", "-ec", IN_MEMORY, "bash", script]);
-        let output =
-            guest.current_dir(self.path()).env("IN_GUEST_TIMEOUT", "900").output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(output.status.success(), "Linux {kernel}: {}\n{stdout}\n{stderr}", output.status);
-        stdout
+        for (name, text) in [(".script", script), (".stdout", ""), (".stderr", "")] {
+            fs::write(self.path().join(name), text).unwrap();
+        }
+        let is_last = self.path().join(".last").exists();
+        if let Err(cause) = Queue::of(kernel).play(kernel, self.path(), is_last) {
+            panic!("Linux {kernel}: {cause}\n{}\n{}", self.read(".stdout"), self.read(".stderr"));
+        }
+        self.read(".stdout")
+    }
+
+    /// Runs a script that changes the guest for good, after all others that wait for the guest.
+    #[track_caller]
+    pub fn run_last(&self, kernel: &str, script: &str) -> String {
+        // An empty script takes its turn first. Meanwhile the other tests get theirs ready.
+        self.run(kernel, "");
+        fs::write(self.path().join(".last"), "").unwrap();
+        self.run(kernel, script)
     }
 
     /// A file that the script wrote.
