@@ -147,7 +147,7 @@ fn malformed_formats_are_refused() {
 }
 
 #[test]
-fn the_running_kernels_formats_parse_and_tracefs_leaves_no_mount() {
+fn the_running_kernels_formats_parse_and_tracefs_leaves_no_mount_as_root() {
     let tracefs_mounts =
         || std::fs::read_to_string("/proc/self/mounts").unwrap().matches("tracefs").count();
     let before = tracefs_mounts();

@@ -57,27 +57,29 @@ fn an_ordinary_user_is_told_that_a_tracepoint_needs_bpf() {
 
 #[test]
 fn both_sources_give_the_same_calls() {
-    let calls = |backend| {
-        let folder = tempfile::tempdir().unwrap();
-        let arguments = [
-            "--backend",
-            backend,
-            "--json",
-            "-e",
-            "execve,lseek,openat,rename,pipe2,write",
-            "env",
-            "-i",
-            &program("descriptors"),
-        ];
-        let trace = Trace::parse(&sysbeam(&arguments).current_dir(&folder).succeed().stderr);
-        let fields = |call: &&serde_json::Value| {
-            ["comm", "name", "args", "errno", "fds"].map(|field| call[field].to_string()).join(" ")
+    let (folder, selection) =
+        (tempfile::tempdir().unwrap(), "-eexecve,lseek,openat,rename,pipe2,write");
+    let tracer = |backend| sysbeam(&["--backend", backend, "--json", selection]);
+    let run = crate::support::trace_together(
+        tracer("ptrace").args(["-o", "trace"]).current_dir(&folder),
+        &mut tracer("bpf"),
+        &program("descriptors"),
+    );
+    let calls = |text: &str| {
+        let trace = Trace::parse(text);
+        let calls = trace.of_type("syscall").into_iter();
+        let fields = |call: &serde_json::Value| {
+            ["comm", "name", "args", "ret", "errno", "fds"]
+                .map(|field| call[field].to_string())
+                .join(" ")
         };
-        let text = trace.of_type("syscall").iter().map(fields).collect::<Vec<_>>().join("\n");
-        let varying = regex_lite::Regex::new(r"0x\w+|\.tmp\w+|\d{4,}").unwrap();
-        varying.replace_all(&text, "N").into_owned()
+        let is_shells =
+            |call: &&serde_json::Value| call["args"]["filename"] != program("descriptors");
+        calls.skip_while(is_shells).map(fields).collect::<Vec<_>>().join("\n")
     };
-    let (by_ptrace, by_bpf) = (calls("ptrace"), calls("bpf"));
+    let by_ptrace = calls(&fs::read_to_string(folder.path().join("trace")).unwrap());
+    let by_bpf = calls(&run.joiner_said);
+    assert!(by_bpf.contains("rename"), "{by_bpf}");
     by_ptrace.lines().zip(by_bpf.lines()).for_each(|(ptrace, bpf)| assert_eq!(ptrace, bpf));
     assert_eq!(by_ptrace.lines().count(), by_bpf.lines().count());
 }
@@ -200,7 +202,7 @@ if child == 0:
     os.kill(os.getpid(), signal.SIGSTOP)
     time.sleep(1000)
 print(os.WSTOPSIG(os.waitpid(child, os.WUNTRACED)[1]))
-time.sleep(0.3)
+time.sleep(0.3)  # For a child that has wrongly been let go to reach its sleep.
 print(open(f'/proc/{child}/wchan').read().count('sleep'))
 os.kill(child, signal.SIGCONT)
 print(os.WIFCONTINUED(os.waitpid(child, os.WCONTINUED)[1]))

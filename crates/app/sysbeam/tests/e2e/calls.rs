@@ -142,7 +142,7 @@ fn lines_from_a_recording() {
 }
 
 #[test]
-fn lines_of_calls_that_change_the_machine() {
+fn lines_of_calls_that_change_the_machine_on_linux_6_12() {
     let (guest, mut script, mut runs) = (Guest::new(), String::new(), Vec::new());
     let mut paths = Vec::new();
     for program in Program::all().iter().filter(|program| program.needs_guest()) {

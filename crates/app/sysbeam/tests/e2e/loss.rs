@@ -2,15 +2,17 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::{AsFd, AsRawFd};
 use std::process::Stdio;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
 use sysbeam_live::procfs::status_field;
 
 use crate::support::{
-    Ran, Run, Running, Trace, assert_lines, has_line, program, sysbeam, wait_until,
+    Ran, Run, Running, Trace, assert_lines, command, has_line, program, sysbeam, wait_until,
 };
 
 /// Runs a script whose trace nothing reads until the script has ended.
@@ -73,18 +75,18 @@ fn loss_shows_in_text_and_can_fail_the_run() {
     assert!(ran.with_status(3).stderr.contains("events were lost"));
 }
 
-/// Starts `steady` with the smallest buffers and an output that nothing reads for a while.
+/// Starts `steady` with the smallest buffers and an output that nothing reads, until it is held.
 fn held_back(source: &str, rounds: &str) -> (Running, File) {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
     nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
-    let tracer = sysbeam(&TINY)
+    let mut tracer = sysbeam(&TINY)
         .args([source, "--json", "-o"])
         .arg(&pipe)
         .args([&program("steady"), rounds])
         .start();
     let reader = File::open(pipe).unwrap();
-    std::thread::sleep(std::time::Duration::from_secs(3));
+    wait_for_stall(&mut tracer, &reader, "steady");
     assert_eq!(tracer.stdout(), "", "the program was not held back");
     (tracer, reader)
 }
@@ -132,12 +134,32 @@ fn start_pending_sigcont(blocked: &str, input: Stdio) -> (Running, File, String)
     (tracer, reader, pid)
 }
 
-fn wait_for_hold(pid: &str) {
-    wait_until("a hold", || {
-        let switches = || status_field(pid, "voluntary_ctxt_switches").expect("it was not held");
-        let before = switches();
+/// Whether a thread stays in a tracer's stop. One that is only traced soon goes on.
+fn is_held(id: &str) -> bool {
+    let is_stopped = || status_field(id, "State").is_some_and(|state| state.starts_with('t'));
+    let switches = || status_field(id, "voluntary_ctxt_switches").expect("it was not held");
+    let before = switches();
+    is_stopped() && {
         std::thread::sleep(std::time::Duration::from_millis(50));
-        status_field(pid, "State").unwrap().starts_with('t') && switches() == before
+        is_stopped() && switches() == before
+    }
+}
+
+fn wait_for_hold(pid: &str) {
+    wait_until("a hold", || is_held(pid));
+}
+
+/// Waits until the tracer cannot write to `pipe`, and holds a thread of the program `name`.
+pub fn wait_for_stall(tracer: &mut Running, pipe: &File, name: &str) {
+    let writer =
+        File::options().write(true).open(format!("/proc/self/fd/{}", pipe.as_raw_fd())).unwrap();
+    wait_until("a full pipe", || {
+        poll(&mut [PollFd::new(writer.as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(0)
+    });
+    wait_until("a hold", || {
+        assert!(tracer.is_running(), "the program was not held back");
+        let threads = command("pgrep", &["-wxg", &tracer.pid().to_string(), name]).run().stdout;
+        threads.lines().any(is_held)
     });
 }
 

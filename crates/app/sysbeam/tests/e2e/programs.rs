@@ -1,66 +1,26 @@
-//! On real programs, sysbeam finds the calls, paths and results that `strace -f` finds.
+//! On real programs, sysbeam finds the calls, paths and results that `strace -f` finds in the same run.
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use regex_lite::Regex;
 
-use crate::support::{Run, Trace, command, sysbeam};
+use crate::support::{Run, Trace, command, sysbeam, trace_together};
 
 /// How often each call was made with each first path and each result.
 type Tally = BTreeMap<(String, String, String), u32>;
 
-/// How often these are made depends on how threads and signals fall.
-const TIMING_DEPENDENT: [&str; 10] = [
-    // mkstemp draws again when it dislikes a number.
-    "getrandom",
-    "futex",
-    "rt_sigreturn",
-    "wait4",
-    "mmap",
-    "munmap",
-    "mprotect",
-    "madvise",
-    "sched_yield",
-    "restart_syscall",
-];
-const RETURN_IDS: [&str; 9] = [
-    "clone",
-    "clone3",
-    "vfork",
-    "getpid",
-    "getppid",
-    "gettid",
-    "set_tid_address",
-    "brk",
-    "getpgrp",
-];
 const PATH_ARGUMENTS: [&str; 3] = ["filename", "pathname", "path"];
 
 fn add(tally: &mut Tally, name: &str, path: &str, result: &str) {
-    if !TIMING_DEPENDENT.contains(&name) && !result.starts_with("ERESTART") {
-        let path = if path
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| name.starts_with("cc") && name.contains('.'))
-        {
-            "a temporary file"
-        } else {
-            path
-        };
-        *tally
-            .entry((
-                name.into(),
-                path.into(),
-                if RETURN_IDS.contains(&name) { "" } else { result }.into(),
-            ))
-            .or_default() += 1;
-    }
+    *tally.entry((name.into(), path.into(), result.into())).or_default() += 1;
 }
 
 fn by_sysbeam(trace: &Trace) -> Tally {
     let mut tally = Tally::new();
-    for call in trace.of_type("syscall") {
+    // The first execve is that of the shell that waits for both tracers.
+    for call in trace.of_type("syscall").iter().skip(1).skip_while(|call| call["name"] != "execve")
+    {
         let path = PATH_ARGUMENTS.iter().find_map(|name| call["args"][name].as_str()).unwrap_or("");
         let result = call["errno"].as_str().map_or_else(|| call["ret"].to_string(), String::from);
         add(&mut tally, call["name"].as_str().unwrap(), path, &result);
@@ -87,7 +47,7 @@ fn by_strace(text: &str) -> Tally {
 }
 
 #[track_caller]
-fn assert_same_as_strace(words: &[&str]) {
+fn assert_same_as_strace(script: &str) {
     let (work, traces) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::create_dir_all(work.path().join("tree/deep")).unwrap();
     fs::write(
@@ -95,25 +55,16 @@ fn assert_same_as_strace(words: &[&str]) {
         "#include <stdio.h>\nint main(void) { return puts(\"hello\"); }\n",
     )
     .unwrap();
-    let run = |mut tracer: std::process::Command, output: &str| {
-        let _ = fs::remove_file(work.path().join("a.out"));
-        tracer
-            .arg("-o")
-            .arg(traces.path().join(output))
-            .args(words)
-            .env("TMPDIR", ".")
-            .current_dir(&work)
-            .succeed()
-            .stdout
-    };
-    let printed = run(command("strace", &["-ff", "-s", "0"]), "strace");
-    let texts = fs::read_dir(&traces)
-        .unwrap()
-        .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
-    let mut expected = by_strace(&texts.collect::<String>());
-    assert_eq!(run(sysbeam(&["--json"]), "sysbeam"), printed);
-    let mut found =
-        by_sysbeam(&Trace::parse(&fs::read_to_string(traces.path().join("sysbeam")).unwrap()));
+    let (json, mut strace) =
+        (tempfile::NamedTempFile::new().unwrap(), command("strace", &["-ff", "-s0"]));
+    let run = trace_together(
+        sysbeam(&["--json", "-o"]).arg(json.path()).current_dir(&work),
+        strace.arg("-o").arg(traces.path().join("t")),
+        script,
+    );
+    assert_eq!(run.printed, command("sh", &["-c", script]).current_dir(&work).succeed().stdout);
+    let mut expected = by_strace(&run.threads_in(traces.path()).into_values().collect::<String>());
+    let mut found = by_sysbeam(&Trace::parse(&fs::read_to_string(json).unwrap()));
 
     assert!(expected.len() > 15);
     found.retain(|key, count| expected.get(key) != Some(count) || expected.remove(key).is_none());
@@ -125,29 +76,22 @@ fn assert_same_as_strace(words: &[&str]) {
 
 #[test]
 fn cat() {
-    assert_same_as_strace(&["cat", "/etc/hosts"]);
+    assert_same_as_strace("cat /etc/hosts");
 }
 
 #[test]
 fn ls() {
-    assert_same_as_strace(&["ls", "-lR", "tree", "/usr/include/linux"]);
+    assert_same_as_strace("ls -lR tree /usr/include/linux");
 }
 
 #[test]
 fn a_shell_pipeline() {
-    assert_same_as_strace(&["sh", "-c", "cat tree/deep/hello.c | tr a-z A-Z | wc -c"]);
+    assert_same_as_strace("sh -c 'cat tree/deep/hello.c | tr a-z A-Z | wc -c'");
 }
 
 #[test]
 fn gcc() {
-    assert_same_as_strace(&[
-        "setarch",
-        "-R",
-        "gcc",
-        "-O1",
-        "-Wl,--build-id=none",
-        "tree/deep/hello.c",
-    ]);
+    assert_same_as_strace("gcc -O1 tree/deep/hello.c");
 }
 
 #[test]
@@ -155,7 +99,6 @@ fn python_with_threads() {
     let script = "import os, threading
 threads = [threading.Thread(target=lambda n=n: [os.path.exists(f'{n}-{i}') for i in range(50)]) for n in range(4)]
 for thread in threads: thread.start()
-for thread in threads: thread.join()
-import time; time.sleep(1)";
-    assert_same_as_strace(&["/usr/bin/python3", "-B", "-c", script]);
+for thread in threads: thread.join()";
+    assert_same_as_strace(&format!(r#"/usr/bin/python3 -B -c "{script}""#));
 }

@@ -208,10 +208,16 @@ fn a_lost_request_is_one_lost_event() {
 #[test]
 fn lossless_holds_a_thread_back_although_only_its_requests_are_selected() {
     let folder = tempfile::tempdir().unwrap();
-    let script = r#""$@" | { sleep 3; grep -c '_NOP() *= 0$'; }"#;
-    let mut shell = command("sh", &["-c", script, "sh", SYSBEAM, "--lossless", "-o", "-"]);
-    shell.args(TINY).args(["-e", "IORING_OP_NOP", &program("uring_work"), "plain", "150000"]);
-    assert_eq!(shell.current_dir(&folder).succeed().stdout, "150000\n");
+    command("mkfifo", &["pipe"]).current_dir(&folder).succeed();
+    let mut tracer = sysbeam(&["--lossless", "-o", "pipe", "-e", "IORING_OP_NOP"]);
+    tracer.args(TINY).args([&program("uring_work"), "plain", "150000"]);
+    let mut tracer = tracer.current_dir(&folder).start();
+    let pipe = std::fs::File::open(folder.path().join("pipe")).unwrap();
+    crate::loss::wait_for_stall(&mut tracer, &pipe, "uring_work");
+    let trace = std::io::read_to_string(pipe).unwrap();
+    let is_done = |line: &&str| line.contains("_NOP()") && line.ends_with(" = 0");
+    assert_eq!(trace.lines().filter(is_done).count(), 150_000);
+    tracer.finish().with_status(0);
 }
 
 #[test]

@@ -181,8 +181,9 @@ fn mappings_that_take_too_long_to_read_leave_addresses_and_a_notice() {
 
 #[test]
 fn a_container_that_has_gone_keeps_its_names() {
-    // The shell stays until the tracer has surely seen the program's mappings.
-    let script = "exec 3<$0; mount -t tmpfs none /tmp; cat <&3 >/tmp/app; chmod +x /tmp/app; /tmp/app; sleep 1";
+    // The shell stays until the tracer has seen the program's mappings, and so opened its file.
+    let script = "exec 3<$0; mount -t tmpfs none /tmp; cat <&3 >/tmp/app; chmod +x /tmp/app; /tmp/app
+        until ls -l /proc/$PPID/fd | grep -q /tmp/app || grep -q /tmp/app /proc/$PPID/maps; do sleep 0.05; done";
     let call =
         getppid(&["--call-graph", "dwarf", "unshare", "-m", "sh", "-c", script, &optimised()]);
     assert_eq!(names(&call)[1..5], CHAIN);

@@ -102,7 +102,11 @@ fn the_trace_ends_when_the_attached_process_does() {
 #[test]
 fn a_command_beside_a_process_is_a_timer() {
     let mut process = ticker(&[]);
-    let trace = Trace::of(&["-p", &process.pid().to_string(), "sleep", "1"]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let timer = ["sh", "-c", r#"until grep -q tick-main "$0"; do sleep 0.05; done"#];
+    let mut tracer = sysbeam(&["--json", "-p", &process.pid().to_string(), "-o"]);
+    tracer.arg(file.path()).args(timer).arg(file.path()).succeed();
+    let trace = Trace::parse(&std::fs::read_to_string(file).unwrap());
     assert!(
         trace.of_type("syscall").iter().all(|call| call["comm"] == "ticker")
             && !paths(&trace).is_empty()

@@ -3,7 +3,6 @@
 mod control;
 mod filters;
 mod lines;
-mod mask;
 mod real_programs;
 mod summary;
 mod usage;

@@ -1,53 +1,26 @@
-//! Real programs run once under each tracer, and nearly all lines must be equal: through BPF, and
-//! through ptrace for an ordinary user.
+//! Two tracers watch one run of a real program, and nearly all their lines must be equal: BPF and
+//! strace 7.2, and then ptrace for an ordinary user and BPF.
 //!
 //! `--nocapture` shows each program's figure and the lines that differ.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::process::Command;
 
-use super::Tracer;
-use super::mask::{Masked, mask};
-use crate::support::{Guest, NOBODY, Run, command, strace7};
+use crate::support::{Guest, NOBODY, Run, command, strace7, sysbeam, trace_together};
 
 const LEAST_SHARE: f64 = 0.995;
 
-/// Makes the files that the programs work on, the same each time.
+/// Makes the files that the programs work on.
 const SET_UP: &str = "
-    rm -rf work; mkdir -p work/tree/sub; cd work
-    for n in $(seq 30); do seq $((n * 50)) >tree/file$n; done
+    mkdir -p tree/sub
+    awk 'BEGIN { for (n = 1; n <= 30; n++) for (i = 1; i <= n * 50; i++) print i >(\"tree/file\" n) }'
     ln -s file1 tree/link; cp tree/file1* tree/sub
     printf '#include <%s.h>\\n' stdio stdlib pthread signal unistd netinet/in >hello.c
-    echo 'int main(void) { puts(\"hello\"); }' >>hello.c
-    find . -exec touch -h -d @1700000000 {} +";
-
-/// The lines of each thread, masked, with the threads in the order of their making.
-fn threads_in(folder: &Path, tracer_id: u32) -> Vec<Vec<Masked>> {
-    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let id_of = |path: &Path| Some(path.file_name()?.to_str()?.strip_prefix("t.")?.to_owned());
-    let traces: BTreeMap<String, String> = files
-        .filter_map(|path| Some((id_of(&path)?, fs::read_to_string(&path).unwrap())))
-        .collect();
-    let children = |id: &String| -> Vec<String> {
-        let forks = traces[id]
-            .lines()
-            .filter(|line| ["clone", "fork(", "vfork("].iter().any(|it| line.starts_with(it)));
-        let results = forks.filter_map(|line| Some(line.rsplit_once("= ")?.1.to_owned()));
-        results.filter(|id| traces.contains_key(id)).collect()
-    };
-    let made: Vec<String> = traces.keys().flat_map(children).collect();
-    let mut ids: Vec<String> = traces.keys().filter(|id| !made.contains(id)).cloned().collect();
-    for at in 0..traces.len() {
-        ids.extend(children(&ids[at]));
-    }
-    let all_ids = [&ids[..], &[tracer_id.to_string()]].concat();
-    ids.iter().map(|id| traces[id].lines().map(|line| mask(line, &all_ids)).collect()).collect()
-}
+    echo 'int main(void) { puts(\"hello\"); }' >>hello.c";
 
 /// How many lines the two have in common, in order. Prints the others.
-fn common_lines(mut ours: &[Masked], mut theirs: &[Masked]) -> usize {
+fn common_lines(mut ours: &[&str], mut theirs: &[&str]) -> usize {
     let mut common = 0;
     while !ours.is_empty() || !theirs.is_empty() {
         // The nearest place at which they agree again.
@@ -55,8 +28,8 @@ fn common_lines(mut ours: &[Masked], mut theirs: &[Masked]) -> usize {
             (0..ours.len() + theirs.len()).flat_map(|sum| (0..=sum).map(move |it| (it, sum - it)));
         let agreement = splits.find(|&(i, j)| i < ours.len() && ours.get(i) == theirs.get(j));
         let (i, j) = agreement.unwrap_or((ours.len(), theirs.len()));
-        ours[..i].iter().for_each(|Masked(line)| println!("  sysbeam {line}"));
-        theirs[..j].iter().for_each(|Masked(line)| println!("  strace  {line}"));
+        ours[..i].iter().for_each(|line| println!("  < {line}"));
+        theirs[..j].iter().for_each(|line| println!("  > {line}"));
         let step = usize::from(agreement.is_some());
         (ours, theirs, common) = (&ours[i + step..], &theirs[j + step..], common + step);
     }
@@ -73,64 +46,63 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    /// `tracer` is shell text too.
-    fn trace(&self, tracer: &str, place: &Path, user: &str) -> Vec<Vec<Masked>> {
-        let shell = |script: &str| {
-            let mut shell = command("sh", &["-ec", script]);
+    /// The share of lines that the two tracers agree on. `user` is whom the first one runs as.
+    fn compare(&self, mut tracers: [Command; 2], options: &str, user: &str) -> f64 {
+        let place = tempfile::tempdir().unwrap();
+        let isolate = |command: &mut Command| {
             let environment = [
                 ("PATH", "/usr/bin:/bin"),
                 ("HOME", "/nonexistent"),
                 ("LC_ALL", "C"),
                 ("TZ", "UTC"),
             ];
-            shell.env_clear().envs(environment).current_dir(place);
+            command.env_clear().envs(environment).current_dir(&place);
+        };
+        let shell = |script: &str| {
+            let mut shell = command("sh", &["-ec", script]);
+            isolate(&mut shell);
             shell
         };
-        shell(&format!("{SET_UP}\n{}\ntouch output; chown -hR {user} .", self.before)).succeed();
-        let _peer = shell(&format!("cd work\n{}", self.peer)).start();
-        let output = tempfile::tempdir().unwrap();
-        fs::set_permissions(&output, fs::Permissions::from_mode(0o777)).unwrap();
-        let prefix = output.path().join("t");
-        let wait = if self.traced == CLIENT { AWAIT_SERVER } else { "" };
-        let mut running = shell(&format!(
-            "cd work; {wait}exec setarch -R {tracer} -ff -o {} {} >output 2>&1",
-            prefix.display(),
-            self.traced,
-        ))
-        .start();
-        let status = running.finish().status;
-        assert!(status.success(), "{}", fs::read_to_string(place.join("work/output")).unwrap());
-        threads_in(output.path(), running.pid())
+        shell(&format!("{SET_UP}\n{}\nchown -hR {user} .", self.before)).succeed();
+        let _peer = shell(self.peer).start();
+        if self.traced == CLIENT {
+            shell(AWAIT_SERVER).succeed();
+        }
+        let outputs = tracers.each_mut().map(|tracer| {
+            let output = tempfile::tempdir().unwrap();
+            fs::set_permissions(&output, fs::Permissions::from_mode(0o777)).unwrap();
+            isolate(tracer.args(options.split(' ')).arg("-o").arg(output.path().join("t")));
+            output
+        });
+        let [starter, joiner] = &mut tracers;
+        let run = trace_together(starter, joiner, self.traced);
+        let [ours, theirs] = outputs.map(|output| run.threads_in(output.path()));
+        assert!(ours.keys().eq(theirs.keys()), "{:?} {:?}", ours.keys(), theirs.keys());
+        let (mut equal, mut total) = (0, 0);
+        for pair in ours.values().zip(theirs.values()) {
+            let [ours, theirs]: [Vec<_>; 2] = [pair.0, pair.1].map(|text| text.lines().collect());
+            equal += common_lines(&ours, &theirs);
+            total += ours.len().max(theirs.len());
+        }
+        let (share, name) = (equal as f64 / total as f64, self.traced.lines().next().unwrap());
+        println!(
+            "{equal} of {total} lines ({:.2}%) are equal: {user} {options} {name}",
+            100.0 * share
+        );
+        share
     }
 
     #[track_caller]
     fn check(&self) {
         let Some(strace) = strace7() else { return };
-        let (sysbeam, strace, place) =
-            (Tracer::sysbeam(), Tracer::new(strace), Guest::open_to_all());
-        let [sysbeam, strace] = [&sysbeam, &strace].map(|tracer| tracer.program.display());
-        let as_root = |options| {
-            (options, "0:0", [format!("{sysbeam} {options}"), format!("{strace} {options}")])
-        };
-        // strace's own files may be out of that user's reach, so it changes user itself.
-        let unprivileged = [
-            format!("{} ../sysbeam strace --backend ptrace -y -s 256", NOBODY.join(" ")),
-            format!("{strace} -u 65534:65534 -y -s 256"),
+        let (bpf, copy) = (|| sysbeam(&["strace", "--backend", "bpf"]), Guest::open_to_all());
+        let mut ptrace = command("env", &NOBODY);
+        ptrace.arg(copy.path().join("sysbeam")).args(["strace", "--backend", "ptrace"]);
+        let shares = [
+            self.compare([bpf(), command(&strace, &[])], "-ff", "root"),
+            self.compare([bpf(), command(&strace, &[])], "-ff -y -s 256", "root"),
+            self.compare([ptrace, bpf()], "-ff -y -s 256", "nobody"),
         ];
-        let runs = [as_root(""), as_root("-y -s 256"), ("ptrace", "65534:65534", unprivileged)];
-        let shares = runs.map(|(options, user, tracers)| {
-            let [ours, theirs] = tracers.map(|tracer| self.trace(&tracer, place.path(), user));
-            let equal: usize =
-                ours.iter().zip(&theirs).map(|(our, their)| common_lines(our, their)).sum();
-            let total = ours.concat().len().max(theirs.concat().len());
-            let share = equal as f64 / total as f64;
-            println!(
-                "{equal} of {total} lines ({:.2}%) are equal: {options} {}",
-                100.0 * share,
-                self.traced.lines().next().unwrap()
-            );
-            share
-        });
         assert!(shares.iter().all(|&share| share >= LEAST_SHARE), "{shares:?}");
     }
 }
@@ -146,19 +118,18 @@ fn ls() {
 
 #[test]
 fn cp() {
-    // Named one by one, since cp takes a folder's files in the order of their inodes.
     Case { before: "mkdir copy", traced: "cp -a tree/file* tree/link copy", ..Case::default() }
         .check();
 }
 
 #[test]
 fn sort() {
-    check("sort -S 1M --parallel=1 -o sorted tree/file*");
+    check("sort -o sorted tree/file*");
 }
 
 #[test]
 fn tar() {
-    check("tar --sort=name -cf tree.tar tree");
+    check("tar -cf tree.tar tree");
 }
 
 #[test]
@@ -166,10 +137,7 @@ fn git() {
     let before =
         "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first
         for n in 1 2 3; do echo more >>tree/file$n; done";
-    // The change of owner that follows sets each file's ctime, by chance in a later second than the
-    // one that git noted. It would then read every file, in that run only.
-    let traced = "git -c core.preloadIndex=false -c core.trustCtime=false diff --stat -p";
-    Case { before, traced, ..Case::default() }.check();
+    Case { before, traced: "git diff --stat -p", ..Case::default() }.check();
 }
 
 #[test]
@@ -184,11 +152,10 @@ fn python() {
     );
 }
 
-/// Its threads race at the start and the end, so a few futex calls are in only one of the runs.
 #[test]
 fn node() {
     check(
-        r#"node --single-threaded --v8-pool-size=1 --random-seed=1 -e '
+        r#"node -e '
 for (let round = 0; round < 16; round++) {
     fs.mkdirSync("copy" + round);
     for (const name of fs.readdirSync("tree").filter(name => fs.statSync("tree/" + name).isFile()))
@@ -197,18 +164,17 @@ for (let round = 0; round < 16; round++) {
     );
 }
 
-/// Serves one request, in one write, on a port of the loopback address, whose number it puts in a file.
+/// Serves one request, in one write, on a port of the loopback address, whose URL it puts in a file.
 const SERVER: &str = r#"python3 -IBc '
 import http.server, pathlib, socketserver
 class Handler(http.server.SimpleHTTPRequestHandler):
     wbufsize = -1
     def log_message(self, *arguments): pass
 server = socketserver.TCPServer(("127.0.0.1", 0), Handler)
-pathlib.Path("port").write_text(str(server.server_address[1]))
+pathlib.Path("url").write_text(f"http://127.0.0.1:{server.server_address[1]}/tree/file1")
 server.handle_request()'"#;
-const AWAIT_SERVER: &str = "until [ -s port ]; do sleep 0.05; done; ";
-const CLIENT: &str =
-    "wget -q --no-config --no-proxy -O page http://127.0.0.1:$(cat port)/tree/file1";
+const AWAIT_SERVER: &str = "until [ -s url ]; do sleep 0.05; done";
+const CLIENT: &str = "wget -q --no-config --no-proxy -O page -i url";
 
 #[test]
 fn http_client() {
@@ -217,6 +183,6 @@ fn http_client() {
 
 #[test]
 fn http_server() {
-    let peer = format!("{AWAIT_SERVER}{CLIENT}");
+    let peer = format!("{AWAIT_SERVER}; {CLIENT}");
     Case { traced: SERVER, peer: &peer, ..Case::default() }.check();
 }

@@ -5,6 +5,7 @@
 mod guest;
 mod programs;
 mod run;
+mod together;
 mod trace;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 pub use guest::Guest;
 pub use programs::{compile, program};
 pub use run::{Ran, Run, Running, SYSBEAM, command, sysbeam};
+pub use together::trace_together;
 pub use trace::Trace;
 
 /// How long anything may take before a test calls it a hang. Tests share a busy machine.
