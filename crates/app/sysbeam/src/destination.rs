@@ -9,6 +9,15 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use sysbeam_live::{IfExists, Output, open_output};
 use sysbeam_text::Error;
 
+/// The command of `-o '|command'`. Dropping this waits for it, so its input must be closed first.
+pub struct Reader(pub std::process::Child);
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
 /// An open file, pipe or terminal.
 pub struct Destination {
     file: File,

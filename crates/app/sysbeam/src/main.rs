@@ -2,14 +2,15 @@
 
 mod cli;
 mod commands;
+mod config;
 mod container;
 mod destination;
-mod late_output;
+mod ending;
 mod messages;
 mod perfconfig;
 mod pipeline;
-mod recording;
 mod replay;
+mod run;
 mod shown;
 mod tool_stats;
 

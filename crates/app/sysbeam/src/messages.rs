@@ -19,5 +19,5 @@ pub fn tell(message: impl Display) {
 
 /// The error of a crate that still uses anyhow.
 pub fn from_anyhow(error: anyhow::Error) -> Error {
-    error.downcast().unwrap_or_else(|other| Error::other(format!("{other:#}")))
+    Error::other(format!("{error:#}"))
 }

@@ -11,11 +11,11 @@ use sysbeam_perfevent::selector::Selector;
 use sysbeam_recording::Replay;
 use sysbeam_text::Error;
 
-use crate::destination::Destination;
-
 /// An open recording.
 pub struct Input {
     pub source: Box<Replay>,
+    /// The events to show, each with its filter; `None` for all.
+    pub events: Option<Vec<(Selector, Option<Expression>)>>,
     narrows_tasks: bool,
 }
 
@@ -46,9 +46,7 @@ impl Input {
                 "a replay cannot take {what} as its target; -p chooses among the recorded processes"
             )));
         }
-        let mut input = Input { source: Box::new(Replay::open(path)?), narrows_tasks: false };
-        input.narrow(target);
-        Ok(input)
+        Ok(Input { source: Box::new(Replay::open(path)?), events: None, narrows_tasks: false })
     }
 
     /// Keeps only the tasks that `target` lists, if it lists any.
@@ -74,21 +72,10 @@ impl Input {
         Ok(())
     }
 
-    /// Shows progress unless the trace itself goes to the terminal.
-    pub fn show_progress(&mut self, destination: &Destination) {
-        if destination.channel().is_none() && !destination.is_terminal() {
-            self.source.show_progress();
-        }
-    }
-
     /// Adds the selection of calls and events to the filter that a live trace would have.
-    pub fn filter(
-        &self,
-        filter: CallFilter,
-        events: Option<Vec<(Selector, Option<Expression>)>>,
-    ) -> Result<CallFilter, Error> {
+    pub fn filter(&mut self, filter: CallFilter) -> Result<CallFilter, Error> {
         let is_narrowed = self.narrows_tasks || self.source.is_from_perf();
-        let recorded = Recorded::new(events, self.source.first_records(), is_narrowed)?;
+        let recorded = Recorded::new(self.events.take(), self.source.first_records(), is_narrowed)?;
         Ok(filter.for_replay(recorded, self.abis()))
     }
 }

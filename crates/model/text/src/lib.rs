@@ -6,10 +6,12 @@
 mod error;
 mod glob;
 mod mistake;
+mod units;
 
-pub use self::error::{Error, ErrorKind, Failing};
+pub use self::error::{Context, Error, ErrorKind, Failing, Result};
 pub use self::glob::{Glob, GlobPiece};
 pub use self::mistake::Mistake;
+pub use self::units::{parse_size, parse_time};
 
 pub const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 

@@ -23,8 +23,8 @@ impl CallGraph {
     pub const LARGEST_COPY: u32 = 65528;
 
     fn dwarf(size: &str) -> Result<Self, String> {
-        match size.parse::<u32>() {
-            Ok(size @ 1..=Self::LARGEST_COPY) => Ok(Self::Dwarf(size.next_multiple_of(8))),
+        match sysbeam_text::parse_size(size, Some(1)).and_then(|size| u32::try_from(size).ok()) {
+            Some(size @ 1..=Self::LARGEST_COPY) => Ok(Self::Dwarf(size.next_multiple_of(8))),
             _ => Err(format!("the stack's size must be 1 to {} bytes", Self::LARGEST_COPY)),
         }
     }

@@ -6,11 +6,11 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use sysbeam_live::{IfExists, OutputPlace};
 use sysbeam_perfdata::Container;
+use sysbeam_text::{Context, Result, bail};
 
 use crate::options::Switch;
 use crate::{RecordingOptions, host};

@@ -20,7 +20,7 @@ mod subject;
 pub use bpf::ScriptPrograms;
 pub use destination::Destination;
 pub use flight::{Extent, FlightRecorder};
-pub use options::RecordingOptions;
+pub use options::{RecordingOptions, Switch};
 pub use recorder::{Contents, Recorder};
 pub use replay::Replay;
 pub use sampling::{Choice, SamplingOptions};

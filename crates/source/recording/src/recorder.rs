@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
 use sysbeam_decode::Scrubber;
 use sysbeam_live::Target;
 use sysbeam_perfdata::attr::flag;
 use sysbeam_perfdata::{Container, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
+use sysbeam_text::{Context, Result};
 
 use crate::bpf::BpfState;
 use crate::embed::Embedder;
@@ -86,7 +86,7 @@ impl Recorder {
         let (options, subject) = (&destination.options, Subject::new(target, command)?);
         let bpf = (!options.no_bpf_event).then(|| BpfState::watch(&subject, &contents.programs));
         let bpf = bpf.and_then(|state| {
-            state.map_err(|error| warn(format!("BPF programs are not saved: {error:#}"))).ok()
+            state.map_err(|error| warn(format!("BPF programs are not saved: {error}"))).ok()
         });
         let (mut metadata, switches) = (Metadata::default(), options.switch_output.is_some());
         let sampler = contents

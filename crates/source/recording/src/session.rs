@@ -1,8 +1,8 @@
 //! Runs a recorder for as long as its target lives.
 
-use anyhow::Result;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use sysbeam_live::{Child, Completion, Source, Target, ending_signals, now};
+use sysbeam_text::Result;
 
 use crate::{Contents, Destination, Recorder};
 
@@ -22,7 +22,7 @@ pub struct Recorded {
 pub fn record_source(
     mut source: Box<dyn Source>,
     mut recorder: Recorder,
-    report: fn(anyhow::Error),
+    report: fn(sysbeam_text::Error),
 ) -> Result<Recorded> {
     let mut pump = || {
         while !recorder.has_ended()
@@ -55,7 +55,7 @@ pub fn record_samples(
     destination: Destination,
     contents: Contents,
     target: &Target,
-    report: fn(anyhow::Error),
+    report: fn(sysbeam_text::Error),
 ) -> Result<Recorded> {
     let mut child = target.command.as_ref().map(Child::hold).transpose()?;
     ending_signals().thread_block()?;

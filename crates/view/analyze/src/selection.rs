@@ -1,12 +1,14 @@
 //! Which samples to consider.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Event, Origin};
+use sysbeam_text::parse_time;
 
-use crate::text::{Escaped, NANOS};
+use crate::text::Escaped;
 
 /// The filters that `script` and `report` share.
 #[derive(Clone, Debug, clap::Args)]
@@ -38,13 +40,9 @@ fn cpu_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
 }
 
 fn time_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    let time = |text: &str, absent: u64| {
-        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        if text.is_empty() {
-            return Some(absent);
-        }
-        let nanos = format!("{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9)?;
-        whole.parse::<u64>().ok()?.checked_mul(NANOS)?.checked_add(nanos)
+    let time = |text: &str, absent: u64| match text {
+        "" => Some(absent),
+        _ => parse_time(text, Some(Duration::from_secs(1))).map(|time| time.as_nanos() as u64),
     };
     let (start, stop) = text.split_once(',').unwrap_or((text, ""));
     match (time(start, 0), time(stop, u64::MAX)) {

@@ -7,7 +7,6 @@ use sysbeam_plan::layout::*;
 use sysbeam_text::{Glob, Mistake};
 
 use crate::expression::{Comparison, Expression, Logic, Operator, Word};
-use crate::parse_time;
 use crate::values::{self, Constants};
 
 pub const WORD: Int = Int::unsigned(8);
@@ -135,7 +134,7 @@ impl Binder<'_> {
     /// For a field in nanoseconds.
     pub fn time(&self) -> Bound<NumberTest> {
         let value = &self.comparison.value;
-        let time = parse_time(&value.text, None).map(|time| time.as_nanos() as i128);
+        let time = sysbeam_text::parse_time(&value.text, None).map(|time| time.as_nanos() as i128);
         match time.or(value.number().filter(|&number| number == 0)) {
             Some(time) => self.compare(WORD, time),
             None => wrong("a time needs a unit: ns, us, ms or s"),

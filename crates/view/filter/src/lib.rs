@@ -41,7 +41,6 @@ use self::expression::Logic;
 use self::paths::OpenFiles;
 pub use self::paths::{NamedFiles, absolute};
 pub use self::recorded::Recorded;
-pub use self::values::parse_time;
 
 /// Decides on decoded calls and other events.
 pub struct CallFilter {

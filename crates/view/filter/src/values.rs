@@ -2,26 +2,8 @@
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use sysbeam_abi::{AT_FDCWD, Abi, Format, Int, Member, Name, Type, names};
-
-/// A time such as `1.5ms`. A bare number is in `bare_unit`, if there is one.
-pub fn parse_time(text: &str, bare_unit: Option<Duration>) -> Option<Duration> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let unit = match &text[digits.len()..] {
-        "" => bare_unit?,
-        "ns" => Duration::from_nanos(1),
-        "us" | "µs" => Duration::from_micros(1),
-        "ms" => Duration::from_millis(1),
-        "s" => Duration::from_secs(1),
-        _ => return None,
-    };
-    let nanoseconds = digits.trim().parse::<f64>().ok()? * unit.as_nanos() as f64;
-    (0.0..i64::MAX as f64)
-        .contains(&nanoseconds)
-        .then(|| Duration::from_nanos(nanoseconds.round() as u64))
-}
 
 /// Names with their values.
 pub type Constants = Vec<(Cow<'static, str>, i128)>;
@@ -105,21 +87,4 @@ pub fn any_constant(abi: Abi, name: &str) -> Option<i128> {
 pub fn fits(number: i128, int: Int) -> bool {
     let bits = 8 * u32::from(int.size);
     (-(1 << (bits - 1))..1 << bits).contains(&number)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn times_take_units() {
-        let nanoseconds =
-            |text| parse_time(text, Some(Duration::from_millis(1))).map(|it| it.as_nanos());
-        assert_eq!(
-            ["0.5", "2s", "10us", "7 ns"].map(nanoseconds),
-            [500_000, 2_000_000_000, 10_000, 7].map(Some)
-        );
-        assert_eq!(["", "-1", "1h", "1e300", "nan", "1,5"].map(nanoseconds), [None; 6]);
-        assert_eq!(parse_time("5", None), None);
-    }
 }

@@ -47,12 +47,12 @@ enum BackendChoice {
     Ptrace,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Source and buffers")]
 pub struct BufferArgs {
     /// Size of the kernel's buffer: pages, or bytes with K, M or G [default: 16M; 2M for -s]
     #[arg(short = 'm', long, value_name = "SIZE", value_parser = ring_size)]
-    mmap_pages: Option<RingSize>,
+    pub mmap_pages: Option<RingSize>,
 
     /// How many such buffers the CPUs share [default: one for every 8 CPUs]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -87,19 +87,9 @@ pub struct BufferArgs {
     seccomp_bpf: bool,
 }
 
-/// Enough for the forks, signals and exits that are all that is sent besides the counts.
-const RING_FOR_COUNTS: u64 = 2 << 20;
-
 impl BufferArgs {
-    /// Saves the time and the memory for a large ring if the kernel only counts.
-    pub fn fit_to_sieve(&self, options: &mut LiveOptions) {
-        if self.mmap_pages.is_none() && options.sieve.only_counts() && options.events.is_empty() {
-            options.ring_size = RingSize::at_least(RING_FOR_COUNTS).unwrap_or(options.ring_size);
-        }
-    }
-
+    /// All but the ring's size, whose default depends on what is traced.
     pub fn apply(&self, options: &mut LiveOptions) {
-        options.ring_size = self.mmap_pages.unwrap_or(options.ring_size);
         (options.rings, options.lossless) = (self.rings, self.lossless);
         options.uses_seccomp = self.seccomp_bpf;
         (options.hooks, options.drops) = (self.hooks, self.drop_hooks);

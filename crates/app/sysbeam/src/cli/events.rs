@@ -3,7 +3,6 @@
 use sysbeam_abi::Abi;
 use sysbeam_filter::{Expression, field_tests};
 use sysbeam_live::events::{Catalog, Event, EventOptions, Stacks};
-use sysbeam_live::{LiveOptions, RingSize};
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
 use sysbeam_plan::{Selection, SelectionError};
@@ -11,9 +10,6 @@ use sysbeam_text::Error;
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use super::selectors::{EVENT, FilterArgs};
-
-/// The ring's size when stacks are copied through it, unless the user gives one.
-const RING_FOR_STACKS: u64 = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Faults {
@@ -121,14 +117,6 @@ fn refuse_calls(error: SelectionError) -> Error {
         ));
     }
     Error::usage(error)
-}
-
-/// Sets the events, with a ring that is large enough for them.
-pub fn set_events(options: &mut LiveOptions, events: EventOptions) {
-    if events.copies_stacks() {
-        options.ring_size = RingSize::at_least(RING_FOR_STACKS).unwrap_or(options.ring_size);
-    }
-    options.events = events;
 }
 
 impl EventArgs {

@@ -6,24 +6,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use sysbeam_abi::Abi;
-use sysbeam_filter::{CallFilter, Criteria, absolute, comm_glob, parse_time};
+use sysbeam_filter::{Criteria, absolute, comm_glob};
 use sysbeam_plan::Selection;
 use sysbeam_text::{Error, Glob};
 
 use super::events::{EventArgs, calls_among};
-
-fn milliseconds(text: &str) -> Result<Duration, String> {
-    parse_time(text, Some(Duration::from_millis(1)))
-        .ok_or_else(|| "give milliseconds, such as 0.5, or a time with ns, us, ms or s".into())
-}
+use super::values::milliseconds;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct CriteriaArgs {
-    /// Only calls that take longer: milliseconds, or a time such as 50us or 2s
-    #[arg(long, value_name = "TIME", value_parser = milliseconds)]
-    duration: Option<Duration>,
-
     /// Only calls that fail, and getsockopt where SO_ERROR reports a failed connection
     #[arg(long)]
     failure: bool,
@@ -109,13 +101,13 @@ impl CriteriaArgs {
         Ok(patterns)
     }
 
-    /// The filter for the calls that the lists of `-e` select.
-    pub fn filter(
+    /// The criteria for the calls that the lists of `-e` select.
+    pub fn resolve(
         &self,
         events: &EventArgs,
         abis: &[Abi],
         is_live: bool,
-    ) -> Result<CallFilter, Error> {
+    ) -> Result<Criteria, Error> {
         let mut expressions =
             Vec::from_iter(events.filters.after(None)?.map(|it| (Selection::all(), it)));
         for number in 0..events.lists.len() {
@@ -127,29 +119,13 @@ impl CriteriaArgs {
                 expressions.push((scope, expression));
             }
         }
-        let of_calls = [
-            ("--duration", self.duration.is_some()),
-            ("--failure", self.failure),
-            ("--path", !self.path.is_empty()),
-            ("a --filter before the first -e", !expressions.is_empty()),
-        ];
-        if let Some((option, _)) = of_calls.iter().find(|it| it.1 && !events.traces_calls()) {
-            return Err(Error::usage(format!(
-                "{option} chooses among system calls, and none are traced; a tracepoint takes --filter after its -e"
-            )));
-        }
-        let criteria = Criteria {
+        Ok(Criteria {
             expressions,
-            longer_than: self.duration.unwrap_or_default(),
             only_failures: self.failure,
             paths: self.paths(is_live)?,
             comms: self.comms()?,
             delay: self.delay.unwrap_or_default(),
             ..Criteria::default()
-        };
-        // A script may take over calls although none are selected.
-        let is_open = events.has_scripts && !events.traces_calls();
-        let selection = if is_open { Selection::all() } else { events.selection(abis)? };
-        CallFilter::new(criteria, selection, abis).map_err(Error::usage)
+        })
     }
 }

@@ -1,15 +1,13 @@
 //! The flight recorder's options, the same in both tracing commands and in `trace record`.
 
-use std::time::Duration;
-
 use sysbeam_abi::Abi;
 use sysbeam_decode::Filter;
 use sysbeam_expression::Expression;
-use sysbeam_filter::{CallFilter, Criteria, parse_time};
+use sysbeam_filter::{CallFilter, Criteria};
 use sysbeam_live::{Source, Target};
 use sysbeam_plan::{Search, Selection};
 use sysbeam_recording::{Extent, FlightRecorder};
-use sysbeam_text::Error;
+use sysbeam_text::{Error, parse_time};
 
 use super::values;
 
@@ -18,11 +16,9 @@ const USUAL_SIZE: u64 = 64 << 20;
 const LEAST_SIZE: u64 = 64 << 10;
 
 fn extent(text: &str) -> Result<Extent, &'static str> {
-    let minutes = || text.strip_suffix('m')?.parse::<u32>().ok();
-    let time = || parse_time(text, None).or_else(|| Some(minutes()? * Duration::from_secs(60)));
     match text.parse() {
         Ok(events @ 1..) => Some(Extent::Events(events)),
-        _ => time().filter(|time| !time.is_zero()).map(Extent::Time),
+        _ => parse_time(text, None).filter(|time| !time.is_zero()).map(Extent::Time),
     }
     .ok_or("give a number of events above 0, or a time such as 500ms, 5s or 2m")
 }
@@ -31,7 +27,7 @@ fn size(text: &str) -> Result<u64, String> {
     Some(values::size(text)?).filter(|&size| size >= LEAST_SIZE).ok_or("give at least 64K".into())
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Flight recorder")]
 pub struct FlightArgs {
     /// Keep only the newest N events, or those of a time such as 5s, and give them out at a crash, a failed exit, the trigger, SIGUSR2, or when a signal or timer ends the trace
@@ -48,7 +44,6 @@ pub struct FlightArgs {
 }
 
 /// The flight recorder, if one was asked for.
-#[derive(Default)]
 pub struct Flight(Option<FlightRecorder>);
 
 impl Flight {

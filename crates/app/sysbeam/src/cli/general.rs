@@ -1,11 +1,9 @@
 //! perf trace's remaining options: those on sysbeam itself, and those that need no doing here.
 
 use std::fmt::Display;
-
-use sysbeam_live::{LiveOptions, Source};
+use std::time::Duration;
 
 use crate::messages::tell;
-use crate::tool_stats;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -24,7 +22,7 @@ pub struct GeneralArgs {
 
     /// End with figures on sysbeam's own work, on standard error
     #[arg(long = "tool_stats", alias = "tool-stats")]
-    tool_stats: bool,
+    pub tool_stats: bool,
 
     /// Follow new threads and processes, although trace.no_inherit is set
     #[arg(long, overrides_with = "no_inherit", help_heading = "Target")]
@@ -47,8 +45,8 @@ pub struct GeneralArgs {
     pub print_sample: bool,
 
     /// Read a running process's mappings for at most so many milliseconds [default: no limit]
-    #[arg(long, value_name = "MS", conflicts_with = "input", help_heading = "Stacks")]
-    pub proc_map_timeout: Option<u64>,
+    #[arg(long, value_name = "TIME", value_parser = super::values::milliseconds, conflicts_with = "input", help_heading = "Stacks")]
+    pub proc_map_timeout: Option<Duration>,
 }
 
 impl GeneralArgs {
@@ -57,38 +55,5 @@ impl GeneralArgs {
         if self.verbose > 0 {
             tell(text);
         }
-    }
-
-    /// `filter_is_exact` says whether the kernel has all of the filter, if there is one.
-    pub fn note_setup(
-        &self,
-        options: &LiveOptions,
-        filter_is_exact: Option<bool>,
-        summarises: bool,
-    ) {
-        if options.uses_ptrace() {
-            return self.note("with ptrace, filters and summaries work on the calls' records");
-        }
-        self.note(format_args!(
-            "the kernel's buffer has {} KiB",
-            options.ring_layout().size / 1024
-        ));
-        match filter_is_exact {
-            Some(true) => self.note("the filter is decided in the kernel"),
-            Some(false) => self.note(
-                "the kernel narrows the calls down, and the filter is decided on their records",
-            ),
-            None => {}
-        }
-        match (summarises, options.sieve.counting) {
-            (true, Some(_)) => self.note("the summary is counted in the kernel"),
-            (true, None) => self.note("the summary is made from the calls' records"),
-            _ => {}
-        }
-    }
-
-    /// `source`, with its figures at the end if they were asked for.
-    pub fn metered(&self, source: Box<dyn Source>) -> Box<dyn Source> {
-        if self.tool_stats { tool_stats::metered(source) } else { source }
     }
 }

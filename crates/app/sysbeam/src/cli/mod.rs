@@ -2,12 +2,14 @@
 
 pub mod abbreviations;
 pub mod buffers;
+pub mod common;
 pub mod events;
 pub mod filters;
 pub mod flight;
 pub mod general;
 pub mod habits;
 pub mod output;
+pub mod recording;
 pub mod scripts;
 pub mod selectors;
 pub mod summary;

@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sysbeam_bpf::scripts::{Compiler, ScriptOptions, Scripts};
+use sysbeam_bpf::scripts::{Compiler, ScriptOptions};
 use sysbeam_live::events::Stacks;
-use sysbeam_live::{Extension, LiveOptions};
-use sysbeam_plan::Selection;
 use sysbeam_text::Error;
 
 use super::events::EventArgs;
@@ -109,17 +107,11 @@ impl ScriptArgs {
         }
     }
 
-    /// Compiles the scripts, and adds what they need to `live` and `selection`.
-    pub fn open(
-        &self,
-        stacks: Option<Stacks>,
-        live: &mut LiveOptions,
-        selection: &mut Selection,
-    ) -> Result<Option<Box<dyn Extension>>, Error> {
+    /// `stacks` come with each of their events.
+    pub fn resolve(&self, stacks: Option<Stacks>) -> Result<Option<ScriptOptions>, Error> {
         if !self.has_scripts() {
             return Ok(None);
         }
-        live.require_bpf("a script")?;
         let mut compiler = Compiler { clang: self.clang_path.clone(), options: Vec::new() };
         for options in &self.clang_opt {
             let words = shlex::split(options).ok_or_else(|| {
@@ -128,13 +120,6 @@ impl ScriptArgs {
             compiler.options.extend(words.into_iter().map(Into::into));
         }
         let (files, dumps) = (self.files.clone(), self.map_dump.clone());
-        match Scripts::open(
-            &ScriptOptions { files, compiler, dumps, stacks },
-            &mut live.events,
-            selection,
-        ) {
-            Ok(scripts) => Ok(Some(Box::new(scripts))),
-            Err(error) => Err(Error::other(format!("{error:#}"))),
-        }
+        Ok(Some(ScriptOptions { files, compiler, dumps, stacks }))
     }
 }

@@ -3,8 +3,9 @@
 use clap::ValueEnum;
 use sysbeam_decode::{Grouping, Sink, SummaryOptions};
 use sysbeam_output::SummaryOnly;
-use sysbeam_plan::Counting;
 use sysbeam_text::Error;
+
+use crate::config::Summary;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Mode {
@@ -77,7 +78,7 @@ impl SummaryArgs {
     }
 
     /// The first option that only the kernel's own counts can honour.
-    pub fn needs_kernel(&self) -> Option<&'static str> {
+    fn needs_kernel(&self) -> Option<&'static str> {
         let needs_kernel = [
             (self.grouping() == Grouping::Cgroup, "--summary-mode cgroup"),
             (self.sched, "--sched"),
@@ -86,43 +87,27 @@ impl SummaryArgs {
         needs_kernel.into_iter().find_map(|(is_given, option)| is_given.then_some(option))
     }
 
-    /// What to summarise. `obstacle` is the option, if any, that keeps the kernel from counting.
-    pub fn options(&self, obstacle: Option<&str>) -> Result<Option<SummaryOptions>, Error> {
+    pub fn resolve(&self) -> Result<Option<Summary>, Error> {
         let grouping = self.grouping();
         if self.sched && grouping == Grouping::File {
             return Err(Error::usage(
                 "--sched gives the time on the CPU, which files do not have; leave it out, or choose another --summary-mode",
             ));
         }
-        if let (Some(obstacle), Some(option)) = (obstacle, self.needs_kernel()) {
-            return Err(Error::usage(format!(
-                "{option} needs the kernel's counts, and with {obstacle} the summary is made from the calls' records; leave out one of them"
-            )));
-        }
-        Ok(self.is_wanted().then_some(SummaryOptions {
+        let options = SummaryOptions {
             grouping,
-            counts_calls: obstacle.is_some(),
+            counts_calls: false,
             shows_errnos: self.errno_summary,
             shows_histograms: self.histogram,
             shows_runtime: self.sched,
             most_rows: self.max_summary.filter(|&rows| rows > 0),
-        }))
+        };
+        let (is_quiet, needs_kernel) = (self.is_quiet(), self.needs_kernel());
+        Ok(self.is_wanted().then_some(Summary { options, is_quiet, needs_kernel }))
     }
 
     /// Keeps the events from the sink if only the summary is to show.
     pub fn narrow(&self, sink: Box<dyn Sink>) -> Box<dyn Sink> {
         if self.is_quiet() { Box::new(SummaryOnly(sink)) } else { sink }
-    }
-
-    /// What the kernel is to count for this summary.
-    pub fn counting(&self, options: &SummaryOptions) -> Option<Counting> {
-        (!options.counts_calls).then_some(Counting {
-            is_quiet: self.is_quiet(),
-            by_comm: options.grouping == Grouping::Comm,
-            by_cgroup: options.grouping == Grouping::Cgroup,
-            by_file: options.grouping == Grouping::File,
-            runtime: self.sched,
-            interval: None,
-        })
     }
 }

@@ -43,10 +43,6 @@ pub struct TargetArgs {
     #[arg(long)]
     no_inherit: bool,
 
-    /// Leave out these processes or threads
-    #[arg(long, value_name = "PIDS", value_parser = values::ids)]
-    filter_pids: Vec<Ids>,
-
     /// Start the command as this user
     #[arg(long, value_name = "USER", requires = "command")]
     run_as: Option<String>,
@@ -107,7 +103,7 @@ impl TargetArgs {
             user: self.uid.as_deref().map(Identity::named).transpose()?.map(|user| user.uid),
             cgroups,
             cpus: self.cpu.as_deref().map(CpuList::online).transpose()?,
-            excluded: flatten(&self.filter_pids),
+            excluded: Vec::new(),
             inherit: !self.no_inherit,
             detaches_at_exec: false,
             command_is_timer: is_wide || self.attaches(),

@@ -1,5 +1,9 @@
 //! Parsers for the values of options.
 
+use std::time::Duration;
+
+use sysbeam_text::{parse_size, parse_time};
+
 /// The entries of a list that is separated by commas or white space.
 pub fn entries(list: &str) -> impl Iterator<Item = &str> {
     list.split(|character: char| character == ',' || character.is_whitespace())
@@ -30,20 +34,21 @@ pub fn ids(list: &str) -> Result<Ids, String> {
 
 /// A number of bytes, with B, K, M or G if it likes.
 pub fn size(text: &str) -> Result<u64, String> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let shift = match text[digits.len()..].to_ascii_uppercase().as_str() {
-        "" | "B" => Some(0),
-        "K" | "KB" | "KIB" => Some(10),
-        "M" | "MB" | "MIB" => Some(20),
-        "G" | "GB" | "GIB" => Some(30),
-        _ => None,
-    };
-    let bytes = digits
-        .parse::<u64>()
-        .ok()
-        .zip(shift)
-        .and_then(|(number, shift)| number.checked_mul(1 << shift));
-    bytes.ok_or_else(|| "give a whole number, with K, M or G after it if need be".into())
+    parse_size(text, Some(1))
+        .ok_or_else(|| "give a whole number, with K, M or G after it if need be".into())
+}
+
+/// A time; a bare number is milliseconds.
+pub fn milliseconds(text: &str) -> Result<Duration, &'static str> {
+    parse_time(text, Some(Duration::from_millis(1)))
+        .ok_or("give milliseconds, such as 0.5, or a time with ns, us, ms or s")
+}
+
+/// Nanoseconds, from a time; a bare number is microseconds.
+pub fn microseconds(text: &str) -> Result<u64, String> {
+    let time = parse_time(text, Some(Duration::from_micros(1)));
+    time.map(|time| time.as_nanos() as u64)
+        .ok_or_else(|| "give microseconds, or a number with s, ms, us or ns".into())
 }
 
 #[cfg(test)]
@@ -55,17 +60,6 @@ mod tests {
         assert_eq!(ids("1,2 3\n4"), Ok(Ids(vec![1, 2, 3, 4])));
         for bad in ["", "0", "-1", "nginx", "4294967295"] {
             assert!(ids(bad).is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn sizes_take_units() {
-        assert_eq!(
-            ["7", "7b", "2k", "16M", "1GiB"].map(size),
-            [7, 7, 2048, 16 << 20, 1 << 30].map(Ok)
-        );
-        for bad in ["", "M", "1.5M", "1T", "99999999999999999G"] {
-            assert!(size(bad).is_err(), "{bad}");
         }
     }
 }

@@ -3,19 +3,17 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use sysbeam_live::{LiveOptions, Target};
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
-use sysbeam_recording::{
-    Choice, Contents, Destination, Recorded, RecordingOptions, SamplingOptions,
-};
+use sysbeam_plan::{Capture, Naming, Selection};
+use sysbeam_recording::{Choice, SamplingOptions};
 use sysbeam_text::Error;
 
 use crate::cli;
+use crate::cli::common::{CommonArgs, CommonTargetArgs};
 use crate::cli::output::DEFAULT_STRING_LIMIT;
+use crate::cli::recording::{RecordingArgs, SamplingArgs};
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
-use crate::messages::from_anyhow;
-use crate::recording::{LiveRecording, exit_code, report_now};
+use crate::config::{Config, Outlet};
 
 const EXAMPLES: &str = "\
 Records samples, tracepoints and BPF scripts' events to perf.data, with perf record's options.
@@ -31,6 +29,9 @@ pub struct RecordArgs {
     #[command(flatten)]
     target: TargetArgs,
 
+    #[command(flatten)]
+    common_target: CommonTargetArgs,
+
     /// Tracepoints such as sched:*, counters such as page-faults, and scripts such as x.c [default: cycles, or else cpu-clock]
     #[arg(short, long, value_name = "LIST", help_heading = "Events")]
     event: Vec<String>,
@@ -39,64 +40,30 @@ pub struct RecordArgs {
     scripts: ScriptArgs,
 
     #[command(flatten)]
-    sampling: SamplingOptions,
+    sampling: SamplingArgs,
 
     #[command(flatten)]
-    recording: RecordingOptions,
-
-    /// Exit with status 3, in place of the command's, if any event was lost
-    #[arg(long, help_heading = "Recording")]
-    fail_on_loss: bool,
-}
-
-/// Records the scripts' events through BPF, and any others as without scripts.
-fn with_scripts(
-    args: &RecordArgs,
-    target: Target,
-    samples: Option<Choice>,
-) -> Result<Recorded, Error> {
-    if samples.is_none() && args.sampling != SamplingOptions::default() {
-        return Err(Error::usage(
-            "-F, -c, -g, -m and --filter apply to counters and tracepoints, and -e names only scripts; \
-             for a script's stacks use `sysbeam trace record --call-graph`",
-        ));
-    }
-    let (mut options, mut selection) =
-        (LiveOptions::new(target, DEFAULT_STRING_LIMIT), Selection::none());
-    options.events.without_calls = true;
-    let scripts = args.scripts.open(None, &mut options, &mut selection)?;
-    let capture =
-        Capture { limit: DEFAULT_STRING_LIMIT, verbose: false, naming: Naming::Everything };
-    LiveRecording { options, scripts, flight: Default::default(), samples, shows: false }
-        .run(&args.recording, || Plan::compile(&selection, capture))
+    recording: RecordingArgs,
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let mut args = cli::parse::<RecordArgs>(arguments)?;
     args.scripts.take_from_plain(&mut args.event)?;
     let has_samples = !args.event.is_empty() || !args.scripts.has_scripts();
-    let samples = has_samples
-        .then(|| Choice::new(&args.event, &args.sampling))
-        .transpose()
-        .map_err(of_choice)?;
-    let mut target = args.target.resolve()?;
-    let recorded = if args.scripts.has_scripts() {
-        with_scripts(&args, target, samples)?
-    } else {
-        target.resolve_ids()?;
-        let contents = Contents { samples, ..Contents::default() };
-        sysbeam_recording::record_samples(
-            Destination::new(&args.recording).map_err(from_anyhow)?,
-            contents,
-            &target,
-            report_now,
-        )
-        .map_err(from_anyhow)?
-    };
-    exit_code(recorded, args.fail_on_loss)
-}
-
-/// A mistake in `-e` is bad usage, unless it is the system that refused.
-fn of_choice(error: anyhow::Error) -> Error {
-    if Choice::is_mistake(&error) { Error::usage(format!("{error:#}")) } else { from_anyhow(error) }
+    let sampling = args.sampling.resolve();
+    let samples = has_samples.then(|| Choice::new(&args.event, &sampling)).transpose()?;
+    if samples.is_none() && sampling != SamplingOptions::default() {
+        return Err(Error::usage(
+            "-F, -c, -g, -m and --filter apply to counters and tracepoints, and -e names only scripts; \
+             for a script's stacks use `sysbeam trace record --call-graph`",
+        ));
+    }
+    let capture =
+        Capture { limit: DEFAULT_STRING_LIMIT, verbose: false, naming: Naming::Everything };
+    let common = CommonArgs::of_target(args.common_target);
+    let mut config = Config::new(&common, args.target.resolve()?, Selection::none(), capture);
+    config.events.without_calls = true;
+    (config.samples, config.scripts) = (samples, args.scripts.resolve(None)?);
+    let outlet = Outlet::Recording { options: args.recording.resolve(), is_shown: false };
+    Ok(crate::run::run(config, &outlet)?.exit_code(args.recording.fail_on_loss))
 }

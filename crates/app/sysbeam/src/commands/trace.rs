@@ -3,18 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use sysbeam_abi::Abi;
-use sysbeam_decode::{Detail, Filter, Pairer, Sink, SummaryOptions};
-use sysbeam_filter::CallFilter;
-use sysbeam_live::{Live, LiveOptions};
+use sysbeam_decode::{Detail, Sink};
 use sysbeam_output::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
-use sysbeam_plan::{Capture, Naming, Plan, Selection};
+use sysbeam_plan::{Capture, Naming};
 use sysbeam_text::Error;
 
-use crate::cli::buffers::BufferArgs;
-use crate::cli::events::{self, EventArgs};
+use crate::cli::common::CommonArgs;
+use crate::cli::events::EventArgs;
 use crate::cli::filters::CriteriaArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::general::GeneralArgs;
@@ -23,10 +20,9 @@ use crate::cli::scripts::ScriptArgs;
 use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{abbreviations, habits};
+use crate::config::{Config, OpenOutput, Outlet, View};
 use crate::destination::Destination;
-use crate::late_output::LateOutput;
 use crate::perfconfig::PerfConfig;
-use crate::pipeline;
 use crate::replay::{self, Input};
 
 const EXAMPLES: &str = "\
@@ -88,10 +84,10 @@ pub struct TraceArgs {
     flight: FlightArgs,
 
     #[arg(skip)]
-    config: PerfConfig,
+    settings: PerfConfig,
 
     #[command(flatten)]
-    buffers: BufferArgs,
+    common: CommonArgs,
 }
 
 impl TraceArgs {
@@ -106,55 +102,72 @@ impl TraceArgs {
 
     /// Reads perf's settings, which the options override.
     fn configure(&mut self) -> Result<(), Error> {
-        self.config = PerfConfig::read()?;
-        self.config.layout.shows_comm = !self.general.no_comm;
-        self.config.layout.shows_samples = self.general.print_sample;
-        self.config.layout.shows_timestamp |= self.time || self.output.wall_clock;
-        self.events.uses_print_format |= self.config.uses_print_format;
-        self.events.lists.extend(self.config.added_events.take().filter(|_| self.input.is_none()));
+        self.settings = PerfConfig::read()?;
+        self.settings.layout.shows_comm = !self.general.no_comm;
+        self.settings.layout.shows_samples = self.general.print_sample;
+        self.settings.layout.shows_timestamp |= self.time || self.output.wall_clock;
+        self.events.uses_print_format |= self.settings.uses_print_format;
+        self.events
+            .lists
+            .extend(self.settings.added_events.take().filter(|_| self.input.is_none()));
         self.scripts.take_from(&mut self.events)?;
-        for file in &self.config.files {
+        for file in &self.settings.files {
             self.general.note(format_args!("read the settings in {}", file.display()));
         }
         Ok(())
     }
 
-    /// Gives the kernel what it can do of the filter and the summary. Returns the summary, and
-    /// whether the kernel has all of the filter, if there is one.
-    fn sift(
-        &self,
-        filter: &CallFilter,
-        options: &mut LiveOptions,
-    ) -> Result<(Option<SummaryOptions>, Option<bool>), Error> {
-        if let Some(option) = self.summary.needs_kernel() {
-            options.require_bpf(option)?;
+    /// `string_limit_is_given` says whether a recording's own limit is overridden.
+    fn resolve(&mut self, string_limit_is_given: bool) -> Result<Config<'static>, Error> {
+        if self.input.is_some() && self.scripts.has_scripts() {
+            return Err(Error::usage("a script runs only in a live trace; drop it, or -i"));
         }
-        let is_exact;
-        (options.sieve, is_exact) = filter.sieve();
-        let obstacles = [
-            (options.uses_ptrace(), "ptrace"),
-            (!is_exact, "a filter on paths, texts or names"),
-            (self.criteria.max_events.is_some(), "--max-events"),
-            (self.events.min_stack.is_some(), "--min-stack"),
-        ];
-        let summary = self.summary.options(obstacles.iter().find(|it| it.0).map(|it| it.1))?;
-        options.sieve.counting = summary.and_then(|summary| self.summary.counting(&summary));
-        if !self.scripts.has_scripts() {
-            self.buffers.fit_to_sieve(options);
+        let mut target = self.target.resolve()?;
+        let open = |path: &Path| {
+            let events = self.events.for_replay()?;
+            let mut input = Input::open(path, &target, self.output_file.as_deref())?;
+            input.events = events;
+            Ok::<_, Error>(input)
+        };
+        let input = self.input.as_deref().map(open).transpose()?;
+        let recorded_limit = input.as_ref().and_then(|input| input.source.string_limit());
+        if let Some(limit) = recorded_limit.filter(|_| !string_limit_is_given) {
+            self.output.string_limit = limit;
         }
-        Ok((summary, filter.can_drop().then_some(is_exact)))
+        let abis = input.as_ref().map_or(Abi::HOST, Input::abis);
+        target.inherit &= !self.settings.no_inherit
+            || self.general.inherit
+            || target.is_open_ended()
+            || input.is_some();
+        let capture = Capture {
+            limit: self.output.string_limit,
+            verbose: self.general.verbose > 0,
+            naming: Naming::Descriptors,
+        };
+        let mut config = Config::new(&self.common, target, self.events.selection(abis)?, capture);
+        if input.is_none() {
+            config.events = self.events.resolve()?;
+        }
+        config.events.without_calls = !self.events.traces_calls();
+        config.events.map_timeout = self.general.proc_map_timeout;
+        config.scripts = self.scripts.resolve(self.events.stacks(&Default::default()))?;
+        config.criteria = self.criteria.resolve(&self.events, abis, input.is_none())?;
+        config.flight = self.flight.clone();
+        config.is_verbose = self.general.verbose > 0;
+        config.shows_tool_stats = self.general.tool_stats;
+        config.input = input;
+        Ok(config)
     }
 
-    fn pairer(
-        &self,
-        destination: Destination,
-        filter: CallFilter,
-        summary: Option<SummaryOptions>,
-    ) -> Pairer {
-        Pairer::new(self.sink(destination), Box::new(filter))
-            .with_summary(summary)
-            .with_max_events(self.criteria.max_events)
-            .with_min_stack(self.events.min_stack.unwrap_or(0) as usize)
+    fn view(&self) -> Result<View<'_>, Error> {
+        let file = self.output_file.as_deref();
+        let open = move || Ok(OpenOutput::new(Destination::open(file)?, |out| self.sink(out)));
+        Ok(View {
+            summary: self.summary.resolve()?,
+            max_events: self.criteria.max_events,
+            min_stack: self.events.min_stack,
+            ..View::new(file, open)
+        })
     }
 
     fn sink(&self, destination: Destination) -> Box<dyn Sink> {
@@ -171,7 +184,7 @@ impl TraceArgs {
         };
         let json = self.output.json_options(&destination);
         let out = self.output.buffer(destination);
-        let (threads, layout) = (self.format_threads.map(usize::from), self.config.layout);
+        let (threads, layout) = (self.format_threads.map(usize::from), self.settings.layout);
         let options = PerfOptions {
             detail,
             timestamps,
@@ -216,78 +229,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     }
     args.flight.refuse_summary(args.summary.is_wanted())?;
     args.configure()?;
-    if let Some(path) = args.input.clone() {
-        return replay(args, &path, arguments);
-    }
-    let mut selection = args.events.selection(Abi::HOST)?;
-    let mut options = LiveOptions::new(args.target.resolve()?, args.output.string_limit);
-    events::set_events(&mut options, args.events.resolve()?);
-    options.events.map_timeout = args.general.proc_map_timeout.map(Duration::from_millis);
-    args.buffers.apply(&mut options);
-    options.shows_requests = selection.has_requests();
-    options.target.inherit &=
-        !args.config.no_inherit || args.general.inherit || options.target.is_open_ended();
-    options.check()?;
-    if selection.names_requests() {
-        options.require_bpf("showing io_uring's requests")?;
-    }
-    let filter = args.criteria.filter(&args.events, Abi::HOST, true)?;
-    let (mut summary, filter_is_exact) = args.sift(&filter, &mut options)?;
-    let stacks = args.events.stacks(&Default::default());
-    let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
-    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let path = args.output_file.as_deref();
-    let output = LateOutput::new(path, || Destination::open(path))?;
-    options.output = output.opened.as_ref().and_then(Destination::channel);
-
-    let capture = Capture {
-        limit: args.output.string_limit,
-        verbose: args.general.verbose > 0,
-        naming: Naming::Descriptors,
-    };
-    let mut searches = args.flight.searches(&selection, capture.limit)?;
-    searches.extend(filter.searches(capture.limit));
-    let plan = || match searches.is_empty() {
-        true => sysbeam_presets::plan(&selection, capture),
-        false => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
-    };
-    let (source, destination) = Live::start_extended(options, plan, scripts, |options, _| {
-        // If the kernel has refused BPF since, nothing is counted there.
-        summary.iter_mut().for_each(|summary| summary.counts_calls |= options.uses_ptrace());
-        args.general.note_setup(options, filter_is_exact, summary.is_some());
-        output.take()
-    })?;
-    let name = destination.name.clone();
-    let pairer = args.pairer(destination, filter, summary);
-    let finished =
-        pipeline::run(flight.around(args.general.metered(Box::new(source))), pairer, &name)?;
-    Ok(finished.exit_code(args.output.fail_on_loss))
-}
-
-fn replay(mut args: TraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Error> {
-    if args.scripts.has_scripts() {
-        return Err(Error::usage("a script runs only in a live trace; drop it, or -i"));
-    }
-    let events = args.events.for_replay()?;
-    let target = args.target.resolve()?;
-    let mut input = Input::open(path, &target, args.output_file.as_deref())?;
-    let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
-    if !replay::is_given::<TraceArgs>("string_limit", arguments) {
-        args.output.string_limit = input.source.string_limit().unwrap_or(args.output.string_limit);
-    }
-    let summary = args.summary.options(Some("-i"))?;
-    let filter = args.criteria.filter(&args.events, input.abis(), false)?;
-    let selection = args.events.selection(input.abis())?;
-    input.check_requests(selection.names_requests())?;
-    let filter = input.filter(filter, events)?;
-    let destination = Destination::open(args.output_file.as_deref())?;
-    input.show_progress(&destination);
-    let name = destination.name.clone();
-    let pairer = args.pairer(destination, filter, summary);
-    let finished = pipeline::run(
-        flight.around(args.general.metered(input.source.read_ahead())),
-        pairer,
-        &name,
-    )?;
+    // Only a replay needs this second look at the arguments.
+    let is_given = args.input.is_some() && replay::is_given::<TraceArgs>("string_limit", arguments);
+    let config = args.resolve(is_given)?;
+    let finished = crate::run::run(config, &Outlet::View(args.view()?))?;
     Ok(finished.exit_code(args.output.fail_on_loss))
 }

@@ -4,21 +4,20 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
-use sysbeam_live::LiveOptions;
 use sysbeam_live::events::EventOptions;
-use sysbeam_plan::{Capture, Naming, Plan};
-use sysbeam_recording::RecordingOptions;
+use sysbeam_plan::{Capture, Naming};
 use sysbeam_text::Error;
 use sysbeam_tracefmt::Field;
 
-use crate::cli::buffers::BufferArgs;
-use crate::cli::events::{self, EventArgs};
+use crate::cli::common::CommonArgs;
+use crate::cli::events::EventArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::output::DEFAULT_STRING_LIMIT;
+use crate::cli::recording::RecordingArgs;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
 use crate::cli::{self, values};
-use crate::recording::{LiveRecording, exit_code};
+use crate::config::{Config, Outlet};
 
 const EXAMPLES: &str = "\
 Records system calls with their payloads to perf.data.
@@ -46,7 +45,7 @@ pub struct TraceRecordArgs {
     scripts: ScriptArgs,
 
     #[command(flatten)]
-    recording: RecordingOptions,
+    recording: RecordingArgs,
 
     /// Bytes kept of each data buffer, and elements of each array; paths are always whole
     #[arg(long, value_name = "N", default_value_t = DEFAULT_STRING_LIMIT, value_parser = values::size, help_heading = "Recording")]
@@ -60,10 +59,6 @@ pub struct TraceRecordArgs {
     #[arg(long, help_heading = "Recording")]
     no_abbrev: bool,
 
-    /// Exit with status 3, in place of the command's, if any event was lost
-    #[arg(long, help_heading = "Recording")]
-    fail_on_loss: bool,
-
     /// Also show the trace on standard error, as `sysbeam trace` does
     #[arg(long, help_heading = "Recording")]
     show: bool,
@@ -72,7 +67,7 @@ pub struct TraceRecordArgs {
     flight: FlightArgs,
 
     #[command(flatten)]
-    buffers: BufferArgs,
+    common: CommonArgs,
 }
 
 /// Whether a tracepoint's field can hold a message or a buffer, as opposed to a name.
@@ -106,32 +101,19 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         ));
     }
     args.events.refuse_filters_of_calls()?;
-    let mut selection = args.events.selection(Abi::HOST)?;
-    let mut options = LiveOptions::new(args.target.resolve()?, args.string_limit);
-    options.shows_requests = selection.has_requests();
-    events::set_events(&mut options, args.events.resolve()?);
-    if args.no_payloads {
-        check_no_payloads(&options.events, &args.scripts)?;
-        args.recording.withhold_payloads();
-    }
-    args.buffers.apply(&mut options);
-    options.check()?;
-    if selection.names_requests() {
-        options.require_bpf("recording io_uring's requests")?;
-    }
-    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let stacks = args.events.stacks(&Default::default());
-    let scripts = args.scripts.open(stacks, &mut options, &mut selection)?;
-
     // A replay may be in any style, so this captures what the most demanding one shows.
     let capture =
         Capture { limit: args.string_limit, verbose: args.no_abbrev, naming: Naming::Everything };
-    let searches = args.flight.searches(&selection, capture.limit)?;
-    let plan = || match (args.no_payloads, searches.is_empty()) {
-        (true, _) => Plan::compile_without_data(&selection, capture),
-        (_, true) => sysbeam_presets::plan(&selection, capture),
-        _ => Plan::compile_each(&selection, |_, _| Some(capture), &searches),
-    };
-    let live = LiveRecording { options, scripts, flight, samples: None, shows: args.show };
-    exit_code(live.run(&args.recording, plan)?, args.fail_on_loss)
+    let selection = args.events.selection(Abi::HOST)?;
+    let mut config = Config::new(&args.common, args.target.resolve()?, selection, capture);
+    config.events = args.events.resolve()?;
+    config.scripts = args.scripts.resolve(args.events.stacks(&Default::default()))?;
+    config.flight = args.flight;
+    let mut options = args.recording.resolve();
+    if args.no_payloads {
+        check_no_payloads(&config.events, &args.scripts)?;
+        options.withhold_payloads();
+    }
+    let outlet = Outlet::Recording { options, is_shown: args.show };
+    Ok(crate::run::run(config, &outlet)?.exit_code(args.recording.fail_on_loss))
 }

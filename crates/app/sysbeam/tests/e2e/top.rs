@@ -144,3 +144,13 @@ fn the_terminal_is_restored_however_top_ends() {
 fn without_a_terminal_top_says_what_to_use() {
     assert_lines(&sysbeam(&["top", "true"]).run().with_status(2).stderr, &["needs a terminal"]);
 }
+
+#[test]
+fn the_common_options_narrow_the_counts() {
+    // Without the filter there would be over a hundred of `openat`.
+    let script = "i=0; while [ $i -lt 99 ]; do i=$((i+1)); : <.; done; sleep 0.3; sleep 1000";
+    let options = ["--duration", "250ms", "-m", "1M", "-e", "clock_nanosleep,openat"];
+    let mut top = Session::start(&[&options[..], &["sh", "-c", script]].concat());
+    top.expect("2", r"\n +\d+ +0 +1 +0 .* clock_nanosleep");
+    assert!(!regex_lite::Regex::new(r" \d\d\d +\d+ .* openat").unwrap().is_match(&top.screen()));
+}

@@ -132,3 +132,27 @@ fn alone_it_prints_help_and_called_trace_it_traces() {
             .contains("exit_group() = ?")
     );
 }
+
+#[test]
+fn a_common_option_works_in_every_command() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str| sysbeam(&Vec::from_iter(line.split(' '))).current_dir(&folder).run();
+    // No call takes an hour, and the sleep takes 50 ms at least.
+    for (least, count) in [("1h", 0), ("40ms", 1)] {
+        let options = format!("--duration {least} -e clock_nanosleep");
+        run(&format!("trace record {options} -o some sleep 0.05")).with_status(0);
+        run("trace record -o all sleep 0.05").with_status(0);
+        for line in [
+            format!("trace {options} sleep 0.05"),
+            format!("strace {options} sleep 0.05"),
+            format!("strace {options} --backend ptrace sleep 0.05"),
+            format!("strace {options} --input all"),
+            "trace -i some".into(),
+        ] {
+            let shown = run(&line).with_status(0).stderr;
+            assert_eq!(shown.matches("clock_nanosleep(").count(), count, "{line}: {shown}");
+        }
+    }
+    let refused = run("trace record --duration 1 --backend ptrace true").with_status(2);
+    assert_lines(&refused.stderr, &["needs BPF"]);
+}

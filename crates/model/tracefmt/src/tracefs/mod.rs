@@ -41,12 +41,6 @@ pub enum Error {
     },
 }
 
-impl From<Error> for sysbeam_text::Error {
-    fn from(error: Error) -> Self {
-        Self::unsupported(error)
-    }
-}
-
 /// An open tracefs.
 #[derive(Debug)]
 pub struct Tracefs {

@@ -10,10 +10,10 @@ use crate::loader::offsets::ring_survives_nesting;
 use crate::{Error, requirements};
 
 /// Refuses a tracepoint, named `system:name`, from which this kernel cannot write into the ring.
-pub fn check_safe(name: &str) -> Result<(), String> {
+pub fn check_safe(name: &str) -> Result<(), Error> {
     let is_unsafe = name.starts_with("lock:") && name != "lock:contention_begin";
     if is_unsafe && !ring_survives_nesting() {
-        return Err(format!(
+        return Err(sysbeam_text::error!(
             "{name} can fire inside the ring buffer's own lock, which would hang this kernel (Linux 6.15 mends that); use lock:contention_begin"
         ));
     }
@@ -72,7 +72,7 @@ impl Catalog {
             let format = Format::parse(&text, Layout::NATIVE)
                 .map_err(|cause| Error::unsupported(format!("{name}: {cause}")))?;
             if let Err(danger) = check_safe(&name) {
-                return Err(mistake(danger));
+                return Err(mistake(danger.to_string()));
             }
             if probes.contains(&path) {
                 return Err(mistake(format!(

@@ -12,7 +12,7 @@ use super::preemption::HookKind;
 pub trait Extension {
     /// Loads and attaches them, before the trace runs. They are detached when the result is
     /// dropped. An error is a whole message for the user.
-    fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>, String>;
+    fn join(&mut self, trace: &mut Joining<'_>) -> sysbeam_text::Result<Box<dyn Send>>;
 
     /// Appends its last records.
     fn write_end(&mut self, records: &mut Vec<u8>, time: u64);

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use crate::events::{EventOptions, Stacks};
 use crate::{EventLinks, Extension, Joining};
-use anyhow::{Context, Result, bail};
 use sysbeam_plan::Selection;
 use sysbeam_stream::layout::RECORD_NOTICE;
 use sysbeam_stream::{RecordBuilder, header};
+use sysbeam_text::{Context, Result, bail};
 
 use crate::scripts::attachment::{Attachment, Planner};
 use crate::scripts::calls::{self, Claims};
@@ -173,11 +173,11 @@ fn check_dump(scripts: &[Script], name: &str) -> Result<()> {
 }
 
 impl Extension for Scripts {
-    fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>, String> {
-        let links = self.load(trace).and_then(|()| self.attach()).map_err(|e| format!("{e:#}"))?;
+    fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>> {
+        let links = self.load(trace).and_then(|()| self.attach())?;
         trace.notices.append(&mut self.notices);
         for program in &self.programs {
-            trace.programs.push(program.try_clone().map_err(|cause| cause.to_string())?);
+            trace.programs.push(program.try_clone()?);
         }
         Ok(links)
     }
@@ -194,7 +194,7 @@ impl Extension for Scripts {
             for script in &self.scripts {
                 match script.map(name).map(|map| dump(map, script.object.btf().as_ref())) {
                     Some(Ok(dump)) => dump.write(records, time),
-                    Some(Err(cause)) => notices.push(format!("cannot read `{name}`: {cause:#}")),
+                    Some(Err(cause)) => notices.push(format!("cannot read `{name}`: {cause}")),
                     None => {}
                 }
             }

@@ -1,7 +1,7 @@
 //! Works out what each program is at each of its places: its hook's constants and its events.
 
 use crate::events::{EventOptions, Stacks};
-use anyhow::{Context, Result, ensure};
+use sysbeam_text::{Context, Result, ensure};
 use zerocopy::FromZeros;
 
 use crate::scripts::calls::{Claim, Claims};

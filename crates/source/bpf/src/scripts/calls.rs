@@ -1,10 +1,10 @@
 //! Which script has taken over which system call, and what scripts are told about the calls.
 
-use anyhow::{Context, Result, ensure};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType};
 use sysbeam_abi::{Abi, Call, Direction, PATH_MAX, Storage, Type};
 use sysbeam_plan::layout::{CALL_SCRIPT_ENTERS, CALL_SCRIPT_EXITS, CALLS_PER_ABI};
 use sysbeam_plan::{Plan, Selection, call_index};
+use sysbeam_text::{Context, Result, ensure};
 use zerocopy::IntoBytes;
 
 use crate::scripts::layout::{MAX_CALL_STRINGS, NO_ARGUMENT, ScriptedCall};

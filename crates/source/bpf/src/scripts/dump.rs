@@ -1,10 +1,10 @@
 //! Reads a map's entries as values of its BTF types.
 
-use anyhow::{Result, ensure};
 use libbpf_rs::btf::types::{Array, DataSec, Var};
 use libbpf_rs::btf::{BtfKind, BtfType};
 use libbpf_rs::{Btf, MapCore, MapFlags, MapType, ReferencesType};
 use sysbeam_stream::{MapDump, MapValue as Value, until_nul};
+use sysbeam_text::{Result, ensure};
 
 use crate::scripts::maps::ScriptMap;
 use crate::scripts::types::{self, enumerators, is_signed, members, resolve, size_of};

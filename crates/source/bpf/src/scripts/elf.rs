@@ -3,10 +3,10 @@
 //! libbpf refuses the old section `maps`. Renamed, it passes for global data; the maps are
 //! then made from its contents, and the references to it are pointed at them.
 
-use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::ElfFile64;
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use sysbeam_stream::until_nul;
+use sysbeam_text::{Context, Result, bail, ensure};
 
 use crate::scripts::sys;
 

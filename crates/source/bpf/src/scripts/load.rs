@@ -3,11 +3,11 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-use anyhow::{Context, Result, anyhow, bail};
 use libbpf_rs::libbpf_sys::{BPF_PROG_TYPE_KPROBE, BPF_PROG_TYPE_TRACEPOINT};
 use libbpf_rs::{Link, MapCore, MapFlags, MapType};
 use sysbeam_abi::Abi;
 use sysbeam_plan::Selection;
+use sysbeam_text::{Context, Result, bail, error};
 use zerocopy::IntoBytes;
 
 use crate::scripts::attachment::Attachment;
@@ -30,8 +30,12 @@ impl Script {
     fn load(&self, code: &Code, identity: Identity<'_>) -> Result<OwnedFd> {
         let mut log = Log::new();
         program::load(code, identity, &mut log).map_err(|cause| match log.text().is_empty() {
-            true => anyhow!("the kernel refuses it: {cause}"),
-            false => anyhow!(verifier::account(&log, code, self.object.btf().as_ref())),
+            true => error!("the kernel refuses it: {cause}"),
+            false => sysbeam_text::Error::other(verifier::account(
+                &log,
+                code,
+                self.object.btf().as_ref(),
+            )),
         })
     }
 
@@ -121,7 +125,7 @@ impl Script {
         // A failed load frees the programs' lines.
         let programs: Vec<_> = self.object.programs().map(|it| (it, it.code())).collect();
         let Err(cause) = self.object.load(&mut log) else { return Ok(()) };
-        let said = format!("{cause:#}");
+        let said = format!("{cause}");
         let refused =
             programs.iter().find(|(it, _)| said.contains(&format!("prog '{}': ", it.name())));
         match refused.filter(|_| !log.text().is_empty()) {
@@ -165,6 +169,6 @@ pub fn attach(site: &Site, program: &OwnedFd) -> Result<OwnedFd> {
             }
             _ => "",
         };
-        anyhow!("cannot attach it: {cause}{why}")
+        error!("cannot attach it: {cause}{why}")
     })
 }

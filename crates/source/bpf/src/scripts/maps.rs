@@ -2,10 +2,10 @@
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-use anyhow::{Context, Result};
 use libbpf_rs::btf::types::Struct;
 use libbpf_rs::libbpf_sys::bpf_map_create_opts;
 use libbpf_rs::{Btf, MapCore, MapHandle, MapType};
+use sysbeam_text::{Context, Result};
 
 use crate::scripts::elf::OldMap;
 use crate::scripts::sys::object::CreatedMap;

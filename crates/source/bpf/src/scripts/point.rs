@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 
 use crate::events::check_safe;
-use anyhow::{Context, Result, bail, ensure};
 use libbpf_rs::Btf;
 use sysbeam_abi::Abi;
 use sysbeam_text::Glob;
+use sysbeam_text::{Context, Result, bail, ensure};
 use sysbeam_tracefmt::tracefs::Tracefs;
 use sysbeam_tracefmt::{Format, Layout};
 
@@ -116,7 +116,7 @@ impl Kernel {
 
     pub fn tracepoint(&self, system: &str, event: &str) -> Result<Tracepoint> {
         let format_text = self.tracefs()?.format_text(system, event)?;
-        check_safe(&format!("{system}:{event}")).map_err(anyhow::Error::msg)?;
+        check_safe(&format!("{system}:{event}"))?;
         let format = Format::parse(&format_text, Layout::NATIVE)?;
         Ok(Tracepoint { system: system.into(), format, format_text })
     }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use libbpf_rs::libbpf_sys::{BPF_PROG_TYPE_KPROBE, BPF_PROG_TYPE_TRACEPOINT};
 use libbpf_rs::{MapCore, MapType};
+use sysbeam_text::{Context, Result, bail, ensure, error};
 
 use crate::scripts::code::{Code, Outputs};
 use crate::scripts::elf::{Image, RENAMED_MAPS};
@@ -86,7 +86,7 @@ impl Script {
             program.leave_out();
             if let Some(declarations) = declarations {
                 (code.replace_data_with_maps(declarations, |offset| script.old_map_at(offset)))
-                    .map_err(|_| anyhow!("it reads a map's declaration, which only the loader can"))
+                    .map_err(|_| error!("it reads a map's declaration, which only the loader can"))
                     .with_context(in_program)?;
             }
             let points = match &section {

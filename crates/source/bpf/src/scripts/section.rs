@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use sysbeam_text::{Context, Result, bail, ensure, error};
 
 use crate::scripts::probe::Argument;
 use crate::scripts::sys;
@@ -63,7 +63,7 @@ impl Section {
         } else if sys::object::is_libbpf_section(name) {
             Some(Self::Libbpf)
         } else if name.contains('=') {
-            Some(Self::Probe(Probe::parse(name).map_err(|e| anyhow!("{e:#}; {VALID_FORMS}"))?))
+            Some(Self::Probe(Probe::parse(name).map_err(|e| error!("{e}; {VALID_FORMS}"))?))
         } else if name.starts_with('!') && name.contains(':') {
             Some(Self::TailCalled)
         } else {
@@ -132,7 +132,7 @@ impl Probe {
         self.function = function.into();
         self.offset = (offset.strip_prefix("0x"))
             .map_or_else(|| offset.parse(), |hex| u64::from_str_radix(hex, 16))
-            .map_err(|_| anyhow!("`{offset}` is not an offset"))?;
+            .map_err(|_| error!("`{offset}` is not an offset"))?;
         ensure!(self.offset == 0 || !self.on_return, "%return takes no offset");
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 
-use anyhow::{Context, Result};
 use libbpf_rs::btf::types::{Array, Composite, Enum, Enum64, Float, Int, IntEncoding, MemberAttr};
 use libbpf_rs::btf::{BtfKind, BtfType, TypeId};
 use libbpf_rs::{Btf, HasSize};
+use sysbeam_text::{Context, Result};
 
 /// The running kernel's types.
 pub fn kernel_btf() -> Result<Btf<'static>> {

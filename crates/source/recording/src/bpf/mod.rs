@@ -7,10 +7,10 @@ mod watcher;
 use std::io::{self, PipeWriter};
 use std::sync::mpsc::{Receiver, channel};
 
-use anyhow::Result;
 use nix::sys::signal::{SigSet, SigmaskHow};
 pub use scripts::ScriptPrograms;
 use sysbeam_perfdata::{Body, Features, KernelSymbol, Origin};
+use sysbeam_text::Result;
 use watcher::Watcher;
 
 use crate::Output;

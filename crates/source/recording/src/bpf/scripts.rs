@@ -28,7 +28,7 @@ impl ScriptPrograms {
 }
 
 impl Extension for Observed {
-    fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>, String> {
+    fn join(&mut self, trace: &mut Joining<'_>) -> sysbeam_text::Result<Box<dyn Send>> {
         let before = programs_of(std::process::id());
         let links = self.scripts.join(trace)?;
         let mut ids = programs_of(std::process::id());

@@ -7,13 +7,13 @@ use std::os::fd::AsFd;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use sysbeam_bpf::state::{program_ids, programs_of};
 use sysbeam_perfdata::attr::{pmu, sample};
 use sysbeam_perfdata::features::BpfProgram;
 use sysbeam_perfdata::{Body, Metadata, Record};
 use sysbeam_perfevent::{Attr, PerfEvent, Rings, uapi};
+use sysbeam_text::{Context, Result};
 
 use super::inventory::Inventory;
 use super::{Change, News};

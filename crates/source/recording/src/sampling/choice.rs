@@ -1,53 +1,39 @@
 //! Turns the options of `record` into the events to open.
 
-use anyhow::{Result, anyhow, bail};
 use sysbeam_perfdata::attr::{pmu, sample};
 use sysbeam_perfdata::features::TracingData;
 use sysbeam_perfevent::selector::{self, Selector};
 use sysbeam_perfevent::{Attr, CallGraph, Counter};
+use sysbeam_text::{Error, Result};
 use sysbeam_tracefmt::Layout;
-use sysbeam_tracefmt::tracefs::{self, Tracefs};
+use sysbeam_tracefmt::tracefs::Tracefs;
 
-use crate::{host, options};
+use crate::host;
 
 const DEFAULT_FREQUENCY: u64 = 4000;
 
 /// How `record` samples.
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Sampling")]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SamplingOptions {
-    /// Samples a second, or `max` [default: 4000 for counters; tracepoints are taken every time]
-    #[arg(short = 'F', long, value_name = "HZ", value_parser = frequency, conflicts_with = "count")]
-    freq: Option<u64>,
-    /// One sample for this many occurrences
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..1 << 63))]
-    count: Option<u64>,
-    /// Record call chains, by frame pointers
-    #[arg(short = 'g')]
-    callchains: bool,
-    /// The same as -g
-    #[arg(long, value_name = "fp")]
-    call_graph: Option<CallGraph>,
-    /// Keep only the tracepoints' events that match this expression of the kernel's, such as 'id == 1'
-    #[arg(long, value_name = "EXPRESSION")]
-    pub(super) filter: Option<String>,
-    /// The size of each CPU's ring, in pages or as a size such as 16M
-    #[arg(short, long, value_name = "PAGES", value_parser = ring_size)]
-    pub(super) mmap_pages: Option<u64>,
+    /// Samples a second.
+    pub freq: Option<u64>,
+    /// One sample for so many occurrences.
+    pub count: Option<u64>,
+    /// Call chains by frame pointers, unless `call_graph` says otherwise.
+    pub callchains: bool,
+    pub call_graph: Option<CallGraph>,
+    /// An expression of the kernel's, for the tracepoints.
+    pub filter: Option<String>,
+    /// Bytes in each CPU's ring.
+    pub mmap_pages: Option<u64>,
 }
 
-fn highest_frequency() -> u64 {
-    let limit = host::line("/proc/sys/kernel/perf_event_max_sample_rate".into());
-    limit.and_then(|text| text.parse().ok()).unwrap_or(DEFAULT_FREQUENCY)
-}
-
-fn frequency(text: &str) -> Result<u64, &'static str> {
-    let number = if text == "max" { Some(highest_frequency()) } else { text.parse().ok() };
-    number.filter(|number| *number > 0).ok_or("expected a number above 0, or `max`")
-}
-
-fn ring_size(text: &str) -> Result<u64, &'static str> {
-    text.parse::<u32>().map_or_else(|_| options::size(text), |pages| Ok(u64::from(pages) * 4096))
+impl SamplingOptions {
+    /// The most samples a second that this kernel allows.
+    pub fn highest_frequency() -> u64 {
+        let limit = host::line("/proc/sys/kernel/perf_event_max_sample_rate".into());
+        limit.and_then(|text| text.parse().ok()).unwrap_or(DEFAULT_FREQUENCY)
+    }
 }
 
 /// An event to open.
@@ -74,20 +60,19 @@ impl Choice {
             selector::split(list).iter().try_for_each(|item| choice.add(&item.parse()?))?;
         }
         match choice.events.first_mut() {
-            None => bail!("-e names no event; `sysbeam list` shows what this kernel has"),
+            None => {
+                return Err(Error::usage(
+                    "-e names no event; `sysbeam list` shows what this kernel has",
+                ));
+            }
             Some(first) => {
                 first.otherwise = Counter::named("cpu-clock").filter(|_| lists.is_empty())
             }
         }
         if options.filter.is_some() && choice.tracing.is_none() {
-            bail!("--filter applies to tracepoints, and -e names none");
+            return Err(Error::usage("--filter applies to tracepoints, and -e names none"));
         }
         Ok(choice)
-    }
-
-    /// Whether an error of [`new`](Self::new) is in what the user typed.
-    pub fn is_mistake(error: &anyhow::Error) -> bool {
-        !error.is::<tracefs::Error>()
     }
 
     fn add(&mut self, selector: &Selector) -> Result<()> {
@@ -146,15 +131,15 @@ impl Choice {
             (Some(period), _) => attr.sample_period = period,
             (None, None) if kind == pmu::TRACEPOINT => attr.sample_period = 1,
             (None, frequency) => {
-                let most = highest_frequency();
+                let most = SamplingOptions::highest_frequency();
                 attr.sample_freq = frequency.unwrap_or(DEFAULT_FREQUENCY.min(most));
                 attr.set_freq(1);
                 // Only here: with it, the kernel takes a software event every time, whatever its period.
                 attr.sample_type |= sample::PERIOD;
                 if frequency.is_some_and(|frequency| frequency > most) {
-                    bail!(
+                    return Err(Error::usage(format!(
                         "this kernel allows {most} samples a second (kernel.perf_event_max_sample_rate)"
-                    );
+                    )));
                 }
             }
         }
@@ -162,8 +147,8 @@ impl Choice {
             (options.callchains || terms.max_stack.is_some()).then_some(CallGraph::FramePointers);
         match terms.call_graph.or(options.call_graph).or(implied) {
             Some(CallGraph::Dwarf(_)) => {
-                return Err(anyhow!(
-                    "`record` follows frame pointers only; use -g, or `sysbeam trace --call-graph dwarf`"
+                return Err(Error::usage(
+                    "`record` follows frame pointers only; use -g, or `sysbeam trace --call-graph dwarf`",
                 ));
             }
             Some(CallGraph::FramePointers) => {

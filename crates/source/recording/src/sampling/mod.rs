@@ -7,7 +7,6 @@ mod side_band;
 
 use std::io;
 
-use anyhow::{Context, Result};
 use choice::Wanted;
 pub use choice::{Choice, SamplingOptions};
 use processes::Processes;
@@ -15,6 +14,7 @@ use side_band::SideBand;
 use sysbeam_perfdata::attr::{flag, pmu, read};
 use sysbeam_perfdata::{Attr, Body, Metadata, Mode, Origin, Record, Sample};
 use sysbeam_perfevent::{OpenError, PerfEvent, Rings};
+use sysbeam_text::{Context, Result};
 
 use crate::Output;
 use crate::kernel::Kernel;
@@ -105,7 +105,7 @@ impl Sampler {
         switches: bool,
         metadata: &mut Metadata,
     ) -> Result<Sampler> {
-        anyhow::ensure!(
+        sysbeam_text::ensure!(
             subject.is_exact,
             "samples can be taken of a cgroup, or of processes or a user, but not of both at once"
         );
@@ -146,7 +146,10 @@ impl Sampler {
                     .with_context(refused)?;
             }
             let mut ids: Vec<u64> = opened.iter().map(PerfEvent::id).collect::<Result<_, _>>()?;
-            anyhow::ensure!(!ids.is_empty(), "nothing to record: the target has no running thread");
+            sysbeam_text::ensure!(
+                !ids.is_empty(),
+                "nothing to record: the target has no running thread"
+            );
             if side_band.is_none() {
                 // In the file, its records are the first event's.
                 let opened = SideBand::open(subject, wanted.attr.sample_type)

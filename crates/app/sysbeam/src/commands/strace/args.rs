@@ -15,7 +15,7 @@ use super::refused::RefusedArgs;
 use super::values::{Columns, Interruptible, SortKey, Timestamps};
 use super::{getopt, values};
 use crate::cli;
-use crate::cli::buffers::BufferArgs;
+use crate::cli::common::CommonArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::values::Ids;
@@ -75,7 +75,7 @@ pub struct StraceArgs {
     pub flight: FlightArgs,
 
     #[command(flatten)]
-    pub buffers: BufferArgs,
+    pub common: CommonArgs,
 
     #[command(flatten)]
     pub refused: RefusedArgs,
@@ -324,7 +324,7 @@ pub struct SummaryArgs {
     pub summary_wall_clock: bool,
 
     /// Take so many microseconds off each call, or s, ms or ns with that unit
-    #[arg(short = 'O', long, value_name = "TIME", value_parser = values::duration)]
+    #[arg(short = 'O', long, value_name = "TIME", value_parser = cli::values::microseconds)]
     pub summary_syscall_overhead: Option<u64>,
 
     /// Sort by this column, or by nothing [default: time]

@@ -3,12 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
-use sysbeam_abi::{Abi, names};
-use sysbeam_filter::{CallFilter, Criteria, NamedFiles};
+use sysbeam_abi::names;
+use sysbeam_filter::{Criteria, NamedFiles};
 use sysbeam_output::printable;
 use sysbeam_output::strace::NumberSet;
-use sysbeam_plan::Selection;
-use sysbeam_text::Error;
 
 use super::args::{FilterArgs, StraceArgs};
 use super::checks::warn;
@@ -54,8 +52,7 @@ impl FilterArgs {
 }
 
 impl StraceArgs {
-    /// The one filter of all these options, for the `selection` of calls.
-    pub fn call_filter(&self, selection: Selection, abis: &[Abi]) -> Result<CallFilter, Error> {
+    pub fn criteria(&self) -> Criteria {
         use sysbeam_filter::Status::*;
         let (filter, quiet) = (&self.filter, self.quiet());
         let files = filter.looks_at_files().then(|| {
@@ -80,14 +77,13 @@ impl StraceArgs {
             Vec::from_iter((1..=names::MAX_SIGNAL).filter(|&it| !signals.contains(it)));
         // The text sink must know of every exit, and leaves them out itself.
         let filters_exits = self.output.format() != Format::Text;
-        let criteria = Criteria {
+        Criteria {
             statuses,
             files,
             hidden_deaths: if filters_exits { hidden_signals.clone() } else { Vec::new() },
             hidden_signals,
             hides_exits: filters_exits && Message::Exit.is_in(&quiet),
             ..Criteria::default()
-        };
-        Ok(CallFilter::new(criteria, selection, abis)?)
+        }
     }
 }

@@ -1,15 +1,11 @@
 //! strace's `-e inject=` and `-e fault=`.
 
-use std::rc::Rc;
-
 use sysbeam_abi::names::{self, MAX_ERRNO, MAX_SIGNAL};
 use sysbeam_abi::{Abi, Group};
-use sysbeam_decode::Invocation;
-use sysbeam_filter::CallFilter;
-use sysbeam_live::{EntryTest, Injection, Occasions, Poke, Tampering};
+use sysbeam_live::{Injection, Occasions, Poke};
 use sysbeam_plan::{Selection, nearest_name};
 
-use super::args::StraceArgs;
+use crate::cli::values::microseconds;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Tampering (with ptrace)")]
@@ -23,14 +19,9 @@ pub struct TamperArgs {
     fault: Vec<(Selection, Injection)>,
 }
 
-impl StraceArgs {
-    pub fn tampering(&self, filter: &CallFilter) -> Tampering {
-        let injections = [&self.tampering.fault[..], &self.tampering.inject].concat();
-        let only_if = filter.test_of_files().filter(|_| !injections.is_empty()).map(|test| {
-            Rc::new(move |record: &[u8]| Invocation::entered_by(record).is_some_and(|it| test(&it)))
-                as EntryTest
-        });
-        Tampering { injections, only_if }
+impl TamperArgs {
+    pub fn injections(&self) -> Vec<(Selection, Injection)> {
+        [&self.fault[..], &self.inject].concat()
     }
 }
 
@@ -74,18 +65,6 @@ fn signal(text: &str) -> Result<i32, String> {
     number
         .map(|number| number as i32)
         .ok_or_else(|| format!("give a name such as SIGUSR1, or a number from 1 to {MAX_SIGNAL}"))
-}
-
-/// Nanoseconds, from microseconds or a number with its unit.
-fn delay(text: &str) -> Result<u64, String> {
-    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("", 1e3)];
-    let nanoseconds = units
-        .into_iter()
-        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * scale));
-    let valid = nanoseconds.filter(|nanoseconds| (0.0..1e19).contains(nanoseconds));
-    valid
-        .map(|nanoseconds| nanoseconds as u64)
-        .ok_or_else(|| "give microseconds, or a number with s, ms, us or ns".into())
 }
 
 fn poke(text: &str) -> Option<Poke> {
@@ -143,8 +122,8 @@ fn apply(injection: &mut Injection, key: &str, value: &str) -> Result<(), String
         "retval" => injection.result = Some(number(value)?),
         "signal" => injection.signal = Some(signal(value)?),
         "syscall" => injection.substitute = Some(harmless_call(value)?),
-        "delay_enter" => injection.delay_enter = Some(delay(value)?),
-        "delay_exit" => injection.delay_exit = Some(delay(value)?),
+        "delay_enter" => injection.delay_enter = Some(microseconds(value)?),
+        "delay_exit" => injection.delay_exit = Some(microseconds(value)?),
         "poke_enter" => injection.poke_enter = pokes(value)?,
         "poke_exit" => injection.poke_exit = pokes(value)?,
         "when" => {

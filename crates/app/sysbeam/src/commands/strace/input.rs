@@ -2,20 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use sysbeam_abi::Abi;
-use sysbeam_decode::Pairer;
 use sysbeam_live::Target;
-use sysbeam_plan::Selection;
 use sysbeam_text::Error;
 
 use super::args::StraceArgs;
-use super::output::Place;
 use super::{getopt, values};
-use crate::pipeline;
 use crate::replay::Input;
 
 /// Parses the options again, now that the recording can say what its calls are named and how
@@ -38,7 +33,12 @@ fn options_for(input: &Input, arguments: &[OsString]) -> Result<StraceArgs, Erro
     Ok(args)
 }
 
-pub fn replay(given: &StraceArgs, path: &Path, arguments: &[OsString]) -> Result<ExitCode, Error> {
+/// Opens the recording, and gives the options as they read for it.
+pub fn open(
+    given: &StraceArgs,
+    path: &Path,
+    arguments: &[OsString],
+) -> Result<(Input, StraceArgs), Error> {
     let output = given.files.file.as_deref().map(Path::new);
     let mut input = Input::open(path, &Target::default(), output)?;
     let args = options_for(&input, arguments)?;
@@ -52,29 +52,6 @@ pub fn replay(given: &StraceArgs, path: &Path, arguments: &[OsString]) -> Result
             "-k shows only the stacks that were recorded; `sysbeam trace record --call-graph dwarf` keeps them",
         );
     }
-    // As live: without -f, only the threads of -p, or the command's first.
-    let (ids, inherit) = (args.target.ids(), args.target.follows());
-    let (processes, mut threads) = if inherit { (ids, vec![]) } else { (vec![], ids) };
-    threads.extend(input.source.command().filter(|_| args.target.replays_command && !inherit));
-    let target = Target { processes, threads, inherit, ..Target::default() };
-    input.narrow(&target);
-    let flight = args.flight.prepare(&target, &Selection::all(), input.abis())?;
-
-    let mut selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
-    input.check_requests(args.asks_for_requests())?;
-    if !args.asks_for_requests() {
-        selection.remove_requests();
-    }
-    let events = args.filter.trace.is_some().then(Vec::new);
-    let filter = input.filter(args.call_filter(selection, input.abis())?, events)?;
-    let (reader, place) = args.open_output()?;
-    if let Place::One(destination) = &place {
-        input.show_progress(destination);
-    }
-    let (sink, name) = args.sink(place);
-    let mut pairer = Pairer::new(sink, Box::new(filter));
-    pairer.end_after_calls(args.target.syscall_limit);
-    let finished = pipeline::run(flight.around(input.source.read_ahead()), pairer, &name)?;
-    drop(reader);
-    Ok(finished.exit_code(args.output.fail_on_loss))
+    input.events = args.filter.trace.is_some().then(Vec::new);
+    Ok((input, args))
 }

@@ -14,6 +14,7 @@ use sysbeam_plan::{Capture, Naming, Plan, Search, Selection, planned_calls};
 use super::args::{LineArgs, StraceArgs, SummaryArgs};
 use super::values::{DescriptorDetail, Message, PidDetail};
 use crate::cli::output::Format;
+use crate::config::Planner;
 
 const USUAL_COLUMN: u16 = 40;
 /// Bytes captured of each buffer that may be dumped.
@@ -101,46 +102,6 @@ impl StraceArgs {
         }
     }
 
-    /// The most that is captured of any buffer.
-    pub fn capture_limit(&self) -> u64 {
-        let dumps = self.lines.dumps(Transfer::Read) || self.lines.dumps(Transfer::Write);
-        self.output.string_limit.max(if dumps { DUMP_LIMIT } else { 0 })
-    }
-
-    pub fn plan(&self, selection: &Selection, searches: &[Search]) -> Plan {
-        let naming = if self.lines.labels() != Labels::default() {
-            Naming::Everything
-        } else if !self.filter.trace_path.is_empty()
-            || self.flight.has_trigger()
-            || self.output.format() != Format::Text
-        {
-            Naming::Descriptors
-        } else {
-            Naming::Off
-        };
-        let (detail_of, takes_descriptors) = (self.detail_of(), Group::named("desc"));
-        let capture_of = |abi, call: &Call| {
-            let shown = detail_of(abi, call.number.into()).filter(|_| !self.summary.summary_only);
-            let is_dumped = Transfer::of(call).is_some_and(|transfer| self.lines.dumps(transfer));
-            let is_searched = self.filter.looks_at_files();
-            // A filter must see every descriptor of a long list, shown or not.
-            let has_lists =
-                is_searched && takes_descriptors.is_some_and(|it| call.groups.contains(it));
-            (shown.is_some() || is_dumped || is_searched || self.flight.has_trigger()).then(|| {
-                Capture {
-                    limit: if is_dumped { self.capture_limit() } else { self.output.string_limit },
-                    verbose: has_lists || shown.is_some_and(|detail| detail.verbose),
-                    naming,
-                }
-            })
-        };
-        let mut captures = planned_calls().map(|(abi, _, call)| capture_of(abi, call));
-        match captures.next().flatten().filter(|&first| captures.all(|it| it == Some(first))) {
-            Some(of_all) if searches.is_empty() => sysbeam_presets::plan(selection, of_all),
-            _ => Plan::compile_each(selection, capture_of, searches),
-        }
-    }
-
     fn pid_prefix(&self) -> PidPrefix {
         let target = &self.target;
         let starts_with = target.ids().len() + usize::from(target.has_command());
@@ -181,7 +142,8 @@ impl StraceArgs {
             shows_argument_names: lines.arg_names,
             sees_every_call: filter.trace.is_none()
                 && filter.statuses().is_none()
-                && !filter.looks_at_files(),
+                && !filter.looks_at_files()
+                && !self.common.filters_calls(),
             quiet: Quiet {
                 attach: Message::Attach.is_in(&quiet),
                 exit: Message::Exit.is_in(&quiet),
@@ -196,6 +158,47 @@ impl StraceArgs {
             frame_limit: self.stacks.limit() as usize,
             call_limit: self.target.syscall_limit,
             attached: self.target.attached_threads(),
+        }
+    }
+}
+
+impl Planner for StraceArgs {
+    fn capture_limit(&self) -> u64 {
+        let dumps = self.lines.dumps(Transfer::Read) || self.lines.dumps(Transfer::Write);
+        self.output.string_limit.max(if dumps { DUMP_LIMIT } else { 0 })
+    }
+
+    fn plan(&self, selection: &Selection, searches: &[Search]) -> Plan {
+        let naming = if self.lines.labels() != Labels::default() {
+            Naming::Everything
+        } else if !self.filter.trace_path.is_empty()
+            || self.flight.has_trigger()
+            || self.output.format() != Format::Text
+        {
+            Naming::Descriptors
+        } else {
+            Naming::Off
+        };
+        let (detail_of, takes_descriptors) = (self.detail_of(), Group::named("desc"));
+        let capture_of = |abi, call: &Call| {
+            let shown = detail_of(abi, call.number.into()).filter(|_| !self.summary.summary_only);
+            let is_dumped = Transfer::of(call).is_some_and(|transfer| self.lines.dumps(transfer));
+            let is_searched = self.filter.looks_at_files();
+            // A filter must see every descriptor of a long list, shown or not.
+            let has_lists =
+                is_searched && takes_descriptors.is_some_and(|it| call.groups.contains(it));
+            (shown.is_some() || is_dumped || is_searched || self.flight.has_trigger()).then(|| {
+                Capture {
+                    limit: if is_dumped { self.capture_limit() } else { self.output.string_limit },
+                    verbose: has_lists || shown.is_some_and(|detail| detail.verbose),
+                    naming,
+                }
+            })
+        };
+        let mut captures = planned_calls().map(|(abi, _, call)| capture_of(abi, call));
+        match captures.next().flatten().filter(|&first| captures.all(|it| it == Some(first))) {
+            Some(of_all) if searches.is_empty() => sysbeam_presets::plan(selection, of_all),
+            _ => Plan::compile_each(selection, capture_of, searches),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod args;
 mod checks;
-mod ending;
 mod filter;
 mod getopt;
 mod inject;
@@ -19,73 +18,63 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use sysbeam_abi::Abi;
-use sysbeam_decode::{Detail, Pairer, Sink};
-use sysbeam_live::{Live, LiveOptions};
+use sysbeam_decode::{Detail, Sink};
 use sysbeam_output::JsonSink;
 use sysbeam_output::strace::{StraceOutput, StraceSink};
-use sysbeam_plan::Selection;
+use sysbeam_plan::{Capture, Naming, Selection};
 use sysbeam_text::Error;
 
 pub use self::args::StraceArgs;
-use self::output::{Place, Reader, thread_files};
-use self::values::Interruptible;
-use crate::cli::output::{ColorChoice, Format};
-use crate::late_output::LateOutput;
-use crate::pipeline;
+use crate::cli::output::Format;
+use crate::config::{Config, Outlet, Requests, View};
+use crate::destination::Destination;
+use crate::ending;
+use crate::replay::Input;
 
 /// Scripts take the fourth word for the version of the options and lines.
 const VERSION: &str =
     concat!("strace -- version 7.2 as sysbeam ", env!("CARGO_PKG_VERSION"), " provides it");
 
 impl StraceArgs {
-    /// Opens the output, and starts the trace.
-    fn start(&self, mut options: LiveOptions) -> Result<(Live, (Place, Option<Reader>)), Error> {
-        let file = self.files.file.as_deref().filter(|_| self.files.is_file());
-        // In this order, a failure closes the pipe before its reader is waited for.
-        let open = || self.open_output().map(|(reader, place)| (place, reader));
-        let output = LateOutput::new(file.map(Path::new), open)?;
-        if let Some((Place::One(destination), _)) = &output.opened {
-            options.output = destination.channel();
-        }
+    fn config(&self, input: Option<Input>) -> Result<Config<'_>, Error> {
+        let target =
+            self.target.resolve(input.as_ref().and_then(|input| input.source.command()))?;
         let selection = self.filter.trace.clone().unwrap_or_else(Selection::all);
-        let searches = self.flight.searches(&selection, self.output.string_limit)?;
-        let started =
-            Live::start_with(options, || self.plan(&selection, &searches), |_, _| output.take())?;
-        if self.interruptible() == Interruptible::NeverStopped {
-            ending::ignore_terminal_stops();
-        }
-        Ok(started)
+        let capture =
+            Capture { limit: self.output.string_limit, verbose: false, naming: Naming::Off };
+        let mut config = Config::new(&self.common, target, selection, capture);
+        config.input = input;
+        config.requests =
+            if self.asks_for_requests() { Requests::Required } else { Requests::LeftOut };
+        config.events.call_stacks = self.stacks.resolve()?;
+        config.criteria = self.criteria();
+        config.planner = Some(self);
+        config.tracer = self.tracer();
+        config.flight = self.flight.clone();
+        Ok(config)
     }
 
-    /// The sink, and what to call its output in a message.
-    fn sink(&self, place: Place) -> (Box<dyn Sink>, String) {
-        let destination = match place {
-            Place::One(destination) => destination,
-            Place::PerThread { prefix, appends } => {
-                let name = format!("{}.PID", prefix.display());
-                let output = StraceOutput::Separately(Box::new(thread_files(prefix, appends)));
-                let options = self.text_options(self.output.color == ColorChoice::Always);
-                return (Box::new(StraceSink::new(output, options)), name);
-            }
-        };
-        let (name, has_color) =
-            (destination.name.clone(), self.output.color.applies_to(&destination));
+    fn view(&self) -> View<'_> {
+        let file = self.files.file.as_deref().filter(|_| self.files.is_file()).map(Path::new);
+        View { max_calls: self.target.syscall_limit, ..View::new(file, || self.open_output()) }
+    }
+
+    fn sink(&self, destination: Destination) -> Box<dyn Sink> {
+        let has_color = self.output.color.applies_to(&destination);
         let json = self.output.json_options(&destination);
         let out = self.output.buffer(destination);
         let detail = Detail {
             verbose: self.lines.no_abbrev,
             ..Detail::with_limit(self.output.string_limit)
         };
-        let sink: Box<dyn Sink> = match self.output.format() {
+        match self.output.format() {
             Format::Text => {
                 Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
             }
             Format::Json | Format::Perfetto | Format::Parquet => {
                 Box::new(JsonSink::new(out, detail).with_options(json))
             }
-        };
-        (sink, name)
+        }
     }
 }
 
@@ -96,21 +85,17 @@ fn trace(arguments: &[OsString]) -> Result<ExitCode, Error> {
         return Ok(ExitCode::SUCCESS);
     }
     args.check()?;
-    if let Some(path) = &args.target.input {
-        return input::replay(&args, path, arguments);
-    }
-    let selection = args.filter.trace.clone().unwrap_or_else(Selection::all);
-    let filter = args.call_filter(selection.clone(), Abi::HOST)?;
-    let options = args.live_options(&filter)?;
-    let flight = args.flight.prepare(&options.target, &selection, Abi::HOST)?;
-    let (source, (place, reader)) = args.start(options)?;
-    let source = flight.around(Box::new(source));
-    let (sink, name) = args.sink(place);
-    let mut pairer = Pairer::new(sink, Box::new(filter));
-    pairer.end_after_calls(args.target.syscall_limit);
-    let finished = pipeline::run(source, pairer, &name)?;
-    drop(reader);
-    Ok(ending::end(&finished, args.output.fail_on_loss))
+    let (input, args) = match &args.target.input {
+        Some(path) => {
+            input::open(&args, path, arguments).map(|(input, args)| (Some(input), args))?
+        }
+        None => (None, args),
+    };
+    let finished = crate::run::run(args.config(input)?, &Outlet::View(args.view()))?;
+    Ok(match args.target.input {
+        Some(_) => finished.exit_code(args.output.fail_on_loss),
+        None => ending::end(&finished, args.output.fail_on_loss),
+    })
 }
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {

@@ -6,33 +6,17 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use sysbeam_live::{IfExists, OutputPlace, open_output};
 use sysbeam_output::Buffer;
+use sysbeam_output::strace::{StraceOutput, StraceSink};
 use sysbeam_text::Error;
 
 use super::args::{FileArgs, StraceArgs};
-use crate::destination::Destination;
-
-/// The place that `-o` names.
-pub enum Place {
-    One(Destination),
-    /// Files that are called so, with a dot and an id after it.
-    PerThread {
-        prefix: OsString,
-        appends: bool,
-    },
-}
-
-/// The command of `-o '|command'`. Dropping this waits for it, so its input must be closed first.
-pub struct Reader(Child);
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        let _ = self.0.wait();
-    }
-}
+use crate::cli::output::ColorChoice;
+use crate::config::OpenOutput;
+use crate::destination::{Destination, Reader};
 
 fn cannot_write(name: &Path, cause: impl std::fmt::Display) -> Error {
     Error::other(format!(
@@ -59,9 +43,10 @@ impl StraceArgs {
         self.files.file.is_some() && (self.files.output_separately || self.target.follow_count > 1)
     }
 
-    pub fn open_output(&self) -> Result<(Option<Reader>, Place), Error> {
+    pub fn open_output(&self) -> Result<OpenOutput<'_>, Error> {
         let (path, appends) =
             (self.files.file.as_deref().map(Path::new), self.files.output_append_mode);
+        let together = |destination| OpenOutput::new(destination, |out| self.sink(out));
         if let Some(command) = self.files.shell_command() {
             let failed = |cause| cannot_write(command.as_ref(), cause);
             let (input, pipe) = io::pipe().map_err(failed)?;
@@ -69,27 +54,34 @@ impl StraceArgs {
                 Command::new("/bin/sh").arg("-c").arg(command).stdin(Stdio::from(input)).spawn();
             let name = format!("the command `{}`", command.display());
             let destination = Destination::of(OwnedFd::from(pipe).into(), name);
-            return Ok((Some(Reader(shell.map_err(failed)?)), Place::One(destination)));
+            let reader = Some(Reader(shell.map_err(failed)?));
+            return Ok(OpenOutput { reader, ..together(destination) });
         }
-        let place = match path.filter(|_| self.files.is_file()) {
+        Ok(match path.filter(|_| self.files.is_file()) {
             Some(path) if self.writes_separately() => {
                 let sample =
                     PathBuf::from(OsString::from_iter([path.as_os_str(), ".PID".as_ref()]));
                 OutputPlace::of(&sample)
                     .and_then(|place| place.check_folder())
                     .map_err(|cause| cannot_write(&sample, cause))?;
-                Place::PerThread { prefix: path.into(), appends }
+                let sink = Box::new(move || {
+                    let output =
+                        StraceOutput::Separately(Box::new(thread_files(path.into(), appends)));
+                    let options = self.text_options(self.output.color == ColorChoice::Always);
+                    Box::new(StraceSink::new(output, options)) as _
+                });
+                let name = sample.display().to_string();
+                OpenOutput { name, channel: None, is_file: false, sink, reader: None }
             }
             Some(path) if appends => {
                 let file = open_output(path, IfExists::Append);
-                Place::One(Destination::of(
+                together(Destination::of(
                     file.map_err(|cause| cannot_write(path, cause))?,
                     path.display().to_string(),
                 ))
             }
-            _ => Place::One(Destination::open(path)?),
-        };
-        Ok((None, place))
+            _ => together(Destination::open(path)?),
+        })
     }
 }
 
@@ -112,7 +104,7 @@ impl Write for ThreadFile {
 }
 
 /// Makes each thread's file. If an id comes again, its file goes on.
-pub fn thread_files(prefix: OsString, appends: bool) -> impl FnMut(u32) -> Buffer {
+fn thread_files(prefix: OsString, appends: bool) -> impl FnMut(u32) -> Buffer {
     let mut seen = HashSet::new();
     move |tid| {
         let mut path = prefix.clone();

@@ -1,12 +1,9 @@
 //! strace's options for stacks.
 
 use clap::ArgAction;
-use sysbeam_live::LiveOptions;
-use sysbeam_live::events::{EventOptions, Stacks};
+use sysbeam_live::events::Stacks;
 use sysbeam_perfevent::CallGraph;
 use sysbeam_text::Error;
-
-use crate::cli::events::set_events;
 
 /// strace's default.
 const FRAME_LIMIT: u32 = 256;
@@ -44,19 +41,14 @@ impl StackArgs {
         }
     }
 
-    pub fn apply(&self, options: &mut LiveOptions) -> Result<(), Error> {
+    pub fn resolve(&self) -> Result<Option<Stacks>, Error> {
         if self.stack_trace.len() > 1 || self.stack_trace.iter().any(|mode| mode != "symbol") {
             return Err(Error::usage(
                 "stacks have symbols only, not source lines; use -k once, and give its offsets to addr2line",
             ));
         }
-        if let limit @ 1.. = self.limit() {
-            // strace reads as much of the stack as it needs.
-            let user = CallGraph::Dwarf(CallGraph::LARGEST_COPY);
-            let mut events = EventOptions::default();
-            events.call_stacks = Some(Stacks { user, kernel: false, limit });
-            set_events(options, events);
-        }
-        Ok(())
+        // strace reads as much of the stack as it needs.
+        let (user, limit) = (CallGraph::Dwarf(CallGraph::LARGEST_COPY), self.limit());
+        Ok((limit > 0).then_some(Stacks { user, kernel: false, limit }))
     }
 }

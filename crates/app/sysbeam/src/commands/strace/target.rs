@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use sysbeam_decode::Task;
-use sysbeam_filter::CallFilter;
-use sysbeam_live::{Command, Daemon, Identity, LiveOptions, OnSignal, Target};
+use sysbeam_live::{Command, Daemon, Identity, OnSignal, Target};
 use sysbeam_output::strace::AttachedThread;
 use sysbeam_text::Error;
 
 use super::args::{StraceArgs, TargetArgs};
 use super::values::Interruptible;
+use crate::config::Tracer;
 
 /// Carries out `NAME=VALUE` or `NAME`.
 fn change_variable(environment: &mut Vec<(OsString, OsString)>, change: &OsStr) {
@@ -98,14 +98,17 @@ impl TargetArgs {
         Ok(Some(command))
     }
 
-    fn resolve(&self) -> Result<Target, Error> {
-        if self.command.is_empty() && self.attach.is_empty() {
+    /// Without -f, only the threads of -p or the command's first. `recorded_command` is the
+    /// process that a recording was made of.
+    pub fn resolve(&self, recorded_command: Option<u32>) -> Result<Target, Error> {
+        if self.command.is_empty() && self.attach.is_empty() && self.input.is_none() {
             return Err(Error::usage(
                 "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
             ));
         }
-        let (processes, threads) =
+        let (processes, mut threads) =
             if self.follows() { (self.ids(), vec![]) } else { (vec![], self.ids()) };
+        threads.extend(recorded_command.filter(|_| self.replays_command && !self.follows()));
         Ok(Target {
             command: self.command()?,
             processes,
@@ -118,7 +121,7 @@ impl TargetArgs {
 }
 
 impl StraceArgs {
-    pub fn interruptible(&self) -> Interruptible {
+    fn interruptible(&self) -> Interruptible {
         self.target.interruptible.unwrap_or(match self.target.daemon() {
             Some(_) => Interruptible::NeverStopped,
             None if self.files.file.is_some() && !self.target.command.is_empty() => {
@@ -128,31 +131,20 @@ impl StraceArgs {
         })
     }
 
-    pub fn live_options(&self, filter: &CallFilter) -> Result<LiveOptions, Error> {
-        let mut options = LiveOptions::new(self.target.resolve()?, self.capture_limit());
-        options.measures_cpu_time = self.summary.is_wanted() && !self.summary.summary_wall_clock;
+    pub fn tracer(&self) -> Tracer {
         let labels = self.lines.labels();
-        options.reads_file_states =
-            labels.pidfd || labels.eventfd || labels.signalfd || labels.device;
-        options.kills_on_exit = self.target.kill_on_exit;
-        options.on_signal = match self.interruptible() {
-            Interruptible::Anywhere => OnSignal::Leave,
-            Interruptible::Waiting => OnSignal::PassOn,
-            Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
-        };
-        self.stacks.apply(&mut options)?;
-        options.tampering = self.tampering(filter);
-        // A trigger sees the calls that the filters hide too.
-        if !self.flight.has_trigger() {
-            options.sieve = filter.sieve().0;
+        Tracer {
+            measures_cpu_time: self.summary.is_wanted() && !self.summary.summary_wall_clock,
+            reads_file_states: labels.pidfd || labels.eventfd || labels.signalfd || labels.device,
+            on_signal: match self.interruptible() {
+                Interruptible::Anywhere => OnSignal::Leave,
+                Interruptible::Waiting => OnSignal::PassOn,
+                Interruptible::Never | Interruptible::NeverStopped => OnSignal::Ignore,
+            },
+            ignores_terminal_stops: self.interruptible() == Interruptible::NeverStopped,
+            kills_on_exit: self.target.kill_on_exit,
+            injections: self.tampering.injections(),
         }
-        self.buffers.apply(&mut options);
-        options.shows_requests = self.asks_for_requests();
-        options.check()?;
-        if options.shows_requests {
-            options.require_bpf("showing io_uring's requests")?;
-        }
-        Ok(options)
     }
 
     /// strace has no lines for io_uring's requests, so they show only on demand.

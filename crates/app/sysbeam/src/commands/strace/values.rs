@@ -171,15 +171,6 @@ pub fn interruptible(word: &str) -> Result<Interruptible, String> {
     )
 }
 
-/// Microseconds, or a number with its unit, as nanoseconds.
-pub fn duration(text: &str) -> Result<u64, String> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let digits = if number == text { 6 } else { precision(&text[number.len()..])? };
-    let number = number.parse::<f64>().ok().filter(|number| *number >= 0.0);
-    let nanos = number.map(|number| (number * 10_f64.powi(9 - digits as i32)) as u64);
-    nanos.ok_or_else(|| "give microseconds, or a number with s, ms, us or ns".into())
-}
-
 const COLUMNS: &Names<Column> = &[
     ("time-percent time", Column::Percent),
     ("total-time time-total", Column::Time(Statistic::Total)),

@@ -14,8 +14,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
+use sysbeam_text::{Context, Result, ensure};
 
 use super::{Compiled, read_file};
 

@@ -8,9 +8,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
 use nix::sys::utsname::uname;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+use sysbeam_text::{Context, Result, bail, ensure};
 
 use super::cache::push_field;
 use super::scratch::Scratch;

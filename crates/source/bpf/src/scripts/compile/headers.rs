@@ -5,10 +5,10 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use libbpf_rs::btf::types::{Enum, Enum64};
 use libbpf_rs::{Btf, libbpf_sys};
 use nix::sys::utsname::uname;
+use sysbeam_text::{Context, Result};
 
 use crate::scripts::sys;
 use crate::scripts::types::{enumerators, kernel_btf};

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use sysbeam_text::{Context, Result, ensure};
 
 use cache::Cache;
 use clang::Invocation;
@@ -36,7 +36,7 @@ impl Compiler {
         let invocation = Invocation::new(self, script, contents)?;
         let key = invocation.cache_key();
         let cache = Cache::open().unwrap_or_else(|error| {
-            notices.push(format!("compiled scripts are not cached: {error:#}"));
+            notices.push(format!("compiled scripts are not cached: {error}"));
             None
         });
         let compiled = match cache.as_ref().and_then(|cache| cache.find(&key)) {

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result};
+use sysbeam_text::{Context, Result};
 use tempfile::TempDir;
 
 /// Its input ends when sysbeam does. A clang that is left running may add a file meanwhile.

@@ -1,6 +1,6 @@
 //! The syntax of a probe's arguments: `[NAME=]START{->member|.member|[index]}[:TYPE]`.
 
-use anyhow::{Context, Result};
+use sysbeam_text::{Context, Result};
 
 use crate::scripts::text::is_identifier;
 

@@ -1,9 +1,9 @@
 //! Turns an argument into the loads that get its value, by the kernel's BTF and the x86-64 ABI.
 
-use anyhow::{Context, Result, bail, ensure};
 use libbpf_rs::btf::types::{Array, Func, FuncProto, Ptr};
 use libbpf_rs::btf::{BtfKind, BtfType};
 use libbpf_rs::{Btf, ReferencesType};
+use sysbeam_text::{Context, Result, bail, ensure};
 
 use super::argument::{Argument, Cast, Step};
 use crate::scripts::types::{self, is_signed, members, resolve, size_of};
@@ -254,7 +254,7 @@ mod tests {
             ("$retval", "%return"),
             ("%xy", "r15"),
         ] {
-            let error = format!("{:#}", fetch("vfs_read", text).unwrap_err());
+            let error = format!("{}", fetch("vfs_read", text).unwrap_err());
             assert!(error.contains(hint), "{text}: {error}");
         }
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol, SymbolKind};
 use sysbeam_symbols::KernelSymbols;
 use sysbeam_text::Glob;
+use sysbeam_text::{Context, Result, ensure};
 
 use crate::scripts::machine::MACHINE;
 use crate::scripts::section::Probe;
@@ -94,7 +94,7 @@ fn in_kernel(symbols: &KernelSymbols, function: &str, module: Option<&str>) -> R
         Some((name, ..)) => format!("the compiler renamed it to `{name}`"),
         None => "it may be inlined, or in a module that is not loaded (see /proc/kallsyms)".into(),
     };
-    anyhow::bail!(
+    sysbeam_text::bail!(
         "{} has no function `{function}`; {hint}",
         module.as_deref().unwrap_or("the kernel")
     )

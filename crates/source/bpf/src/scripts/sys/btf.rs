@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::{io, slice};
 
-use anyhow::{Context, Result, ensure};
 use libbpf_rs::libbpf_sys::*;
 use libbpf_rs::{AsRawLibbpf, Btf};
+use sysbeam_text::{Context, Result, ensure};
 
 use super::check;
 
@@ -40,7 +40,7 @@ pub fn amend(raw: &[u8], (old_name, new_name): (&str, &str)) -> Result<(Vec<u8>,
         }
         let mut size = 0;
         let data = btf__raw_data(btf, &mut size);
-        ensure!(!data.is_null(), io::Error::last_os_error());
+        ensure!(!data.is_null(), "{}", io::Error::last_os_error());
         Ok((slice::from_raw_parts(data.cast(), size as usize).to_vec(), glue as u32))
     }
 }
@@ -69,7 +69,7 @@ pub fn declarations(btf: &Btf<'_>) -> Result<Vec<u8>> {
     // `text` holds `size` bytes that are ours to free.
     unsafe {
         let file = libc::open_memstream(&raw mut text, &raw mut size);
-        ensure!(!file.is_null(), io::Error::last_os_error());
+        ensure!(!file.is_null(), "{}", io::Error::last_os_error());
         let dumper = btf_dump__new(btf, Some(print), file.cast(), ptr::null());
         let dumped = !dumper.is_null()
             && (1..btf__type_cnt(btf)).all(|id| btf_dump__dump_type(dumper, id) == 0);

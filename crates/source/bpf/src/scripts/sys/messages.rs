@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Result, anyhow};
 use libbpf_rs::{PrintLevel, set_print};
+use sysbeam_text::{Result, error};
 
 use crate::scripts::text::printable;
 
@@ -12,7 +12,9 @@ thread_local! {
 }
 
 /// Runs `work`, and adds libbpf's warnings to its error.
-pub fn explained<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub fn explained<T, E: Into<sysbeam_text::Error>>(
+    work: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
     let collect = |_, text: String| SAID.with_borrow_mut(|said| said.push_str(&text));
     let before = set_print(Some((PrintLevel::Warn, collect)));
     let result = work();
@@ -20,6 +22,6 @@ pub fn explained<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>)
     let said = printable(SAID.take().trim_end());
     result.map_err(|error| match error.into() {
         error if said.is_empty() => error,
-        error => anyhow!("{error:#}\n{said}"),
+        error => error!("{error}\n{said}"),
     })
 }

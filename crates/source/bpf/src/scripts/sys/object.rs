@@ -6,9 +6,9 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::ptr::{self, NonNull};
 use std::{io, iter, slice};
 
-use anyhow::Result;
 use libbpf_rs::libbpf_sys::*;
 use libbpf_rs::{AsRawLibbpf, Btf, Link, Map, MapHandle, ObjectBuilder, OpenObject};
+use sysbeam_text::Result;
 
 use super::check;
 use super::messages::explained;

@@ -3,9 +3,9 @@
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
 use crate::TracerMaps;
-use anyhow::{Context, Result};
 use libbpf_rs::libbpf_sys::BPF_F_RDONLY_PROG;
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType};
+use sysbeam_text::{Context, Result};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::scripts::code::{Code, Hooks};

@@ -1,0 +1,53 @@
+//! Runs a live source, or the kernel's samples, into a recorder.
+
+use sysbeam_live::Source;
+use sysbeam_recording::{
+    Contents, Destination, Recorded, Recorder, RecordingOptions, ScriptPrograms,
+};
+use sysbeam_text::Error;
+
+use super::live::Setup;
+use crate::config::Config;
+use crate::destination;
+use crate::messages::tell;
+use crate::pipeline::Finished;
+use crate::shown::Shown;
+
+pub fn live(
+    setup: Setup,
+    mut config: Config,
+    options: &RecordingOptions,
+    is_shown: bool,
+) -> Result<Finished, Error> {
+    let Setup { mut source, flight, .. } = setup;
+    let destination = Destination::new(options)?;
+    let screen = is_shown.then(|| destination::Destination::open(None)).transpose()?;
+    let channel = destination.channel().or(screen.as_ref().and_then(|screen| screen.channel()));
+    let programs = ScriptPrograms::default();
+    source.scripts = source.scripts.map(|scripts| programs.observe(scripts));
+    let (calls, samples) = (!config.events.without_calls, config.samples.take());
+    let (source, recorder) = source.start(&config, channel, |live, command| {
+        let contents = Contents { source: true, calls, samples, programs: programs.take() };
+        Recorder::start(destination, contents, &live.target, command)
+    })?;
+    let source = flight.around(Box::new(source));
+    let source: Box<dyn Source> = match screen {
+        Some(screen) => Box::new(Shown::new(source, screen, config.capture.limit)),
+        None => source,
+    };
+    finished(sysbeam_recording::record_source(source, recorder, tell)?)
+}
+
+/// Samples alone need no BPF program of sysbeam's.
+pub fn samples(mut config: Config, options: &RecordingOptions) -> Result<Finished, Error> {
+    config.target.resolve_ids()?;
+    let contents = Contents { samples: config.samples, ..Contents::default() };
+    let destination = Destination::new(options)?;
+    finished(sysbeam_recording::record_samples(destination, contents, &config.target, tell)?)
+}
+
+fn finished(recorded: Recorded) -> Result<Finished, Error> {
+    // The failure has been told already.
+    let lost = recorded.lost.ok_or_else(|| Error::other(""))?;
+    Ok(Finished { completion: recorded.completion, has_lost_events: lost > 0 })
+}
