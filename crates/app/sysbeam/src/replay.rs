@@ -46,7 +46,11 @@ impl Input {
                 "a replay cannot take {what} as its target; -p chooses among the recorded processes"
             )));
         }
-        Ok(Input { source: Box::new(Replay::open(path)?), events: None, narrows_tasks: false })
+        Ok(Input {
+            source: Box::new(Replay::open(path, crate::messages::tell)?),
+            events: None,
+            narrows_tasks: false,
+        })
     }
 
     /// Keeps only the tasks that `target` lists, if it lists any.

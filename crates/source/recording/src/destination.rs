@@ -8,16 +8,17 @@ use std::path::Path;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use sysbeam_live::{IfExists, OutputPlace};
+use sysbeam_host::{IfExists, OutputPlace};
 use sysbeam_perfdata::Container;
 use sysbeam_text::{Context, Result, bail};
 
 use crate::options::Switch;
-use crate::{RecordingOptions, host};
+use crate::{RecordingOptions, Tell, host};
 
 /// Where a recording goes.
 pub struct Destination {
     pub(crate) options: RecordingOptions,
+    pub(crate) tell: Tell,
     /// Standard output, a named pipe or a device, until it is taken.
     stream: Option<File>,
     /// The suffixes of the files of `--switch-output` that are kept, oldest first.
@@ -29,7 +30,7 @@ pub struct Destination {
 impl Destination {
     /// Call this before the command is started: where the recording goes to standard output, the
     /// command gets standard error in its place. No file is touched yet.
-    pub fn new(options: &RecordingOptions) -> Result<Destination> {
+    pub fn new(options: &RecordingOptions, tell: Tell) -> Result<Destination> {
         let path = &options.output;
         let is_stdout = path == Path::new("-");
         // A link to anything but a stream is not followed: like a file, it is renamed.
@@ -52,7 +53,7 @@ impl Destination {
                 .with_context(|| format!("cannot write {}", path.display()))?
         };
         let (options, finished) = (options.clone(), VecDeque::new());
-        Ok(Destination { options, stream, finished, last_stamp: 0, switch_signal: None })
+        Ok(Destination { options, tell, stream, finished, last_stamp: 0, switch_signal: None })
     }
 
     /// Takes over SIGUSR2 if it is to switch files: after the command's fork, before any thread.
@@ -76,8 +77,8 @@ impl Destination {
     }
 
     /// The pipe that it is, if it is one.
-    pub fn channel(&self) -> Option<sysbeam_live::Output> {
-        sysbeam_live::Output::of(self.stream.as_ref()?.as_fd())
+    pub fn channel(&self) -> Option<sysbeam_host::Output> {
+        sysbeam_host::Output::of(self.stream.as_ref()?.as_fd())
     }
 
     pub(crate) fn name(&self) -> String {

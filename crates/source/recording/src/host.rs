@@ -5,7 +5,7 @@ use std::fs;
 use std::str::FromStr;
 
 use nix::time::{ClockId, clock_getres, clock_gettime};
-use sysbeam_live::now;
+use sysbeam_host::now;
 use sysbeam_perfdata::features::*;
 use sysbeam_perfdata::{Features, Mode};
 use sysbeam_symbols::KernelSymbols;

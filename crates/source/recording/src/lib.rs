@@ -17,7 +17,6 @@ mod sampling;
 mod session;
 mod subject;
 
-pub use bpf::ScriptPrograms;
 pub use destination::Destination;
 pub use flight::{Extent, FlightRecorder};
 pub use options::{RecordingOptions, Switch};
@@ -28,7 +27,5 @@ pub use session::{Recorded, record_samples, record_source};
 
 type Output = sysbeam_perfdata::Writer<std::fs::File>;
 
-fn warn(message: impl std::fmt::Display) {
-    use std::io::Write;
-    _ = writeln!(std::io::stderr(), "sysbeam: warning: {message}");
-}
+/// Takes what the user should be told, a message at a time.
+pub type Tell = fn(String);

@@ -1,12 +1,13 @@
 //! Brings a source's records, the samples and the BPF state together in one series of files.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::time::Instant;
 
 use sysbeam_decode::Scrubber;
-use sysbeam_live::Target;
+use sysbeam_host::Target;
 use sysbeam_perfdata::attr::flag;
+use sysbeam_perfdata::features::BpfQueries;
 use sysbeam_perfdata::{Container, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
 use sysbeam_text::{Context, Result};
@@ -18,7 +19,7 @@ use crate::kernel::Kernel;
 use crate::options::Switch;
 use crate::sampling::Sampler;
 use crate::subject::Subject;
-use crate::{Choice, Destination, Output, host, warn};
+use crate::{Choice, Destination, Output, host};
 
 /// What a recording is to hold.
 #[derive(Default)]
@@ -29,6 +30,8 @@ pub struct Contents {
     pub calls: bool,
     /// Counters and tracepoints.
     pub samples: Option<Choice>,
+    /// The BPF programs that this finds, unless the options say otherwise.
+    pub bpf: Option<&'static dyn BpfQueries>,
     /// The ids of the scripts' BPF programs.
     pub programs: Vec<u32>,
 }
@@ -56,14 +59,6 @@ pub struct Recorder {
     earlier_files_size: u64,
 }
 
-/// What the source has to say is for whoever records, as well as for whoever replays.
-fn tell(text: &[u8]) {
-    let mut line = b"sysbeam: ".to_vec();
-    sysbeam_tracefmt::escape_into(text, &mut line);
-    line.push(b'\n');
-    _ = io::stderr().write_all(&line);
-}
-
 /// Ours. The traced command's arguments are in it, and any option's value may be a secret too.
 fn command_line(withholds_payloads: bool) -> Vec<String> {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
@@ -84,9 +79,10 @@ impl Recorder {
     ) -> Result<Recorder> {
         destination.listen()?;
         let (options, subject) = (&destination.options, Subject::new(target, command)?);
-        let bpf = (!options.no_bpf_event).then(|| BpfState::watch(&subject, &contents.programs));
-        let bpf = bpf.and_then(|state| {
-            state.map_err(|error| warn(format!("BPF programs are not saved: {error}"))).ok()
+        let bpf = contents.bpf.filter(|_| !options.no_bpf_event).and_then(|kernel| {
+            let warn =
+                |error| (destination.tell)(format!("warning: BPF programs are not saved: {error}"));
+            BpfState::watch(kernel, &subject, &contents.programs).map_err(warn).ok()
         });
         let (mut metadata, switches) = (Metadata::default(), options.switch_output.is_some());
         let sampler = contents
@@ -190,7 +186,10 @@ impl Recorder {
         for bytes in Records(records) {
             let (record, bytes) = (Record::parse(bytes?)?, bytes?);
             if let Record::Notice(_, text) = record {
-                tell(text);
+                // It is for whoever records, as well as for whoever replays.
+                let mut line = Vec::new();
+                sysbeam_tracefmt::escape_into(text, &mut line);
+                (self.destination.tell)(String::from_utf8_lossy(&line).into());
             }
             if let (Some(_), Some(embedder)) = (&self.unopened, &mut self.embedder) {
                 if embedder.open_with(&record, bytes, &mut self.metadata) {
@@ -243,7 +242,9 @@ impl Recorder {
         };
         self.check(written)?;
         if is_at_limit {
-            warn("the recording has reached --max-size, and ends here");
+            (self.destination.tell)(
+                "warning: the recording has reached --max-size, and ends here".into(),
+            );
             self.end_file(true, true)
         } else if switches {
             self.end_file(false, true).and_then(|()| self.begin_file())
@@ -277,7 +278,7 @@ impl Recorder {
         let name = self.destination.put_away()?;
         if !self.destination.options.quiet {
             let size = size as f64 / f64::from(1 << 20);
-            _ = writeln!(io::stderr(), "sysbeam: wrote {size:.3} MB to {name} ({samples} samples)");
+            (self.destination.tell)(format!("wrote {size:.3} MB to {name} ({samples} samples)"));
         }
         Ok(())
     }
@@ -285,6 +286,7 @@ impl Recorder {
     /// Completes the recording, and says how many events it lacks at most.
     pub fn finish(mut self) -> Result<u64> {
         self.end_file(true, true)?;
+        let warn = |text: String| (self.destination.tell)(format!("warning: {text}"));
         self.sampler.iter().filter_map(|sampler| sampler.hotplug.warning()).for_each(warn);
         let skipped = self.embedder.as_ref().map_or(0, |it| it.skipped);
         let lost = self.embedder.map_or(0, |it| it.lost) + self.sampler.map_or(0, |it| it.lost);

@@ -1,7 +1,8 @@
 //! Runs a recorder for as long as its target lives.
 
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use sysbeam_live::{Child, Completion, Source, Target, ending_signals, now};
+use sysbeam_host::{Child, Target, ending_signals, now};
+use sysbeam_stream::{Completion, Source};
 use sysbeam_text::Result;
 
 use crate::{Contents, Destination, Recorder};
@@ -45,7 +46,7 @@ fn is_running(tid: u32) -> bool {
 }
 
 fn has_target_ended(target: &Target) -> bool {
-    let threads = target.processes.iter().flat_map(|pid| sysbeam_live::procfs::threads_of(*pid));
+    let threads = target.processes.iter().flat_map(|pid| sysbeam_host::procfs::threads_of(*pid));
     target.attaches() && !threads.chain(target.threads.iter().copied()).any(is_running)
 }
 

@@ -5,8 +5,8 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use sysbeam_live::Target;
-use sysbeam_live::procfs::{self, status_field, threads_of};
+use sysbeam_host::Target;
+use sysbeam_host::procfs::{self, status_field, threads_of};
 use sysbeam_perfdata::Origin;
 use sysbeam_perfevent::{Attr, OpenError, PerfEvent, Rings, Scope};
 

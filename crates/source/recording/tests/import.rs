@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::path::Path;
 
-use sysbeam_live::Source;
 use sysbeam_perfdata::attr::{flag, pmu, sample};
 use sysbeam_perfdata::features::TracingData;
 use sysbeam_perfdata::{
     Attr, Body, Container, FileIdentity, Metadata, Mmap, Origin, Sample, Writer,
 };
 use sysbeam_recording::Replay;
+use sysbeam_stream::Source;
 use sysbeam_stream::{Record, Records};
 use sysbeam_tracefmt::Layout;
 
@@ -94,7 +94,7 @@ struct Replayed {
 fn replay_of(arch: &str, records: &[Stored]) -> Replayed {
     let file = tempfile::NamedTempFile::new().unwrap();
     write(file.path(), arch, records);
-    let mut replay = Replay::open(file.path()).unwrap();
+    let mut replay = Replay::open(file.path(), drop).unwrap();
     let (mut found, mut entered) = (Replayed::default(), 0);
     while let Some(batch) = replay.next_batch().unwrap() {
         for bytes in Records(batch) {

@@ -1,9 +1,8 @@
 //! Runs a live source, or the kernel's samples, into a recorder.
 
+use sysbeam_bpf::state::{RunningKernel, ScriptPrograms};
 use sysbeam_live::Source;
-use sysbeam_recording::{
-    Contents, Destination, Recorded, Recorder, RecordingOptions, ScriptPrograms,
-};
+use sysbeam_recording::{Contents, Destination, Recorded, Recorder, RecordingOptions};
 use sysbeam_text::Error;
 
 use super::live::Setup;
@@ -20,14 +19,20 @@ pub fn live(
     is_shown: bool,
 ) -> Result<Finished, Error> {
     let Setup { mut source, flight, .. } = setup;
-    let destination = Destination::new(options)?;
+    let destination = Destination::new(options, tell)?;
     let screen = is_shown.then(|| destination::Destination::open(None)).transpose()?;
     let channel = destination.channel().or(screen.as_ref().and_then(|screen| screen.channel()));
     let programs = ScriptPrograms::default();
     source.scripts = source.scripts.map(|scripts| programs.observe(scripts));
     let (calls, samples) = (!config.events.without_calls, config.samples.take());
     let (source, recorder) = source.start(&config, channel, |live, command| {
-        let contents = Contents { source: true, calls, samples, programs: programs.take() };
+        let contents = Contents {
+            source: true,
+            calls,
+            samples,
+            bpf: Some(&RunningKernel),
+            programs: programs.take(),
+        };
         Recorder::start(destination, contents, &live.target, command)
     })?;
     let source = flight.around(Box::new(source));
@@ -41,8 +46,9 @@ pub fn live(
 /// Samples alone need no BPF program of sysbeam's.
 pub fn samples(mut config: Config, options: &RecordingOptions) -> Result<Finished, Error> {
     config.target.resolve_ids()?;
-    let contents = Contents { samples: config.samples, ..Contents::default() };
-    let destination = Destination::new(options)?;
+    let contents =
+        Contents { samples: config.samples, bpf: Some(&RunningKernel), ..Contents::default() };
+    let destination = Destination::new(options, tell)?;
     finished(sysbeam_recording::record_samples(destination, contents, &config.target, tell)?)
 }
 

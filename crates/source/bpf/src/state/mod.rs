@@ -5,47 +5,58 @@
 
 mod attachments;
 mod fdinfo;
+mod scripts;
 mod sys;
 
 use std::io;
 use std::os::fd::AsRawFd;
 
-pub use attachments::attachments;
 use libbpf_rs::{MapCore, MapHandle, libbpf_sys as bpf};
-use sysbeam_perfdata::features::{BpfMap, BpfProgram, Btf};
+pub use scripts::ScriptPrograms;
+use sysbeam_perfdata::features::{Attachment, BpfMap, BpfProgram, BpfQueries, Btf};
 
 use crate::state::fdinfo::FdInfo;
 
-/// The ids of all programs on the machine.
-pub fn program_ids() -> io::Result<Vec<u32>> {
-    sys::ids(bpf::bpf_prog_get_next_id)
-}
+/// The kernel of this machine.
+pub struct RunningKernel;
 
-/// The ids of the programs to which a process has a descriptor or a link.
-pub fn programs_of(pid: u32) -> Vec<u32> {
-    let held = fdinfo::descriptors(pid, |target| target.starts_with("anon_inode:bpf"));
-    held.into_iter().filter_map(|fd| FdInfo::read(&pid.to_string(), fd).number("prog_id")).collect()
-}
+impl BpfQueries for RunningKernel {
+    fn program_ids(&self) -> io::Result<Vec<u32>> {
+        sys::ids(bpf::bpf_prog_get_next_id)
+    }
 
-/// A program, and the bytes of kernel memory that it takes. `NotFound` if it is gone.
-pub fn program(id: u32) -> io::Result<(BpfProgram, u64)> {
-    let fd = sys::open(bpf::bpf_prog_get_fd_by_id, id)?;
-    let memlock = FdInfo::read("self", fd.as_raw_fd()).number("memlock").unwrap_or(0);
-    Ok((sys::program(&fd)?, memlock))
-}
+    fn programs_of(&self, pid: u32) -> Vec<u32> {
+        let held = fdinfo::descriptors(pid, |target| target.starts_with("anon_inode:bpf"));
+        held.into_iter()
+            .filter_map(|fd| FdInfo::read(&pid.to_string(), fd).number("prog_id"))
+            .collect()
+    }
 
-/// A BTF object.
-pub fn btf(id: u32) -> io::Result<Btf> {
-    Ok(Btf { id, data: sys::btf(&sys::open(bpf::bpf_btf_get_fd_by_id, id)?)? })
-}
+    fn program(&self, id: u32) -> io::Result<(BpfProgram, u64)> {
+        let fd = sys::open(bpf::bpf_prog_get_fd_by_id, id)?;
+        let memlock = FdInfo::read("self", fd.as_raw_fd()).number("memlock").unwrap_or(0);
+        Ok((sys::program(&fd)?, memlock))
+    }
 
-/// The definition of a map.
-pub fn map(id: u32) -> io::Result<BpfMap> {
-    let map = MapHandle::from_map_id(id).map_err(io::Error::other)?;
-    let bpf::bpf_map_info { type_, key_size, value_size, max_entries, map_flags, .. } =
-        map.info().map_err(io::Error::other)?.info;
-    let name = map.name().to_string_lossy().into();
-    Ok(BpfMap { id, kind: type_, key_size, value_size, max_entries, flags: map_flags, name })
+    fn btf(&self, id: u32) -> io::Result<Btf> {
+        Ok(Btf { id, data: sys::btf(&sys::open(bpf::bpf_btf_get_fd_by_id, id)?)? })
+    }
+
+    fn map(&self, id: u32) -> io::Result<BpfMap> {
+        let map = MapHandle::from_map_id(id).map_err(io::Error::other)?;
+        let bpf::bpf_map_info { type_, key_size, value_size, max_entries, map_flags, .. } =
+            map.info().map_err(io::Error::other)?.info;
+        let name = map.name().to_string_lossy().into();
+        Ok(BpfMap { id, kind: type_, key_size, value_size, max_entries, flags: map_flags, name })
+    }
+
+    fn attachments(
+        &self,
+        programs: &[&BpfProgram],
+        pids: Option<&[u32]>,
+    ) -> Vec<(u32, Attachment)> {
+        attachments::attachments(programs, pids)
+    }
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -2,6 +2,7 @@
 
 mod bpf;
 mod bpf_details;
+mod bpf_queries;
 mod btf;
 mod build_id;
 mod machine;
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 
 pub use bpf::{BpfProgram, ProgramArray, SourceLine};
 pub use bpf_details::{Attachment, BpfDetails, BpfMap, ProgramDetails};
+pub use bpf_queries::BpfQueries;
 pub use btf::Btf;
 pub use build_id::BuildId;
 pub use machine::*;

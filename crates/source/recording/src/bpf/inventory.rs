@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use sysbeam_bpf::state as kernel;
 use sysbeam_perfdata::Features;
-use sysbeam_perfdata::features::{BpfDetails, BpfProgram, ProgramDetails};
+use sysbeam_perfdata::features::{BpfDetails, BpfProgram, BpfQueries, ProgramDetails};
 
 use crate::host;
 
 /// Fetches programs, and gathers what is new in `news`.
 pub(super) struct Inventory {
+    kernel: &'static dyn BpfQueries,
     /// Those that are loaded, as far as is known.
     programs: BTreeMap<u32, (BpfProgram, ProgramDetails)>,
     btfs: BTreeSet<u32>,
@@ -19,9 +19,10 @@ pub(super) struct Inventory {
 }
 
 impl Inventory {
-    pub fn new() -> Inventory {
+    pub fn new(kernel: &'static dyn BpfQueries) -> Inventory {
         let boot_time = host::wall_time().saturating_sub(host::since_boot());
         Inventory {
+            kernel,
             programs: BTreeMap::new(),
             btfs: BTreeSet::new(),
             boot_time,
@@ -43,13 +44,13 @@ impl Inventory {
 
     /// Asks for a program with its BTF and maps, or for its latest run counts.
     pub fn fetch(&mut self, id: u32) -> io::Result<()> {
-        let (program, memlock) = kernel::program(id)?;
+        let (program, memlock) = self.kernel.program(id)?;
         if self.program(id) == Some(&program) {
             return Ok(());
         }
         let btf = Some(program.btf_id()).filter(|id| *id != 0 && self.btfs.insert(*id));
-        let btfs = btf.and_then(|id| kernel::btf(id).ok()).into_iter().collect();
-        let maps = program.map_ids().filter_map(|id| kernel::map(id).ok()).collect();
+        let btfs = btf.and_then(|id| self.kernel.btf(id).ok()).into_iter().collect();
+        let maps = program.map_ids().filter_map(|id| self.kernel.map(id).ok()).collect();
         let details = match self.programs.remove(&id) {
             Some((_, details)) => details,
             None => ProgramDetails { id, memlock, ..ProgramDetails::default() },
@@ -88,7 +89,7 @@ impl Inventory {
     pub fn find_attachments(&mut self, pids: Option<&[u32]>) {
         let programs: Vec<_> = self.programs.values().map(|(program, _)| program).collect();
         let mut changed = BTreeSet::new();
-        for (id, attachment) in kernel::attachments(&programs, pids) {
+        for (id, attachment) in self.kernel.attachments(&programs, pids) {
             if let Some((_, details)) = self.programs.get_mut(&id)
                 && !details.attachments.contains(&attachment)
             {

@@ -1,14 +1,13 @@
 //! Saves the BPF state: the programs at the start, and those that come and go.
 
 mod inventory;
-mod scripts;
 mod watcher;
 
 use std::io::{self, PipeWriter};
 use std::sync::mpsc::{Receiver, channel};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
-pub use scripts::ScriptPrograms;
+use sysbeam_perfdata::features::BpfQueries;
 use sysbeam_perfdata::{Body, Features, KernelSymbol, Origin};
 use sysbeam_text::Result;
 use watcher::Watcher;
@@ -28,6 +27,7 @@ struct News {
 }
 
 pub(crate) struct BpfState {
+    kernel: &'static dyn BpfQueries,
     news: Receiver<Result<News>>,
     stop: Option<PipeWriter>,
     /// What the next file begins with.
@@ -38,14 +38,18 @@ pub(crate) struct BpfState {
 
 impl BpfState {
     /// Returns once the programs of the start have been read.
-    pub fn watch(subject: &Subject, scripts: &[u32]) -> Result<BpfState> {
+    pub fn watch(
+        kernel: &'static dyn BpfQueries,
+        subject: &Subject,
+        scripts: &[u32],
+    ) -> Result<BpfState> {
         let ((sender, news), (stopped, stop)) = (channel(), io::pipe()?);
         let (subject, scripts) = (subject.clone(), scripts.to_vec());
         // Signals are for other threads to take.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let spawned =
             std::thread::Builder::new().name("bpf-state".into()).spawn(move || match Watcher::new(
-                &subject, &scripts,
+                kernel, &subject, &scripts,
             ) {
                 Ok(mut watcher) => {
                     _ = sender.send(Ok(watcher.news(Vec::new())));
@@ -56,7 +60,7 @@ impl BpfState {
         mask.thread_set_mask()?;
         spawned?;
         let carried_over = news.recv()??.state;
-        Ok(BpfState { news, stop: Some(stop), carried_over, lost: 0 })
+        Ok(BpfState { kernel, news, stop: Some(stop), carried_over, lost: 0 })
     }
 
     /// Begins a file with the programs that are loaded.
@@ -74,7 +78,7 @@ impl BpfState {
     /// Remembers, for the next file, those of this file's programs that are still loaded.
     pub fn carry_over(&mut self, saved: &Features) {
         let (Some(mut details), Ok(loaded)) =
-            (saved.bpf_details.clone(), sysbeam_bpf::state::program_ids())
+            (saved.bpf_details.clone(), self.kernel.program_ids())
         else {
             return;
         };

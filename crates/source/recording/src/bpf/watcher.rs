@@ -8,9 +8,8 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use sysbeam_bpf::state::{program_ids, programs_of};
 use sysbeam_perfdata::attr::{pmu, sample};
-use sysbeam_perfdata::features::BpfProgram;
+use sysbeam_perfdata::features::{BpfProgram, BpfQueries};
 use sysbeam_perfdata::{Body, Metadata, Record};
 use sysbeam_perfevent::{Attr, PerfEvent, Rings, uapi};
 use sysbeam_text::{Context, Result};
@@ -41,7 +40,11 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// `scripts` are the ids of programs to save besides the subject's.
-    pub fn new(subject: &Subject, scripts: &[u32]) -> Result<Watcher> {
+    pub fn new(
+        kernel: &'static dyn BpfQueries,
+        subject: &Subject,
+        scripts: &[u32],
+    ) -> Result<Watcher> {
         let mut attr = Attr {
             type_: pmu::SOFTWARE,
             config: uapi::PERF_COUNT_SW_DUMMY.into(),
@@ -58,18 +61,18 @@ impl Watcher {
         let mut metadata = Metadata::default();
         metadata.add_event(None, sampling::recorded(&attr), Vec::new());
         let (holders, ids) = match &subject.tasks {
-            Tasks::All => (None, program_ids().context("listing them needs CAP_SYS_ADMIN")?),
+            Tasks::All => (None, kernel.program_ids().context("listing them needs CAP_SYS_ADMIN")?),
             // It holds sysbeam's own descriptors until its exec.
             Tasks::Command(_) => (Some(BTreeSet::new()), Vec::new()),
             tasks => {
                 let pids = tasks.processes();
                 (
                     Some(pids.iter().copied().collect()),
-                    pids.into_iter().flat_map(programs_of).collect(),
+                    pids.into_iter().flat_map(|pid| kernel.programs_of(pid)).collect(),
                 )
             }
         };
-        let mut inventory = Inventory::new();
+        let mut inventory = Inventory::new(kernel);
         for id in ids.iter().chain(scripts) {
             match inventory.fetch(*id) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => {

@@ -12,12 +12,12 @@ const NEVER: u64 = u64::MAX;
 static ASKED_AT: AtomicU64 = AtomicU64::new(NEVER);
 
 extern "C" fn note(_: i32) {
-    ASKED_AT.fetch_min(sysbeam_live::now(), Relaxed);
+    ASKED_AT.fetch_min(sysbeam_host::now(), Relaxed);
 }
 
 fn handle() -> nix::Result<SigAction> {
     // The clock reads a file at its first use, which a handler must not.
-    sysbeam_live::now();
+    sysbeam_host::now();
     let action = SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
     // SAFETY: the handler only reads the clock and writes an atomic.
     unsafe { sigaction(Signal::SIGUSR2, &action) }

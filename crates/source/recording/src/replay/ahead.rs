@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use sysbeam_live::{Completion, Error, Source};
+use sysbeam_stream::{Completion, Error, Source};
 
 const BATCHES_AHEAD: usize = 4;
 

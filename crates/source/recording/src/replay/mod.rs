@@ -11,13 +11,13 @@ use ahead::ReadAhead;
 use import::Importer;
 use narrow::Narrower;
 use sysbeam_abi::Abi;
-use sysbeam_live::{Completion, Error, Source, Target};
+use sysbeam_host::Target;
 use sysbeam_perfdata::{Body, Kind, Order, Reader};
 use sysbeam_stream::layout::PAYLOAD_ARCH;
-use sysbeam_stream::{Record, Records};
+use sysbeam_stream::{Completion, Error, Record, Records, Source};
 
+use crate::Tell;
 use crate::embed::calls;
-use crate::warn;
 
 /// Stays in the CPU's cache on its way to the decoder.
 const BATCH_SIZE: usize = 128 << 10;
@@ -25,6 +25,7 @@ const BATCH_SIZE: usize = 128 << 10;
 /// Gives back the records from which a recording was made.
 pub struct Replay {
     path: PathBuf,
+    tell: Tell,
     reader: Reader,
     /// Until the recording shows that it has a source's own records.
     importer: Option<Importer>,
@@ -39,11 +40,12 @@ pub struct Replay {
 
 impl Replay {
     /// Opens a recording, and reads as far as its first record; `-` is standard input.
-    pub fn open(path: &Path) -> Result<Replay, Error> {
+    pub fn open(path: &Path, tell: Tell) -> Result<Replay, Error> {
         let mut reader = Reader::open(path, Order::Time).map_err(|error| failure(path, error))?;
         reader.find_gaps(true);
         let mut replay = Replay {
             path: path.into(),
+            tell,
             reader,
             importer: Some(Importer::new(path)),
             batch: Vec::new(),
@@ -203,7 +205,9 @@ impl Source for Replay {
             warnings
                 .push("the recording was cut short; it is read up to its last whole event".into());
         }
-        warnings.iter().for_each(|warning| warn(format!("{}: {warning}", self.path.display())));
+        for warning in warnings {
+            (self.tell)(format!("warning: {}: {warning}", self.path.display()));
+        }
         Ok(Completion::default())
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps the records of some processes and threads, as a live source would have sent only those.
 
-use sysbeam_live::Target;
+use sysbeam_host::Target;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Record, Records, Role, Step};
 use zerocopy::{FromBytes, IntoBytes};

@@ -268,7 +268,7 @@ impl Sampler {
             let unreported = total - std::mem::replace(&mut self.lost, total);
             out.record(
                 0,
-                Origin { time: sysbeam_live::now(), ..Origin::default() },
+                Origin { time: sysbeam_host::now(), ..Origin::default() },
                 &Body::Lost(unreported),
             )?;
         }

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
-use sysbeam_live::procfs::threads_of;
+use sysbeam_host::procfs::threads_of;
 use sysbeam_perfdata::features::BuildId;
 use sysbeam_perfdata::{Body, FileIdentity, Mmap, Mode, Origin};
 use sysbeam_symbols::{Identity, Mapping, build_id_of};

@@ -8,7 +8,7 @@ use std::io;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sysbeam_live::procfs::threads_of;
+use sysbeam_host::procfs::threads_of;
 use sysbeam_perfdata::attr::{pmu, read, sample};
 use sysbeam_perfdata::{Body, FileIdentity, Metadata, Mmap, Origin, Record};
 use sysbeam_perfevent::{Attr, Gap, OpenError, SideRings, uapi};

@@ -3,8 +3,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use sysbeam_bpf::state::programs_of;
-use sysbeam_live::{Extension, Joining};
+use sysbeam_perfdata::features::BpfQueries;
+
+use crate::state::RunningKernel;
+use crate::{Extension, Joining};
 
 /// The ids of the programs that scripts load, once the trace has started them.
 #[derive(Clone, Default)]
@@ -29,9 +31,9 @@ impl ScriptPrograms {
 
 impl Extension for Observed {
     fn join(&mut self, trace: &mut Joining<'_>) -> sysbeam_text::Result<Box<dyn Send>> {
-        let before = programs_of(std::process::id());
+        let before = RunningKernel.programs_of(std::process::id());
         let links = self.scripts.join(trace)?;
-        let mut ids = programs_of(std::process::id());
+        let mut ids = RunningKernel.programs_of(std::process::id());
         ids.retain(|id| !before.contains(id));
         self.programs.0.set(ids);
         Ok(links)
