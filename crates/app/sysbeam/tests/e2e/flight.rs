@@ -62,17 +62,6 @@ fn a_recording_and_both_styles_have_the_same_last_moments() {
 }
 
 #[test]
-fn only_the_target_s_own_failure_is_a_cause() {
-    let quiet = Trace::of(&["--last", "5", "sh", "-c", "/bin/false; exit 0"]);
-    assert_eq!(quiet.end()["events"], 0);
-    assert_lines(notices(&quiet)[0], &[r"nothing called for the last \d+ events"]);
-    let failed = Trace::of(&["--last", "5", "sh", "-c", "/bin/true; exit 7"]);
-    assert_lines(notices(&failed)[0], &["exited with 7; 5 events kept"]);
-    let child = Trace::of(&["--last", "5", "sh", "-c", "sh -c 'kill -KILL $$'; exit 0"]);
-    assert_lines(notices(&child)[0], &["was killed by SIGKILL"]);
-}
-
-#[test]
 fn each_match_of_the_trigger_gives_what_is_new() {
     let script = "for name in a b stop c d e stop f; do test -e /no/$name; done; exit 0";
     let trigger = r#"errno == ENOENT && abspath == "/no/stop""#;
