@@ -2,8 +2,7 @@
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::Filter;
-use sysbeam_expression::Expression;
-use sysbeam_filter::{CallFilter, Criteria};
+use sysbeam_filter::{CallFilter, Criteria, Expression};
 use sysbeam_live::{Source, Target};
 use sysbeam_plan::{Search, Selection};
 use sysbeam_recording::{Extent, FlightRecorder};

@@ -42,7 +42,7 @@ fn a_filter_or_selector_past_its_limit_is_refused() {
             (r#"$S --filter "$(repeat x 16000) == 1" echo ran"#, 2, "xxx"),
             (r#"$S --filter "flags == $(repeat X 16000)" echo ran"#, 2, "XXX"),
             (
-                r#"$S -e sched:sched_switch --filter "comm == $(repeat x 240)" echo ran"#,
+                r#"$S -e sched:sched_process_exec --filter "filename == $(repeat x 240)" echo ran"#,
                 2,
                 "too long to test",
             ),
