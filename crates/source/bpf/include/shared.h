@@ -121,7 +121,9 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u32 skip_epoch;
 	__u32 exec_id; /* the kernel's count of the task's execs, as far as this state knows */
 	__u32 reported_exec_id;
-	__u64 has_ended;
+	__u32 has_ended;
+	__u16 script_is_due; /* this and the next are for scripted.h */
+	__u16 exit_seen_by;
 	__u64 args[6];
 	__u64 sp;
 	__u64 off_cpu;

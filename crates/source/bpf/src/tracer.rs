@@ -70,7 +70,7 @@ impl Tracer {
         calls::prepare(object, settings);
         census::prepare(object, &config);
         counts::prepare(object, settings.sieve.counting)?;
-        events::attach::prepare(object, settings.events)?;
+        events::attach::prepare(object, settings.events, &choice)?;
         ring::prepare(object, settings.ring)?;
         sieve::prepare(object, settings.sieve)?;
         skips::prepare(object, &config);
@@ -103,7 +103,7 @@ impl Tracer {
         settings: &Settings,
         command: Option<u32>,
     ) -> Result<Option<LiveEvents>, Error> {
-        LiveEvents::start(&self.loaded, settings, command)
+        LiveEvents::start(&self.loaded, settings, command, &self.choice)
     }
 
     /// Attaches the hooks. They stay for as long as the links do.

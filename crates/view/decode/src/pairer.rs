@@ -193,7 +193,7 @@ impl Pairer {
     fn event(&mut self, record: &EventRecord, payloads: Payloads) {
         let Some(of_type) = self.event_types.get(&record.event) else { return };
         let event = crate::KernelEvent::new(of_type, record, payloads);
-        let is_deep = self.min_stack == 0 || event.stack().frames().count() >= self.min_stack;
+        let is_deep = self.min_stack == 0 || event.stack().may_reach(self.min_stack);
         if is_deep && self.filter.keeps_event(&event) && self.admit_event() {
             let event = crate::KernelEvent::new(&self.event_types[&record.event], record, payloads);
             self.sink.event(Event::Kernel(&event));

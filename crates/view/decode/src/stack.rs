@@ -53,6 +53,11 @@ impl<'a> Stack<'a> {
         Place::all(self.0, PAYLOAD_FRAME)
     }
 
+    /// Whether it has so many frames, or is cut and so may have had them.
+    pub(crate) fn may_reach(self, depth: usize) -> bool {
+        self.frames().count() >= depth || self.cut().is_some()
+    }
+
     /// Whether there are known to be more frames.
     pub fn cut(mut self) -> Option<StackCut> {
         let (head, _) = self.0.find(|(head, _)| head.kind == PAYLOAD_STACK_CUT)?;

@@ -9,8 +9,13 @@ use crate::{Event, Invocation, KeepAll, Pairer, Pause, Sink};
 /// A line for each call, signal, exit, gap and notice, and for an end after a loss. A call has its
 /// thread, its name, its descriptors' names, its frames' number if any, and its outcome.
 pub fn outline(records: &[u8]) -> Vec<String> {
+    outline_with(records, |pairer| pairer)
+}
+
+/// The same from a pairer with other settings.
+pub fn outline_with(records: &[u8], set_up: impl FnOnce(Pairer) -> Pairer) -> Vec<String> {
     let lines = Outline::default();
-    let mut pairer = Pairer::new(Box::new(lines.clone()), Box::new(KeepAll));
+    let mut pairer = set_up(Pairer::new(Box::new(lines.clone()), Box::new(KeepAll)));
     pairer.feed(records).expect("the records are whole");
     pairer.finish();
     lines.0.take()

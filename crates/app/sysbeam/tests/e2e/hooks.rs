@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::scripts::{compile_by_hand, fixture};
 use crate::support::{Guest, NOBODY, Run, Trace, assert_lines, has_line, program, sysbeam};
 
 const PROGRAMS: [&str; 4] = ["preempted", "twins", "fork_storm", "map_hammer"];
@@ -126,6 +127,7 @@ for mode in lazy full; do
     trace $mode.filter --json --filter 'ret >= -2'
     trace $mode.lossless --json --lossless
     ./sysbeam trace record -e $SELECTION -o $mode.data sh -c "$WORK"
+    ./sysbeam trace --json -o $mode.script -e seeks.o,syscalls:sys_exit_lseek -e lseek ./preempted 6 1000
 done
 $AS_CAPABLE ./sysbeam trace -e $SELECTION --json -o capable sh -c "$WORK"
 taskset -c 0 ./map_hammer & first=$!
@@ -139,6 +141,7 @@ echo $usual >/sys/kernel/debug/sched/preempt
 #[test]
 fn nothing_is_missed_under_preemption_on_linux_7_3() {
     let guest = folder();
+    compile_by_hand(&fixture("seeks.c"), &guest.path().join("seeks.o"), &["-g"]);
     let capabilities = "--inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon";
     let settings = format!(
         "SELECTION={SELECTION} WORK='{WORK}' AS_CAPABLE='{} {capabilities}'",
@@ -157,6 +160,11 @@ fn nothing_is_missed_under_preemption_on_linux_7_3() {
         assert_true(&filtered);
         assert_eq!([filtered.calls("lseek").len(), children_seen(&filtered)], [SEEKS, CHILDREN]);
         assert_complete(&guest.trace(&format!("{mode}.lossless")));
+        let scripted = guest.trace(&format!("{mode}.script"));
+        let mut seeks = scripted.calls("lseek");
+        seeks.retain(|call| call["args"]["offset"] == call["ret"]);
+        assert_eq!([seeks.len(), scripted.of_type("event").len()], [6 * 1000; 2]);
+        assert_eq!(scripted.end()["lost"], 0);
         let recording = guest.path().join(format!("{mode}.data"));
         assert_complete(&Trace::of(&["-i", recording.to_str().unwrap()]));
     }

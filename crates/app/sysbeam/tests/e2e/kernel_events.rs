@@ -190,6 +190,8 @@ fn faults_name_the_code_and_the_memory() {
     let minor =
         format!(r"minfault \[write_memory\+0x\w+\] => //anon@{} \(d\.\)$", all.stdout.trim());
     assert_lines(&all.stderr, &[major, &minor]);
+    let moved = [r"\[read_moved\+0x\w+\] => 0x\w+ ", r"\[read_moved\+0x\w+\] => /.*/data@0x3000 "];
+    assert_lines(&all.stderr, &moved);
     let (only_major, only_minor) = (run(&["-F"]).stderr, run(&["--pf=min"]).stderr);
     assert!(has_line(&only_major, major) && !only_major.contains("minfault"), "{only_major}");
     assert!(only_minor.contains("minfault") && !only_minor.contains("majfault"), "{only_minor}");
@@ -315,5 +317,23 @@ fn the_kernels_glob_agrees_with_that_of_user_space() {
     for trace in &live_and_replayed(RENAME, &["sh", "-c", &script], &[&options])[0] {
         let names = |event: &Value| json!([event["fields"]["oldcomm"], event["fields"]["newcomm"]]);
         assert_eq!(Vec::from_iter(events(trace, RENAME).into_iter().map(names)), expected);
+    }
+}
+
+#[test]
+fn the_tracepoints_of_single_calls_give_the_same_events_with_either_kind_of_hook() {
+    for traced in ["scripted", "int80"] {
+        let events = |hooks| {
+            let all = "syscalls:sys_enter_mkdir,syscalls:sys_exit_mkdir,syscalls:sys_enter_writev";
+            let trace =
+                Trace::of(&[hooks, "-e", all, "-e", "syscalls:sys_enter_stat*", &program(traced)]);
+            let show = |it: &&serde_json::Value| {
+                format!("{} {} {}", it["name"], it["fields"]["mode"], it["fields"]["ret"])
+            };
+            trace.of_type("event").iter().map(show).collect::<Vec<_>>()
+        };
+        let classic = events("--hooks=classic");
+        assert_eq!(classic, events("--hooks=raw"));
+        assert_eq!(classic.len(), if traced == "scripted" { 4 } else { 0 }, "{classic:?}");
     }
 }

@@ -8,10 +8,9 @@
 #include "number.h"
 #include "sieve/sift.h"
 #include "stacks/stacks.h"
-#include "stages/stages.h"
+#include "stages/scripted.h"
 #include "tasks/target.h"
 
-#define TS_COMPAT 2
 #define SIGKILL 9
 #define SIGSYS 31
 #define EINTR 4
@@ -39,13 +38,11 @@ static __always_inline __u32 look_inside(__u32 index, __u64 regs)
 	return key < CALLS_PER_MULTIPLEXER && plan && plan->flags & CALL_INNER ? inner : index;
 }
 
-/* The ABI is a property of the call: a 64-bit program can use `int 0x80`. */
 static __always_inline __u32 call_index(__u64 task, __u64 regs, __u32 number)
 {
-	bool is_compat = OFFSET(task_abi_status) != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
 	__u32 index = smaller(number, CALLS_PER_ABI - 1);
 
-	return is_compat ? look_inside(CALLS_PER_ABI + index, regs) : index;
+	return is_in_compat_call(task) ? look_inside(CALLS_PER_ABI + index, regs) : index;
 }
 
 static __always_inline void save_arguments(struct task_state *state, __u64 regs)
@@ -172,7 +169,11 @@ int sysbeam_enter(__u64 *context)
 	__u64 regs = registers_of_call(context);
 
 	state->call_index = call_index(task, regs, number);
-	if (has_plan_flag(state, CALL_SCRIPT_ENTERS) || !admit_call(state, task, regs, number) || ONLY_COUNTS)
+	if (IS_SET(CONFIG_MAY_SKIP) && has_plan_flag(state, CALL_SCRIPT_ENTERS)) {
+		witness_entry(state);
+		return PASS_ON;
+	}
+	if (!admit_call(state, task, regs, number) || ONLY_COUNTS)
 		return PASS_ON;
 	enter_call(state, SCRATCH_OF_ENTRIES, regs, 0);
 	send_call_stack(context, state);
@@ -222,13 +223,13 @@ enum { SEND_ENTRY = 1 << 16, SEND_STACK = 1 << 17, STAY_IN_CALL = 1 << 18 };
  */
 __noinline int judge_late_exit(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
 {
-	if (!state || script_ends_call(state, task, regs, number))
+	if (!state)
 		return STAY_IN_CALL;
 	catch_up_with_exec(state, task);
 	state->call_index = call_index(task, regs, number);
 	const struct call_plan *plan = plan_at(state->call_index);
 
-	if (!plan || number == -1 || plan->flags & CALL_SCRIPTED || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
+	if (!plan || number == -1 || (plan->flags & (CALL_FORKS | CALL_EXECUTES) && result == 0))
 		return 0;
 	if (!is_selected(state, plan, task) || !can_enter_late(state, task))
 		return 0;
@@ -283,9 +284,9 @@ static __always_inline void exit_call(struct task_state *state, __s64 result, __
 }
 
 /* Takes the exit of an open call, and gives the filter and the counts their turn. Global, for the stack's sake. */
-__noinline int judge_exit(struct task_state *state, __u64 task, __u64 regs, __s32 number, __s64 result)
+__noinline int judge_exit(struct task_state *state, __u64 task, __s32 number, __s64 result)
 {
-	if (!state || script_ends_call(state, task, regs, number))
+	if (!state)
 		return STAY_IN_CALL;
 	check_own_exit(state, task, number, result);
 	if (state->stage == STAGE_SILENT && !(sieve && state->sifted))
@@ -318,8 +319,12 @@ int sysbeam_exit(__u64 *context)
 		return PASS_ON;
 	__s64 result = IS_CLASSIC ? CONTEXT_WORD(context, 2) : CONTEXT_WORD(context, 1);
 	__u64 regs = registers_of_call(context);
+
+	if (IS_SET(CONFIG_MAY_SKIP) && has_plan_flag(state, CALL_SCRIPTED) &&
+	    witness_exit(state, bpf_get_current_task(), script_ends_call(state, bpf_get_current_task(), regs, number)))
+		return PASS_ON;
 	__u32 left = state->stage == STAGE_OUTSIDE ? judge_late_exit(state, bpf_get_current_task(), regs, number, result) :
-						     judge_exit(state, bpf_get_current_task(), regs, number, result);
+						     judge_exit(state, bpf_get_current_task(), number, result);
 
 	if (!ONLY_COUNTS && left & SEND_ENTRY)
 		enter_call(state, SCRATCH_OF_EXITS, regs, ENTER_LATE);

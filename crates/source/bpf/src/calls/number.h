@@ -4,6 +4,7 @@
 
 #include "base.h"
 
+#define TS_COMPAT 2
 #define PSR_MODE32_BIT 0x10
 #define UNDECODED_ABI 0x40000000 /* as x32's numbers have */
 
@@ -20,6 +21,12 @@ static __always_inline __s32 marked_number(__u64 regs, __s32 number)
 static __always_inline __s32 call_number(__u64 regs)
 {
 	return marked_number(regs, FIELD32(regs, regs_number));
+}
+
+/* The ABI is a property of the call: a 64-bit program can use `int 0x80`. */
+static __always_inline bool is_in_compat_call(__u64 task)
+{
+	return OFFSET(task_abi_status) != ABSENT && FIELD32(task, task_abi_status) & TS_COMPAT;
 }
 
 /* The registers with which the current task entered the kernel. */

@@ -14,17 +14,33 @@ use zerocopy::IntoBytes;
 
 use super::event::Event;
 use super::layout::WORKSPACES_PER_CPU;
+use super::of_calls::{ALL_CALLS, End, call_at};
 use super::options::EventOptions;
 use crate::loader::loaded::{Loaded, set_up_maps, want_programs};
 use crate::loader::log::BpfFailing;
+use crate::loader::preemption::Choice;
+use sysbeam_plan::layout::CALLS_PER_ABI;
 
 const TRACEPOINT_PROGRAM: &str = "sysbeam_event";
+const CALL_PROGRAM: &str = "sysbeam_of_call";
 const COUNTER_PROGRAM: &str = "sysbeam_sample";
 const FIRST_TEST: usize = SIEVE_ACCEPT as usize + 1;
 const FEW_LINKS: usize = 4;
 
+/// The end and number of the one call that an event is for, if it is to be taken from the
+/// tracepoint for all calls.
+fn moved_call(event: &Event, hooks: &Choice) -> Option<(End, u32)> {
+    let (system, name) = event.name.split_once(':')?;
+    let (end, number) = hooks.tracefs().and_then(|_| call_at(system, name))?;
+    Some((end, number?))
+}
+
 /// Sizes the maps for the events, and leaves out the programs that none needs.
-pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Error> {
+pub fn prepare(
+    object: &mut OpenObject,
+    options: &EventOptions,
+    hooks: &Choice,
+) -> Result<(), Error> {
     let events = &options.events;
     let workspaces = match options.is_empty() {
         true => 1,
@@ -33,8 +49,11 @@ pub fn prepare(object: &mut OpenObject, options: &EventOptions) -> Result<(), Er
         }
     };
     let tests: usize = events.iter().flat_map(|event| &event.filter).map(|it| it.tests.len()).sum();
-    let has_own = events.iter().any(|it| it.is_tracepoint() && !it.is_scripted());
-    want_programs(object, &[TRACEPOINT_PROGRAM], has_own);
+    let own = || events.iter().filter(|it| it.is_tracepoint() && !it.is_scripted());
+    let has_moved = own().any(|it| moved_call(it, hooks).is_some());
+    want_programs(object, &[TRACEPOINT_PROGRAM], own().any(|it| moved_call(it, hooks).is_none()));
+    want_programs(object, &[CALL_PROGRAM], has_moved);
+    set_up_maps(object, &["events_of_calls"], |map| map.set_autocreate(has_moved))?;
     want_programs(object, &[COUNTER_PROGRAM], !events.iter().all(Event::is_tracepoint));
     set_up_maps(object, &[".rodata.events"], |map| {
         map.set_initial_value(options.config().as_bytes())
@@ -100,7 +119,11 @@ fn link(program: BorrowedFd, event: &PerfEvent, cookie: usize) -> io::Result<Own
 
 impl EventLinks {
     /// Hands over the events' plans and attaches their programs.
-    pub(super) fn new(loaded: &Loaded, options: &EventOptions) -> Result<EventLinks, Error> {
+    pub(super) fn new(
+        loaded: &Loaded,
+        options: &EventOptions,
+        hooks: &Choice,
+    ) -> Result<EventLinks, Error> {
         let (plans, tests) = options.plans();
         let put =
             |map, index: usize, value: &[u8]| loaded.put(map, (index as u32).as_bytes(), value);
@@ -114,13 +137,25 @@ impl EventLinks {
 
         let cpus = online_cpus().failing_to("list the CPUs")?;
         let mut links = EventLinks::default();
+        let mut attached_ends = Vec::new();
         for (index, event) in options.events.iter().enumerate().filter(|it| !it.1.is_scripted()) {
             let refused = |cause: &dyn std::fmt::Display| {
                 Error::unsupported(format!("cannot trace {}: {cause}", event.name))
             };
+            let (mut attr, mut cookie, mut program) = (event.attr(), index, TRACEPOINT_PROGRAM);
+            if let Some(((end, number), tracefs)) = moved_call(event, hooks).zip(hooks.tracefs()) {
+                (cookie, program) = (end as usize * CALLS_PER_ABI, CALL_PROGRAM);
+                put("events_of_calls", cookie + number as usize, (index as u32 + 1).as_bytes())?;
+                if attached_ends.contains(&end) {
+                    continue;
+                }
+                attached_ends.push(end);
+                let format = tracefs.format(ALL_CALLS, end.event()).map_err(|it| refused(&it))?;
+                attr.config = format.id().into();
+            }
             // A tracepoint's program runs on every CPU, whichever task its perf event is for.
             let (name, places) = match event.is_tracepoint() {
-                true => (TRACEPOINT_PROGRAM, vec![(Scope::Thread(0), None)]),
+                true => (program, vec![(Scope::Thread(0), None)]),
                 false => {
                     (COUNTER_PROGRAM, cpus.iter().map(|&cpu| (Scope::All, Some(cpu))).collect())
                 }
@@ -128,9 +163,8 @@ impl EventLinks {
             let program = loaded.object.progs().find(|program| program.name() == name);
             let program = program.ok_or_else(|| refused(&"its program is missing"))?;
             for (scope, cpu) in places {
-                let opened =
-                    PerfEvent::open(&event.attr(), scope, cpu).map_err(|it| refused(&it))?;
-                links.0.push(link(program.as_fd(), &opened, index).map_err(|it| refused(&it))?);
+                let opened = PerfEvent::open(&attr, scope, cpu).map_err(|it| refused(&it))?;
+                links.0.push(link(program.as_fd(), &opened, cookie).map_err(|it| refused(&it))?);
                 if !event.is_tracepoint() {
                     opened.enable().map_err(|it| refused(&it))?;
                 }

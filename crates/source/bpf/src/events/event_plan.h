@@ -60,3 +60,12 @@ struct event_plan { /* Found by the attachment's cookie. */
 	__u16 dynamic_count;
 	struct dynamic_field dynamic[MAX_DYNAMIC_FIELDS];
 };
+
+enum fault_payload_kind { /* u16 */
+	PAYLOAD_MAPPED_INODES = 0x8001, /* `mapped_inode`s, with the fault's offset in the file in `key`; the source replaces it */
+};
+
+struct mapped_inode { /* One that the kernel may report for the file that a fault is in. */
+	__u64 number;
+	__u64 device; /* major << 20 | minor */
+};

@@ -2,6 +2,7 @@
 /* The programs for tracepoints, and for counters such as page faults. */
 #pragma once
 
+#include "calls/number.h"
 #include "field_tests.h"
 #include "stacks/stacks.h"
 #include "tasks/target.h"
@@ -26,6 +27,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct event_plan);
 } event_plans SEC(".maps");
+
+/* For each native call's entry, and then for its exit: one more than the number of its event, or 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 2 * CALLS_PER_ABI);
+	__type(key, __u32);
+	__type(value, __u32);
+} events_of_calls SEC(".maps");
 
 /*
  * The ids of the current task as pid << 32 | tid, or -1 if it is not the target's. A
@@ -222,6 +231,27 @@ int sysbeam_event(void *context)
 	return 1;
 }
 
+/* On raw_syscalls, in place of the tracepoints of single calls; see of_calls.rs. The cookie tells the end. */
+SEC("tracepoint")
+int sysbeam_of_call(void *context)
+{
+	__u32 number = call_number(user_registers()), key = bpf_get_attach_cookie(context) + number;
+	__u32 *found = number < CALLS_PER_ABI ? bpf_map_lookup_elem(&events_of_calls, &key) : 0;
+	struct event event;
+
+	if (found && *found && !is_in_compat_call(bpf_get_current_task()) && begin_numbered_event(&event, *found - 1)) {
+		add_raw(event.space, event.plan, address_of(context));
+		finish_event(&event, context);
+	}
+	return PASS_ON;
+}
+
+static __always_inline void describe_inode(struct mapped_inode *described, __u64 inode)
+{
+	described->number = FIELD64(inode, inode_number);
+	described->device = FIELD32(FIELD64(inode, inode_superblock), superblock_device);
+}
+
 /* mremap and munmap leave no side-band record, so user space is told what is really there. */
 static long describe_area(struct task_struct *task, void *found, struct event *event)
 {
@@ -231,6 +261,15 @@ static long describe_area(struct task_struct *task, void *found, struct event *e
 	record->flags |= file ? EVENT_IN_FILE : EVENT_IN_MEMORY;
 	if (FIELD64(area, area_flags) & VM_EXEC)
 		record->flags |= EVENT_IN_CODE;
+	if (!file)
+		return 0;
+	struct mapped_inode *inodes = (void *)next_body(event->space);
+	__u64 offset = FIELD64(area, area_page_offset) * config.page_size + record->address - FIELD64(area, area_start);
+
+	describe_inode(&inodes[0], FIELD64(file, file_inode));
+	/* Newer kernels report a file of overlayfs by the overlay's inode. For other files this reads numbers that match nothing. */
+	describe_inode(&inodes[1], OFFSET(backing_file_path) == ABSENT ? 0 : FIELD64(FIELD64(AT(file, backing_file_path), path_dentry), dentry_inode));
+	add_payload(event->space, PAYLOAD_MAPPED_INODES, offset, 2 * sizeof(*inodes));
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 pub(crate) mod attach;
 mod catalog;
 pub(crate) mod event;
+pub(crate) mod of_calls;
 pub(crate) mod options;
 
 #[allow(dead_code, reason = "much of it is only for the programs")]
@@ -25,6 +26,7 @@ pub use self::options::EventOptions;
 use crate::Error;
 use crate::loader::loaded::Loaded;
 use crate::loader::mapped::SharedStatus;
+use crate::loader::preemption::Choice;
 use crate::loader::settings::Settings;
 use crate::stacks::namer::Namer;
 use crate::stacks::watch::Watch;
@@ -45,6 +47,7 @@ impl LiveEvents {
         loaded: &Loaded,
         settings: &Settings,
         command: Option<u32>,
+        hooks: &Choice,
     ) -> Result<Option<LiveEvents>, Error> {
         let events = settings.events;
         if events.is_empty() {
@@ -62,7 +65,7 @@ impl LiveEvents {
         let start_watch = || Watch::start(settings.target, command, events);
         let watch = events.has_user_addresses().then(start_watch).transpose()?;
         Ok(Some(LiveEvents {
-            _links: EventLinks::new(loaded, events)?,
+            _links: EventLinks::new(loaded, events, hooks)?,
             namer: Namer::new(events, watch),
             hotplug,
             status: loaded.status.clone(),

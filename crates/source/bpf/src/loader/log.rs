@@ -34,11 +34,11 @@ pub fn take() -> String {
     std::mem::take(&mut *LOG.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-/// The line in which the verifier says what it refused. Figures on its work follow that line,
-/// and in newer kernels an explanation before those.
-fn verdict(log: &str) -> Option<&str> {
+/// A verifier's log, up to the line in which it says what it refused. Figures on its work follow
+/// that line, and in newer kernels a long explanation before those. None if it has no such end.
+pub fn up_to_verdict(log: &str) -> Option<&str> {
     let (before, _) = log.rsplit_once("\nprocessed ")?;
-    before.split("\nVerification failed: ").next()?.trim_end().lines().last()
+    Some(before.split("\nVerification failed: ").next()?.trim_end())
 }
 
 /// `cause` in one line, with what lies behind it and the remedy.
@@ -46,7 +46,7 @@ fn explain(cause: &str, log: &str) -> String {
     let is_denied = [libc::EPERM, libc::EACCES, libc::ENOSYS]
         .iter()
         .any(|errno| cause.contains(&format!("(os error {errno})")));
-    match verdict(log) {
+    match up_to_verdict(log).and_then(|log| log.lines().last()) {
         // Only lockdown takes these helpers away, and a container cannot see its setting.
         Some(verdict)
             if ["unknown func", "cannot use helper"]
@@ -65,7 +65,7 @@ fn explain(cause: &str, log: &str) -> String {
 
 /// An error with the end of a log.
 pub fn failure(action: &'static str, cause: String, log: &str) -> Error {
-    let lines: Vec<&str> = log.lines().collect();
+    let lines: Vec<&str> = up_to_verdict(log).unwrap_or(log).lines().collect();
     let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
     let cause = explain(&cause, log);
     Error::new(crate::ErrorKind::System, format!("cannot {action}: {cause}"))
@@ -86,6 +86,14 @@ mod tests {
             let log = format!("785: (85) call\n{refusal}\nprocessed 1046 insns\n");
             assert_eq!(explain("Invalid argument (os error 22)", &log), super::access::LOCKDOWN);
         }
+    }
+
+    #[test]
+    fn the_explanation_after_a_verdict_is_cut_off() {
+        let refusal = "0: (61) r0 = *(u32 *)(r1 +0)\nR1 invalid mem access 'scalar'";
+        let log =
+            format!("{refusal}\n\nVerification failed: Memory\n\nReason:\nprocessed 1 insns\n");
+        assert_eq!(super::up_to_verdict(&log), Some(refusal));
     }
 
     #[test]

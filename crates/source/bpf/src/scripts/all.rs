@@ -1,10 +1,10 @@
 //! All the scripts of one trace, from their files to their last records.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use crate::events::{EventOptions, Stacks};
-use crate::{EventLinks, Extension, Joining};
+use crate::{EventLinks, Extension, HookKind, Joining};
 use sysbeam_plan::Selection;
 use sysbeam_stream::layout::RECORD_NOTICE;
 use sysbeam_stream::{RecordBuilder, header};
@@ -12,9 +12,12 @@ use sysbeam_text::{Context, Result, bail};
 
 use crate::scripts::attachment::{Attachment, Planner};
 use crate::scripts::calls::{self, Claims};
+use crate::scripts::dispatch::Dispatcher;
 use crate::scripts::dump::{check_dumpable, dump};
+use crate::scripts::layout::HOOK_ONE_CALL;
 use crate::scripts::point::{Kernel, Point};
 use crate::scripts::script::{CALLS_MAP, Script, TEXT_MAP};
+use crate::scripts::sys::perf_event::Site;
 use crate::scripts::wrapper::Wrapper;
 use crate::scripts::{Compiler, load};
 
@@ -44,6 +47,7 @@ pub struct Scripts {
     wrapper: Option<Wrapper>,
     /// The wrapped programs, one for each attachment.
     programs: Vec<OwnedFd>,
+    dispatchers: Vec<Dispatcher>,
 }
 
 impl Scripts {
@@ -93,6 +97,7 @@ impl Scripts {
             notices,
             wrapper: None,
             programs: Vec::new(),
+            dispatchers: Vec::new(),
         })
     }
 
@@ -110,9 +115,22 @@ impl Scripts {
             (calls::instruct(script, &told, trace.left_out).and_then(|()| script.load_unwrapped()))
                 .with_context(|| script.path.display().to_string())?;
         }
-        for attachment in &self.attachments {
+        for attachment in &mut self.attachments {
             let script = &self.scripts[attachment.script];
-            self.programs.push(script.load_attachment(attachment, &wrapper)?);
+            if trace.hooks == HookKind::Classic && attachment.dispatch_at.is_some() {
+                attachment.hook.flags |= HOOK_ONE_CALL;
+            }
+            let loaded = script.load_attachment(attachment, &wrapper)?;
+            if let Some(tracepoint) = attachment.dispatcher() {
+                Dispatcher::enter(
+                    &mut self.dispatchers,
+                    tracepoint,
+                    attachment.hook.number,
+                    &loaded,
+                )
+                .with_context(|| script.blame(&script.programs[attachment.program]))?;
+            }
+            self.programs.push(loaded);
             if attachment.is_raw {
                 script.fill_jump_table(&attachment.hook, &told, &wrapper)?;
             }
@@ -124,12 +142,17 @@ impl Scripts {
     fn attach(&mut self) -> Result<Box<dyn Send>> {
         let (mut events, mut links, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
         let mut attached = Vec::new();
-        for (attachment, loaded) in self.attachments.iter().zip(&self.programs) {
+        let all = self.attachments.iter().zip(&self.programs);
+        for (attachment, loaded) in all.filter(|(it, _)| it.dispatcher().is_none()) {
             let owner = (attachment.script, attachment.program);
             match load::attach(&attachment.site, loaded) {
                 Ok(event) => (events.push(event), attached.push(owner)).0,
                 Err(cause) => refusals.push((owner, cause)),
             }
+        }
+        for dispatcher in &self.dispatchers {
+            let event = load::attach(&Site::Tracepoint(dispatcher.tracepoint), &dispatcher.program);
+            events.push(event.context("the program that chooses scripts by the call")?);
         }
         refusals.dedup_by_key(|(owner, _)| *owner);
         for (owner, cause) in refusals {
@@ -176,8 +199,13 @@ impl Extension for Scripts {
     fn join(&mut self, trace: &mut Joining<'_>) -> Result<Box<dyn Send>> {
         let links = self.load(trace).and_then(|()| self.attach())?;
         trace.notices.append(&mut self.notices);
-        for program in &self.programs {
-            trace.programs.push(program.try_clone()?);
+        let wrapped = self.attachments.iter().zip(&self.programs);
+        let attached =
+            wrapped.filter(|(it, _)| it.dispatcher().is_none()).map(|(_, it)| it.as_fd());
+        let dispatchers = self.dispatchers.iter().map(|it| it.program.as_fd());
+        let unwrapped = self.scripts.iter().flat_map(|it| it.object.loaded_programs());
+        for program in attached.chain(dispatchers).chain(unwrapped) {
+            trace.programs.push(program.try_clone_to_owned()?);
         }
         Ok(links)
     }

@@ -4,11 +4,12 @@ use crate::events::{EventOptions, Stacks};
 use sysbeam_text::{Context, Result, ensure};
 use zerocopy::FromZeros;
 
+use crate::events::of_calls::{ALL_CALLS, End};
 use crate::scripts::calls::{Claim, Claims};
 use crate::scripts::formats::{self, Described, ProbeFields};
 use crate::scripts::layout::*;
 use crate::scripts::machine::MACHINE;
-use crate::scripts::point::{End, Kernel, NO_KPROBES, Point, ProbePoint, Tracepoint};
+use crate::scripts::point::{Kernel, NO_KPROBES, Point, ProbePoint, Tracepoint};
 use crate::scripts::probe::Fetch;
 use crate::scripts::script::{CALLS_MAP, Program, Script, label};
 use crate::scripts::sys::perf_event::Site;
@@ -22,6 +23,15 @@ pub struct Attachment {
     pub fetches: Vec<Fetch>,
     /// It is at a tracepoint for every call.
     pub is_raw: bool,
+    /// If its place is one call's tracepoint, the id of the tracepoint for all calls at that end.
+    pub dispatch_at: Option<u32>,
+}
+
+impl Attachment {
+    /// The tracepoint whose dispatcher runs it, in place of its own site.
+    pub fn dispatcher(&self) -> Option<u32> {
+        self.dispatch_at.filter(|_| self.hook.flags & HOOK_ONE_CALL != 0)
+    }
 }
 
 /// Collects the attachments of all the scripts.
@@ -112,7 +122,8 @@ impl Planner<'_> {
                 let has_function = function.is_some();
                 let fields = ProbeFields { name, ip: None, has_function, values: Some(&[]) };
                 self.make_probe(&mut hook, fields, function.as_deref())?;
-                self.stand_in_site(&mut hook, tracepoint, scripts)?
+                hook.flags |= if must_follow_raw(tracepoint, scripts) { HOOK_ONE_CALL } else { 0 };
+                Site::Tracepoint(tracepoint.format.id())
             }
         };
         ensure!(
@@ -120,24 +131,23 @@ impl Planner<'_> {
             "only programs in the sections raw_syscalls:sys_enter, syscalls:sys_enter_CALL and \
              their exits can write to {CALLS_MAP}"
         );
-        self.attachments.push(Attachment { script, program, site, hook, fetches, is_raw });
-        Ok(())
-    }
-
-    /// The kernel runs the tracepoint for all calls and those for single calls in the order in
-    /// which anyone on the machine first used them. On the same one, the order is ours.
-    fn stand_in_site(&self, hook: &mut Hook, own: &Tracepoint, scripts: &[Script]) -> Result<Site> {
-        let mut points = scripts.iter().flat_map(|it| &it.programs).flat_map(|it| &it.points);
-        if let Some((end, Some(number))) = own.call()
-            && points
-                .any(|it| matches!(it, Point::Tracepoint(it) if it.call() == Some((end, None))))
+        let mut dispatch_at = None;
+        if let Point::Tracepoint(tracepoint) | Point::StandIn { tracepoint, .. } = point
+            && let Some((end, Some(number))) = tracepoint.call()
         {
-            (hook.number, hook.flags) = (number, hook.flags | HOOK_ONE_CALL);
-            return Ok(Site::Tracepoint(
-                self.kernel.tracepoint("raw_syscalls", end.event())?.format.id(),
-            ));
+            hook.number = number;
+            dispatch_at = Some(self.kernel.tracepoint(ALL_CALLS, end.event())?.format.id());
         }
-        Ok(Site::Tracepoint(own.format.id()))
+        self.attachments.push(Attachment {
+            script,
+            program,
+            site,
+            hook,
+            fetches,
+            is_raw,
+            dispatch_at,
+        });
+        Ok(())
     }
 
     fn describe_probe(&mut self, hook: &mut Hook, probe: &ProbePoint) -> Result<()> {
@@ -194,4 +204,12 @@ impl Planner<'_> {
     ) -> Result<u32> {
         Ok(self.events.add_scripted(name, format, stacks)?)
     }
+}
+
+/// The kernel runs the tracepoint for all calls and those for single calls in the order in which
+/// anyone on the machine first used them. On the same one, the order is ours.
+fn must_follow_raw(own: &Tracepoint, scripts: &[Script]) -> bool {
+    let mut points = scripts.iter().flat_map(|it| &it.programs).flat_map(|it| &it.points);
+    let raw = own.call().map(|(end, _)| (end, None));
+    raw.is_some() && points.any(|it| matches!(it, Point::Tracepoint(it) if it.call() == raw))
 }

@@ -7,8 +7,8 @@ use sysbeam_plan::{Plan, Selection, call_index};
 use sysbeam_text::{Context, Result, ensure};
 use zerocopy::IntoBytes;
 
+use crate::events::of_calls::End;
 use crate::scripts::layout::{MAX_CALL_STRINGS, NO_ARGUMENT, ScriptedCall};
-use crate::scripts::point::End;
 use crate::scripts::script::Script;
 
 /// The calls that take a socket address, and which argument it is.

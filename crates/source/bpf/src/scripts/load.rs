@@ -10,10 +10,10 @@ use sysbeam_plan::Selection;
 use sysbeam_text::{Context, Result, bail, error};
 use zerocopy::IntoBytes;
 
+use crate::events::of_calls::{End, kernel_name};
 use crate::scripts::attachment::Attachment;
 use crate::scripts::code::{Code, Wrapping};
 use crate::scripts::layout::{Hook, ROLE_CALL_ENTRY, ROLE_CALL_EXIT};
-use crate::scripts::point::{End, kernel_name};
 use crate::scripts::probe::Fetch;
 use crate::scripts::script::{Program, Script, label};
 use crate::scripts::sys::perf_event::{self, Site};

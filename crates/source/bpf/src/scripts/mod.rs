@@ -9,6 +9,7 @@ mod attachment;
 mod calls;
 mod code;
 mod compile;
+mod dispatch;
 mod dump;
 mod elf;
 mod formats;

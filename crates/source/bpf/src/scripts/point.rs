@@ -4,28 +4,18 @@ use std::cell::OnceCell;
 
 use crate::events::check_safe;
 use libbpf_rs::Btf;
-use sysbeam_abi::Abi;
 use sysbeam_text::Glob;
 use sysbeam_text::{Context, Result, bail, ensure};
 use sysbeam_tracefmt::tracefs::Tracefs;
 use sysbeam_tracefmt::{Format, Layout};
 
+use crate::events::of_calls::{End, call_at, kernel_name};
 use crate::scripts::code::Code;
 use crate::scripts::machine::MACHINE;
 use crate::scripts::probe::{self, Fetch, Place, Scope};
 use crate::scripts::section::Probe;
 use crate::scripts::sys::perf_event::Site;
 use crate::scripts::types::kernel_btf;
-
-/// The calls that the kernel's functions and tracepoints know under another name than the UAPI's.
-const KERNEL_NAMES: [(&str, &str); 6] = [
-    ("newfstat", "fstat"),
-    ("newlstat", "lstat"),
-    ("newstat", "stat"),
-    ("newuname", "uname"),
-    ("sendfile64", "sendfile"),
-    ("umount", "umount2"),
-];
 
 /// One place at which a program runs.
 pub enum Point {
@@ -53,20 +43,6 @@ pub struct ProbePoint {
     pub fetches: Vec<Fetch>,
 }
 
-/// One of the two ends of a system call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum End {
-    Entry,
-    Exit,
-}
-
-impl End {
-    /// The name of the raw_syscalls event, with which the events of single calls begin.
-    pub fn event(self) -> &'static str {
-        if self == End::Entry { "sys_enter" } else { "sys_exit" }
-    }
-}
-
 impl Tracepoint {
     /// The size of a call's fields. Those of variable size are added only after programs have run.
     pub fn size_for_programs(&self) -> usize {
@@ -76,18 +52,7 @@ impl Tracepoint {
 
     /// The end of a call at which this fires, and the call's number unless it fires for all.
     pub fn call(&self) -> Option<(End, Option<u32>)> {
-        let (end, rest) = [End::Entry, End::Exit]
-            .into_iter()
-            .find_map(|end| Some((end, self.format.name().strip_prefix(end.event())?)))?;
-        match self.system.as_str() {
-            "raw_syscalls" => Some((end, None)),
-            "syscalls" => {
-                let name = rest.strip_prefix('_')?;
-                let name = KERNEL_NAMES.iter().find(|names| names.0 == name).map_or(name, |n| n.1);
-                Some((end, Some(Abi::HOST[0].table().call_named(name)?.number)))
-            }
-            _ => None,
-        }
+        call_at(&self.system, self.format.name())
     }
 }
 
@@ -210,14 +175,10 @@ impl Kernel {
 
 pub const NO_KPROBES: &str = "this kernel has no kprobes (CONFIG_KPROBE_EVENTS)";
 
-/// The kernel's name for the call with this UAPI name.
-pub fn kernel_name(call: &str) -> &str {
-    KERNEL_NAMES.iter().find(|names| names.1 == call).map_or(call, |names| names.0)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::events::of_calls::KERNEL_NAMES;
 
     #[test]
     fn the_tracepoints_of_calls_have_their_numbers() {

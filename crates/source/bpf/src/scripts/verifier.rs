@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use libbpf_rs::Btf;
 
+use crate::loader::log::up_to_verdict;
 use crate::scripts::code::Code;
 use crate::scripts::sys;
 use crate::scripts::sys::program::Log;
@@ -14,7 +15,12 @@ const TAIL_LINES: usize = 12;
 /// The end of the log, and the line of the script at which the verifier gave up.
 pub fn account(log: &Log, code: &Code, btf: Option<&Btf<'_>>) -> String {
     let text = printable(&log.text());
-    let lines: Vec<_> = text.lines().map(str::trim_end).filter(|l| !is_noise(l)).collect();
+    let lines: Vec<_> = up_to_verdict(&text)
+        .unwrap_or(&text)
+        .lines()
+        .map(str::trim_end)
+        .filter(|l| !is_noise(l))
+        .collect();
     let mut account = String::from(match log.is_full() {
         true => "the verifier refuses it; its log is too long, and the last that fits is:",
         false => "the verifier refuses it; its log ends:",

@@ -5,14 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use sysbeam_perfevent::CallGraph;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, Record, RecordBuilder, Records};
-use sysbeam_symbols::{Arch, Frame, Registers, Snapshot, Symbol};
+use sysbeam_symbols::{Arch, Frame, Identity, Registers, Snapshot, Symbol};
 use sysbeam_tracefmt::Field;
 use zerocopy::IntoBytes;
 
 use super::kernel_names::{KernelNames, is_kernel_address, is_tracing};
 use super::watch::Watch;
 use crate::events::event::{Event, Stacks};
-use crate::events::layout::MAX_CHAIN;
+use crate::events::layout::{MAX_CHAIN, MappedInode, PAYLOAD_MAPPED_INODES};
 use crate::events::options::EventOptions;
 
 /// What is to be named in one type of event.
@@ -73,6 +73,13 @@ fn registers(bytes: &[u8]) -> Option<Registers> {
     let places = [10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0];
     let values = places.map(|place| u64::from_le_bytes(saved[place]));
     Some(Registers::from_perf(Arch::X86_64, 0xff01ff, values))
+}
+
+/// Whether a mapping's file is one of the [`MappedInode`]s in `inodes`.
+fn is_among(identity: &Identity, inodes: &[u8]) -> bool {
+    let &Identity::Inode { major, minor, inode: number @ 1.., .. } = identity else { return false };
+    let own = MappedInode { number, device: u64::from(major) << 20 | u64::from(minor) };
+    inodes.chunks(size_of::<MappedInode>()).any(|inode| inode == own.as_bytes())
 }
 
 fn put_place(
@@ -178,28 +185,33 @@ impl Names {
             self.code(out, PAYLOAD_CODE_PLACE, pid, Frame { address: event.ip, is_caller: false });
         }
         if matches!(wanted.class, CLASS_MINOR_FAULT | CLASS_MAJOR_FAULT) {
-            self.data(out, event);
+            self.data(out, event, payloads);
         }
         self.stack(out, wanted.stacks, pid, payloads, wanted.class != CLASS_TRACEPOINT);
     }
 
-    /// Names what a fault touched, unless the kernel saw something else there than we know of.
-    fn data(&self, out: &mut RecordBuilder, fault: &EventRecord) {
-        let found = self
-            .watch
-            .as_ref()
-            .and_then(|it| it.timeline.spaces.locate(fault.header.pid, fault.address));
-        let found =
-            found.filter(|found| !found.mapping.has_file() || fault.flags & EVENT_IN_MEMORY == 0);
-        let module = match &found {
-            Some(found) => (found.mapping.path.as_os_str().as_bytes(), found.offset),
-            None if fault.flags & EVENT_IN_MEMORY != 0 => (&b"//anon"[..], fault.address),
-            None => (&b""[..], fault.address),
+    /// Names what a fault touched, if the kernel saw the same there as we know of.
+    fn data(&self, out: &mut RecordBuilder, fault: &EventRecord, mut payloads: Payloads) {
+        let EventRecord { header, address, flags, .. } = *fault;
+        let known =
+            self.watch.as_ref().and_then(|it| it.timeline.spaces.locate(header.pid, address));
+        let file = payloads.find(|(head, _)| head.kind == PAYLOAD_MAPPED_INODES);
+        let known = known.filter(|known| match file {
+            Some((_, inodes)) => is_among(&known.mapping.identity, inodes),
+            None => !known.mapping.has_file(),
+        });
+        let (symbol, module, offset) = match &known {
+            Some(known) => {
+                // Another part of the same file may have been moved here.
+                let seen = file.filter(|_| known.mapping.has_file());
+                let offset = seen.map_or(known.offset, |(head, _)| head.key);
+                let symbol = known.symbol().filter(|_| offset == known.offset);
+                (symbol, known.mapping.path.as_os_str().as_bytes(), offset)
+            }
+            None if flags & EVENT_IN_MEMORY != 0 => (None, &b"//anon"[..], address),
+            None => (None, &b""[..], address),
         };
-        let is_stale = module.0 == b"//anon" && fault.flags & EVENT_IN_FILE != 0;
-        let module = if is_stale { (&b""[..], fault.address) } else { module };
-        let symbol = found.as_ref().and_then(|found| found.symbol());
-        put_place(out, PAYLOAD_DATA_PLACE, fault.address, symbol, module);
+        put_place(out, PAYLOAD_DATA_PLACE, address, symbol, (module, offset));
     }
 
     fn code(&self, out: &mut RecordBuilder, kind: u16, pid: u32, frame: Frame) {

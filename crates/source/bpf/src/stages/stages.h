@@ -9,6 +9,7 @@
  *   exit                  open_call, check_open_call          the call
  *   exit and next entry   the exit: check_own_exit            both calls
  *   entry and exit        user space, in the kernel's count   the call
+ *   a script's end        the tracer's hook: scripted.h       the call
  *   fork                  the hook at the child's wake-up     nothing
  *   exec                  the next hook: catch_up_with_exec   the call of execve
  *   end of the thread     the census, or its freeing: bury    the thread's last line
@@ -93,6 +94,8 @@ static __always_inline void open_call(struct task_state *state, __u64 task, __s3
 	state->stage = STAGE_SILENT;
 	state->sifted = 0;
 	state->number = number;
+	if (IS_SET(CONFIG_MAY_SKIP))
+		state->exit_seen_by = 0;
 	watch_for_skips(state, task);
 }
 
@@ -120,6 +123,14 @@ static __always_inline void check_own_exit(struct task_state *state, __u64 task,
 		abandon_call(state);
 }
 
+static __always_inline void count_missed_entry(void)
+{
+	if (sieve & SIEVE_COUNTS)
+		count_uncounted(1);
+	if (!(sieve & SIEVE_QUIET))
+		count_lost();
+}
+
 /*
  * At an exit of a selected call while none is open. If seccomp refused the call, or it was under way
  * at the attach, it can still be shown. If its entry was skipped it has run since, and its memory
@@ -130,10 +141,8 @@ static __always_inline bool can_enter_late(struct task_state *state, __u64 task)
 	bool is_in_doubt = may_have_missed(state, task, 1);
 
 	watch_for_skips(state, task);
-	if (is_in_doubt && sieve & SIEVE_COUNTS)
-		count_uncounted(1);
-	if (is_in_doubt && !(sieve & SIEVE_QUIET))
-		count_lost();
+	if (is_in_doubt)
+		count_missed_entry();
 	return !is_in_doubt;
 }
 

@@ -28,7 +28,7 @@ static __always_inline void report_waiting(struct task_struct *task, __u64 addre
 		return;
 	onlooker = (struct task_state){ .pid = state->pid, .tid = state->tid, .call_index = call_index(address, regs, number) };
 	const struct call_plan *plan = plan_at(onlooker.call_index);
-	struct machine machine = { plan && (plan->flags & (CALL_SELECTED | CALL_SCRIPTED)) == CALL_SELECTED ? claim_scratch(address) : 0, &onlooker, task };
+	struct machine machine = { plan && plan->flags & CALL_SELECTED ? claim_scratch(address) : 0, &onlooker, task };
 
 	if (!machine.scratch)
 		return;

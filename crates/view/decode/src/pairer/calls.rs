@@ -59,7 +59,7 @@ impl Pairer {
             payloads.0.clone_into(&mut thread.signal_frames);
         } else if thread.is_in(record.sequence) {
             payloads.0.clone_into(&mut thread.invocation.frames);
-            if self.min_stack > 0 && thread.invocation.stack().frames().count() >= self.min_stack {
+            if self.min_stack > 0 && thread.invocation.stack().may_reach(self.min_stack) {
                 thread.verdict = self.filter.at_entry(&thread.invocation);
             }
         }

@@ -1,9 +1,11 @@
 //! Scripts that take over system calls.
 
+use std::process::Stdio;
+
 use serde_json::json;
 
 use super::{FIVE_WRITES, Folder, example, fixture, names, notices};
-use crate::support::{Trace, assert_lines, program};
+use crate::support::{Run, Trace, assert_lines, command, program, wait_until};
 
 const CALLS_MAP: &str = "bpf_map(__augmented_syscalls__, PERF_EVENT_ARRAY, int, u32, __NR_CPUS__);";
 
@@ -174,4 +176,67 @@ fn the_example_etc_opens_keeps_only_those() {
     assert!(calls.iter().all(|it| it["args"]["filename"].as_str().unwrap().starts_with("/etc/")));
     assert_eq!(trace.last("openat")["args"]["filename"], "/etc/passwd");
     assert_eq!(trace.last("openat")["ret"], 3);
+}
+
+#[test]
+fn a_call_that_seccomp_refuses_shows_once_although_no_script_saw_it() {
+    let (folder, script) = (Folder::new(), fixture("augment_raw.c"));
+    let traced = program("seccomp_errno");
+    // With classic hooks the script's exit runs before the tracer's, and with raw ones mostly after.
+    for hooks in ["--hooks=raw", "--hooks=classic"] {
+        let trace = folder.json(&[hooks, "-e", &script], &[&traced]);
+        assert_eq!(outline(&trace), outline(&folder.json(&[], &[&traced])));
+        assert_eq!(trace.last("chdir")["args"]["filename"], "seccomp-marker");
+        assert_eq!(trace.end()["lost"], 0);
+    }
+}
+
+#[test]
+fn a_call_that_is_under_way_at_the_attach_shows_although_no_script_saw_it() {
+    let (folder, script) = (Folder::new(), fixture("augment_raw.c"));
+    let mut cat = command("cat", &[]).stdin(Stdio::piped()).spawn().unwrap();
+    let call = format!("/proc/{}/syscall", cat.id());
+    wait_until("cat to read", || std::fs::read_to_string(&call).unwrap().starts_with("0 0x0 "));
+    let options = ["--json", "-e", &script, "-e", "read", "-p", &cat.id().to_string()];
+    let mut tracer = folder.command(&options, &[]).start();
+    tracer.wait_for(r#""type":"blocked""#);
+    drop(cat.stdin.take());
+    cat.wait().unwrap();
+    let ran = tracer.finish();
+    assert_eq!(outline(&Trace::parse(&(ran.stdout + &ran.stderr))), [r#""read" null false"#]);
+}
+
+#[test]
+fn a_skipped_run_of_a_script_or_the_tracer_never_makes_a_wrong_pair() {
+    let (folder, script) = (Folder::new(), fixture("seeks.c"));
+    for hooks in ["--hooks=raw", "--hooks=classic"] {
+        let options = [hooks, "--drop-hooks=4:1", "-e", &script, "-e", "lseek"];
+        let trace = folder.json(&options, &[&program("preempted"), "4", "1000"]);
+        let mut seeks = trace.calls("lseek");
+        seeks.retain(|call| !call["ret"].is_null());
+        for call in &seeks {
+            assert!(
+                call["args"]["offset"] == call["ret"] && call["duration_ns"].is_u64(),
+                "{call}"
+            );
+        }
+        assert!((1..4000).contains(&seeks.len()), "{}", seeks.len());
+        assert!(seeks.len() as u64 + trace.end()["lost"].as_u64().unwrap() >= 4000);
+    }
+}
+
+#[test]
+fn with_classic_hooks_a_script_runs_for_more_single_calls_than_a_tracepoint_takes_programs() {
+    let folder = Folder::with_script(
+        r#"SEC("syscalls:sys_enter_[g-r]*") int many(void *fields) { return 1; }
+        int syscall_enter(mkdir)(long *fields) { return fields[3] == 0750; }"#,
+    );
+    let (script, options) = (fixture("augment_pair.c"), ["--hooks=classic", "-e", "script.c"]);
+    let trace = folder.json(&[&options[..], &["-e", &script]].concat(), &[&program("scripted")]);
+    let count = |call| super::fields(&trace, &format!("syscalls:sys_enter_{call}")).len();
+    assert_eq!([count("mkdir"), count("rename"), count("recvmsg")], [4, 1, 1]);
+    assert_eq!(trace.calls("mkdir")[0]["args"]["pathname"], "/nowhere/new");
+    // i386's getpid has the number of x86-64's writev.
+    let folder = Folder::with_script("int syscall_enter(writev)(void *fields) { return 1; }");
+    assert!(folder.json(&options, &[&program("int80")]).of_type("event").is_empty());
 }

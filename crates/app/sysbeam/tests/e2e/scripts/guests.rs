@@ -78,8 +78,13 @@ fn kprobes_and_libbpfs_dialect_on_linux_6_1() {
     compile_without_running(&fixture("modern.bpf.c"), &guest.path().join("modern.o"));
     compile_without_running(&example("run_queue_wait.bpf.c"), &guest.path().join("waits.o"));
     let more = "./sysbeam trace -o maps --no-syscalls -e modern.o,waits.o \
-        --map-dump forks --map-dump waits sh -c 'echo $$; /bin/true; /bin/true; :'";
+        --map-dump forks --map-dump waits sh -c 'echo $$; /bin/true; /bin/true; :'
+        ./sysbeam trace --json -o classic --hooks classic -S -F all \
+            -e augment_pair.o,syscalls:sys_exit_mkdir -e mkdir ./scripted";
     let shell = check_kprobes_and_augmenting(&guest, "6.1", more);
+    let classic = guest.trace("classic");
+    assert_eq!(names(&classic, "syscall"), ["mkdir"; 2]);
+    assert_eq!(fields(&classic, "syscalls:sys_exit_mkdir").len(), 2);
     let forks = format!(r"^  \[{}\] = 2$", shell.trim());
     assert_lines(&guest.read("maps"), &["^forks:$", &forks, "^waits:$", r"^  \[\d+\] = [1-9]"]);
 }

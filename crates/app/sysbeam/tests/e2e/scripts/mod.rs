@@ -18,7 +18,7 @@ use crate::support::{Ran, Run, Trace, command, repository, sysbeam};
 const FIVE_WRITES: [&str; 5] = ["dd", "if=/dev/zero", "of=/dev/null", "count=5", "status=none"];
 
 /// A script in `tests/scripts`.
-fn fixture(name: &str) -> String {
+pub fn fixture(name: &str) -> String {
     repository("crates/app/sysbeam/tests/scripts").join(name).to_str().unwrap().into()
 }
 
@@ -81,7 +81,7 @@ impl Folder {
 }
 
 /// Compiles by hand, as docs/scripts.md says.
-fn compile_by_hand(source: &str, object: &Path, options: &[&str]) {
+pub fn compile_by_hand(source: &str, object: &Path, options: &[&str]) {
     let mut clang = command("clang", &["-target", "bpf", "-O2", "-c", source]);
     clang.arg("-I").arg(repository("crates/source/bpf/src/scripts/include/perf"));
     clang.args(["-I/usr/include/x86_64-linux-gnu", "-o"]).arg(object).args(options).succeed();

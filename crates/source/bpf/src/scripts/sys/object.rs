@@ -92,6 +92,14 @@ impl Object {
             .map(|program| Program(program, PhantomData))
     }
 
+    /// The programs that libbpf has loaded.
+    pub fn loaded_programs(&self) -> impl Iterator<Item = std::os::fd::BorrowedFd<'_>> {
+        // SAFETY: the program is live, and libbpf closes its descriptor only with the object.
+        self.programs().filter_map(|program| unsafe {
+            Some(std::os::fd::BorrowedFd::borrow_raw(check(bpf_program__fd(program.raw())).ok()?))
+        })
+    }
+
     /// The maps of a prepared object.
     pub fn maps(&self) -> Result<Vec<CreatedMap>> {
         let mut maps = Vec::new();

@@ -80,18 +80,17 @@ static __always_inline bool admit_exit(struct task_state *state, __u64 task, __u
 	const struct scripted_call *call = scripted_at(state->call_index);
 	__u64 regs = user_registers();
 
-	if (call && call->exit_hook == hook.id && script_ends_call(state, task, regs, call_number(regs))) {
+	if (state->stage != STAGE_OUTSIDE && call && call->exit_hook == hook.id && script_ends_call(state, task, regs, call_number(regs))) {
 		__s64 result = kernel_u64(context + sizeof(struct call_fields));
 
-		if (state->stage != STAGE_OUTSIDE)
-			check_own_exit(state, task, call_number(regs), result);
+		check_own_exit(state, task, call_number(regs), result);
 		if (state->stage == STAGE_SENT || (sieve && state->stage == STAGE_SILENT && state->sifted)) {
 			if (!is_running() || dies_in_call(task, result))
 				return false;
 			state->stage = DECIDING_EXIT | (state->stage == STAGE_SENT ? IS_SHOWN : 0);
 			return true;
 		}
-		state->stage = STAGE_OUTSIDE;
+		close_scripted_call(state);
 	}
 	return !(state->flags & TASK_BEFORE_EXEC) && is_target(state, task);
 }

@@ -12,6 +12,16 @@ enum verdict { DROPPED, KEPT, KEPT_WITHOUT_VALUES };
 /* The raw bytes of a text event: the common fields, the text's location, and the text. */
 #define TEXT_AT 12
 
+/* The dispatcher goes by the number alone, which another ABI has for another call. */
+static __always_inline bool is_other_call(__u64 task)
+{
+	if (!(hook.flags & HOOK_ONE_CALL))
+		return false;
+	__u64 regs = user_registers();
+
+	return call_index(task, regs, call_number(regs)) != hook.number;
+}
+
 /* Whether the script is to run at an end of a call that it may take over. */
 SEC("tracepoint")
 long script_admit_call(void *context)
@@ -19,7 +29,7 @@ long script_admit_call(void *context)
 	__u64 task = bpf_get_current_task();
 	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
 
-	if (!state)
+	if (!state || is_other_call(task) || is_dropped(hook.role == ROLE_CALL_ENTRY ? SKIPPED_ENTRY : SKIPPED_EXIT))
 		return false;
 	return hook.role == ROLE_CALL_ENTRY ? admit_entry(state, task) : admit_exit(state, task, address_of(context));
 }
@@ -30,12 +40,8 @@ long script_admit(void *context)
 {
 	__u64 task = bpf_get_current_task();
 
-	if (hook.flags & HOOK_ONE_CALL) {
-		__u64 regs = user_registers();
-
-		if (call_index(task, regs, call_number(regs)) != hook.number)
-			return false;
-	}
+	if (is_other_call(task))
+		return false;
 	if (event_owner() == -1)
 		return hook.flags & HOOK_GLOBAL;
 	/* Text is sent from inside the script, where there is no stack left to work out the ids. */
@@ -80,7 +86,7 @@ long script_finish_exit(void *context, __u64 verdict)
 		if (config.flags & CONFIG_LOSSLESS)
 			hold_back_if_full(bpf_get_current_task());
 	}
-	state->stage = STAGE_OUTSIDE;
+	close_scripted_call(state);
 	state->sifted = 0;
 	return 0;
 }
