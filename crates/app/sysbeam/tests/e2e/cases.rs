@@ -263,10 +263,10 @@ for also in '' --lossless; do
 done
 "#;
 
-/// A guest's folder with every program, and the script that runs the chosen cases in it.
-fn prepare(is_chosen: fn(&Case) -> bool) -> (Guest, String) {
+/// A guest's folder with every program, and a script for each of the chosen cases.
+fn prepare(is_chosen: fn(&Case) -> bool) -> (Guest, Vec<String>) {
     let guest = Guest::open_to_all();
-    let mut script = String::new();
+    let mut scripts = Vec::new();
     for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
         let names = case
             .arguments
@@ -275,9 +275,9 @@ fn prepare(is_chosen: fn(&Case) -> bool) -> (Guest, String) {
             .filter_map(|rest| rest.split([' ', '\'', ';']).next());
         names.filter(|name| !name.contains('/')).for_each(|name| _ = guest.add(program(name)));
         let (subcommand, rest) = case.arguments.split_once(' ').unwrap();
-        script += &format!(
+        scripts.push(format!(
             "s=0; $AS ./sysbeam {subcommand} $SOURCE -o {index}.txt {rest} >{index}.out || s=$?; echo $s >{index}.status\n"
-        );
+        ));
     }
     fs::create_dir(guest.path().join("edges32")).unwrap();
     command("cp", &[&compile("programs/edges.c", &["-m32"]), "edges32"])
@@ -285,13 +285,10 @@ fn prepare(is_chosen: fn(&Case) -> bool) -> (Guest, String) {
         .succeed();
     guest.add(program("deadlocked"));
     // Last of all, sysbeam itself inside a PID namespace.
-    (
-        guest,
-        script
-            + ATTACH
-            + STOPPED
-            + "unshare -pf --mount-proc $AS ./sysbeam $SOURCE -o inside.txt sh -c '/bin/true; :'",
-    )
+    let inside =
+        "unshare -pf --mount-proc $AS ./sysbeam $SOURCE -o inside.txt sh -c '/bin/true; :'";
+    scripts.extend([ATTACH, STOPPED, inside].map(String::from));
+    (guest, scripts)
 }
 
 fn check(guest: &Guest, is_chosen: fn(&Case) -> bool) {
@@ -320,26 +317,30 @@ fn check(guest: &Guest, is_chosen: fn(&Case) -> bool) {
 
 #[test]
 fn on_this_kernel() {
-    let (folder, script) = prepare(|_| true);
-    command("bash", &["-ec", &script]).current_dir(folder.path()).succeed();
+    let (folder, scripts) = prepare(|_| true);
+    for script in scripts {
+        command("bash", &["-ec", &script]).current_dir(folder.path()).succeed();
+    }
     check(&folder, |_| true);
 }
 
 #[test]
 fn with_ptrace_as_an_ordinary_user() {
-    let (folder, script) = prepare(|_| true);
-    let mut shell = command("bash", &["-ec", &script]);
-    shell
-        .env("AS", NOBODY.join(" "))
-        .env("SOURCE", "--backend=ptrace")
-        .current_dir(folder.path())
-        .succeed();
+    let (folder, scripts) = prepare(|_| true);
+    for script in scripts {
+        let mut shell = command("bash", &["-ec", &script]);
+        shell
+            .env("AS", NOBODY.join(" "))
+            .env("SOURCE", "--backend=ptrace")
+            .current_dir(folder.path())
+            .succeed();
+    }
     check(&folder, |case| !case.arguments.contains("uses_ptrace"));
 }
 
 fn in_guest(kernel: &str) {
-    let (guest, script) = prepare(|case| !case.repeats_another);
-    guest.run(kernel, &script);
+    let (guest, scripts) = prepare(|case| !case.repeats_another);
+    guest.run(kernel, &scripts.concat());
     check(&guest, |case| !case.repeats_another);
 }
 

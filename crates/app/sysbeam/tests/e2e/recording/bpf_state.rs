@@ -167,10 +167,9 @@ fn the_whole_machines_programs_are_those_that_bpftool_lists_on_linux_6_1() {
     let header = folder.perf(&of("steady.data", "report --header-only")).stdout;
     for program in &theirs {
         let (id, name) = (&program["id"], program["name"].as_str().unwrap());
-        assert_lines(
-            &header,
-            &[&format!("^# bpf_prog_info {id}:"), &format!("bpf_prog_[0-9a-f]{{16}}_{name} addr")],
-        );
+        // Its name is on the next line if it has subprograms.
+        let start = header.find(&format!("\n# bpf_prog_info {id}:")).expect(&header);
+        assert_lines(&header[start..], &[&format!("bpf_prog_[0-9a-f]{{16}}_{name} addr")]);
     }
 
     let listing = folder.output(&of("changing.data", "report --bpf"));
