@@ -181,7 +181,7 @@ mod tests {
     use crate::events::of_calls::KERNEL_NAMES;
 
     #[test]
-    fn the_tracepoints_of_calls_have_their_numbers() {
+    fn the_tracepoints_of_calls_have_their_numbers_as_root() {
         let kernel = Kernel::default();
         let found = |event| kernel.tracepoints("syscalls", event).unwrap()[0].call();
         assert_eq!(found("sys_enter_write"), Some((End::Entry, Some(1))));
