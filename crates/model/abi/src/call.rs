@@ -93,6 +93,8 @@ pub struct Call {
     pub closes: bool,
     /// The call can rename its thread, or give it a seccomp filter.
     pub alters_thread: bool,
+    /// The register with the socket address that it is given. The next has its length.
+    pub socket_address: Option<u8>,
     pub traffic: Traffic,
     /// The call loads every register, its own number too, from a signal frame.
     pub restores_registers: bool,

@@ -146,6 +146,7 @@ struct fragment_record { /* Payloads that go before those of the thread's next e
 enum signal_flag { /* u32 */
 	SIGNAL_AT_SENDING = 1, /* seen as it was sent, since it is ignored or kills at once */
 	SIGNAL_STOPPED = 2, /* the thread has stopped for this signal */
+	SIGNAL_IN_UNSENT_CALL = 4, /* the thread's entry waits for a filter's verdict, and may follow */
 };
 
 struct signal_record { /* The header names the thread that gets the signal. */

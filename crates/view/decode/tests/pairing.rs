@@ -132,6 +132,18 @@ fn a_signal_seen_at_its_sending_waits_for_the_end_of_the_call() {
 }
 
 #[test]
+fn a_signal_keeps_its_place_beside_a_call_whose_entry_waited_for_a_verdict() {
+    let flags = |it: &mut SignalRecord| it.flags = SIGNAL_AT_SENDING | SIGNAL_IN_UNSENT_CALL;
+    let mut tape = Tape::new();
+    tape.wait(1).signal(13).edit(flags).enter(WRITE, &[]);
+    tape.edit(|it: &mut EnterRecord| it.header.time -= 1_000_000).exit(-32);
+    // The kernel rejects the call that this one comes in.
+    tape.signal(17).edit(flags).wait(1).call(READ, &[], 0);
+    let lines = ["100 write Failed(32)", "100 signal 13", "100 signal 17", "100 read Returned(0)"];
+    check(tape.end(), &lines);
+}
+
+#[test]
 fn a_call_from_before_a_gap_is_not_called_blocked_in_any_file() {
     let mut tape = Tape::new();
     tape.enter(READ, &[]).skipped(5).thread(100, 101).enter(WRITE, &[]).wait(200).tick().end();

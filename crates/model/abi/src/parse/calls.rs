@@ -62,6 +62,7 @@ impl Parser {
             exits: false,
             closes: false,
             alters_thread: false,
+            socket_address: None,
             traffic: Traffic::default(),
             restores_registers: false,
             described,
@@ -76,6 +77,14 @@ impl Parser {
                 "exits" => call.exits = true,
                 "closes" => call.closes = true,
                 "alters_thread" => call.alters_thread = true,
+                "socket_address" => {
+                    call.socket_address = Some(
+                        at.advance()?
+                            .text
+                            .parse()
+                            .or_else(|_| at.fail("expected a register's number"))?,
+                    )
+                }
                 "reads" => add_flow(&mut call.traffic, Flow::Read, &mut at)?,
                 "writes" => add_flow(&mut call.traffic, Flow::Written, &mut at)?,
                 "uncounted" => call.traffic.is_uncounted = true,

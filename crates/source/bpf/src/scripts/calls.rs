@@ -11,9 +11,6 @@ use crate::events::of_calls::End;
 use crate::scripts::layout::{MAX_CALL_STRINGS, NO_ARGUMENT, ScriptedCall};
 use crate::scripts::script::Script;
 
-/// The calls that take a socket address, and which argument it is.
-const ADDRESS_ARGUMENTS: [(&str, u8); 3] = [("bind", 1), ("connect", 1), ("sendto", 4)];
-
 /// A program's offer to send one end of a call, or of every call.
 #[derive(Clone, Copy)]
 pub struct Claim {
@@ -87,8 +84,7 @@ impl Claims {
             let call = abi.table().call(number as i64).unwrap_or(abi.table().unknown_call());
             let mut strings = [NO_ARGUMENT as u8; MAX_CALL_STRINGS];
             strings.iter_mut().zip(string_arguments(call)).for_each(|(to, at)| *to = at as u8);
-            let address = ADDRESS_ARGUMENTS.iter().find(|(name, _)| *name == call.name);
-            let address = address.map_or(NO_ARGUMENT as u8, |(_, argument)| *argument);
+            let address = call.socket_address.unwrap_or(NO_ARGUMENT as u8);
             let scripted = ScriptedCall { entry_hook, exit_hook, strings, address };
             table.update((index as u32).as_bytes(), scripted.as_bytes(), MapFlags::ANY)?;
         }

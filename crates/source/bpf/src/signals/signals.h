@@ -92,6 +92,8 @@ int sysbeam_send(__u64 *context)
 
 	if (!state || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
 		return 0;
+	if (IS_SET(CONFIG_DEFERS_ENTRIES) && state->stage == STAGE_DEFERRED)
+		record.flags |= SIGNAL_IN_UNSENT_CALL;
 	read_info(&record, address_of((void *)context[1]), task);
 	send_signal(&record, state, task);
 	return 0;

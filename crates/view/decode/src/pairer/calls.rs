@@ -22,7 +22,14 @@ impl Pairer {
 
     pub(super) fn enter(&mut self, entry: &EnterRecord, payloads: Payloads) {
         let tid = entry.header.tid;
-        let (thread, meaning) = self.follower.enter(entry);
+        let (mut thread, meaning) = self.follower.enter(entry);
+        // The call for whose end these were held was never sent.
+        if thread.held_signals.first().is_some_and(|signal| signal.time < entry.header.time)
+            && matches!(meaning, Entry::New)
+        {
+            self.release_signals(tid);
+            thread = self.follower.thread(tid);
+        }
         let ahead = thread.fragments(entry.sequence);
         match meaning {
             Entry::New => {

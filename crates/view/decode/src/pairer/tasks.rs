@@ -24,6 +24,9 @@ impl Pairer {
         if !self.filter.keeps_signal(&signal) {
             return;
         }
+        if record.flags & SIGNAL_IN_UNSENT_CALL != 0 {
+            return self.follower.thread(signal.task.tid).held_signals.push(signal);
+        }
         match self.follower.get(signal.task.tid) {
             Some(thread) if thread.is_in_call() && record.flags & SIGNAL_AT_SENDING != 0 => {
                 thread.held_signals.push(signal)
