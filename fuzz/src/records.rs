@@ -3,18 +3,19 @@
 use std::io;
 
 use sysbeam_abi::Abi;
-use sysbeam_decode::{Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
+use sysbeam_decode::{CallTime, Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
 use sysbeam_filter::{CallFilter, Criteria};
+use sysbeam_output::Buffer;
+use sysbeam_output::top::Top;
 use sysbeam_plan::Selection;
 use sysbeam_recording::{Extent, FlightRecorder};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::testing::source_of;
 use sysbeam_stream::{MapDump, MapValue, RecordBuilder, header};
 use sysbeam_text::Glob;
-use sysbeam_top::Top;
 use zerocopy::{FromZeros, IntoBytes};
 
-use crate::sinks::Style;
+use crate::sinks::{Style, format_sink};
 use crate::{Random, calls, format};
 
 const GROUPINGS: [Grouping; 5] =
@@ -32,7 +33,8 @@ fn decode(
         shows_errnos: true,
         shows_histograms: true,
         shows_runtime: true,
-        most_rows: None,
+        time: CallTime::CpuAndWall,
+        ..SummaryOptions::default()
     });
     let mut pairer = Pairer::new(sink, filter).with_summary(summary);
     // What came before the damage still shows.
@@ -59,14 +61,9 @@ pub fn run(input: &[u8]) {
         2 => check(Style::FullStrace, records, Box::new(KeepAll)),
         3 => check(Style::Perf, records, path_filter()),
         4 | 5 => {
-            let convert =
-                if choice % 8 == 4 { sysbeam_export::perfetto } else { sysbeam_export::parquet };
-            decode(
-                records,
-                Style::Json.sink(convert(Box::new(io::sink()))),
-                Box::new(KeepAll),
-                None,
-            );
+            let name = if choice % 8 == 4 { "perfetto" } else { "parquet" };
+            let sink = format_sink(name, Buffer::new(Box::new(io::sink()), |_| {}));
+            decode(records, sink, Box::new(KeepAll), None);
         }
         6 => {
             let extent = Extent::Events((choice / 8).into());

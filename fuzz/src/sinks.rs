@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use sysbeam_decode::{Detail, Sink};
 use sysbeam_output::strace::*;
-use sysbeam_output::{Buffer, Escapes, JsonSink, PerfOptions, PerfSink, Timestamps};
+use sysbeam_output::{Buffer, Format, PerfOptions, PerfSink, Target, Timestamps};
 
 use crate::assert_one_line;
 
@@ -39,16 +39,13 @@ fn strace_options(is_full: bool) -> StraceOptions {
     let dumped = if is_full { NumberSet::all() } else { NumberSet::default() };
     let times = [Column::Time(Statistic::Total), Column::Wall(Statistic::Average)];
     let columns = [&times[..], &[Column::Percent, Column::Calls, Column::Errors, Column::Name]];
-    let summary = SummaryOptions {
+    let summary = SummaryTable {
         columns: columns.concat(),
         sort_by: Some(times[0]),
         is_wall_clock: false,
         overhead: 1,
     };
     StraceOptions {
-        detail_of: Box::new(|_, _| Some(DETAIL)),
-        column: 40,
-        escapes: Escapes::Octal,
         constants: if is_full { ConstantStyle::Both } else { ConstantStyle::Names },
         labels: Labels {
             path: true,
@@ -58,7 +55,6 @@ fn strace_options(is_full: bool) -> StraceOptions {
             eventfd: true,
             signalfd: true,
         },
-        palette: None,
         pid_prefix: PidPrefix::WhileSeveral,
         names_pids: true,
         translates_pids: true,
@@ -68,24 +64,26 @@ fn strace_options(is_full: bool) -> StraceOptions {
         shows_ip: true,
         shows_number: true,
         shows_argument_names: is_full,
-        sees_every_call: true,
         quiet: Quiet { attach: true, personality: !is_full, ..Quiet::default() },
-        signals: NumberSet::all(),
         dumped_reads: dumped.clone(),
         dumped_writes: dumped,
-        shows_lines: true,
         summary: is_full.then_some(summary),
-        call_limit: None,
-        attached: Vec::new(),
         frame_limit: if is_full { 8 } else { 0 },
+        ..StraceOptions::showing(DETAIL)
     }
+}
+
+pub fn format_sink(name: &str, out: Buffer) -> Box<dyn Sink> {
+    let target =
+        Target { out, own_file: None, is_standard_error: false, detail: DETAIL, threads: None };
+    Format::named(name).unwrap().sink.unwrap()(target)
 }
 
 impl Style {
     pub fn sink(self, out: Box<dyn Write>) -> Box<dyn Sink> {
-        let out = Buffer::new(out);
+        let out = Buffer::new(out, |line| assert_one_line(line.as_bytes()));
         match self {
-            Style::Json => Box::new(JsonSink::new(out, DETAIL)),
+            Style::Json => format_sink("json", out),
             Style::Perf => {
                 let (detail, timestamps) = (Detail::with_limit(8), Timestamps::TimeOfDay);
                 let options =

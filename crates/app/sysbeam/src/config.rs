@@ -212,6 +212,9 @@ impl Summary {
                 "{option} needs the kernel's counts, and with {obstacle} the summary is made from the calls' records; leave out one of them"
             )));
         }
-        Ok(SummaryOptions { counts_calls: obstacle.is_some(), ..self.options })
+        Ok(SummaryOptions {
+            counts_calls: self.options.counts_calls || obstacle.is_some(),
+            ..self.options
+        })
     }
 }

@@ -7,14 +7,15 @@ use sysbeam_text::Error;
 
 /// Prints the message, unless it is empty. Names in it cannot drive the terminal.
 pub fn tell(message: impl Display) {
-    let safe = |character: char| match character.is_control() && !matches!(character, '\n' | '\t') {
-        true => character.escape_default().to_string(),
-        false => character.into(),
-    };
-    let message: String = message.to_string().trim_end().chars().map(safe).collect();
+    let message = sysbeam_text::harmless_lines(message.to_string().trim_end());
     if !message.is_empty() {
-        let _ = writeln!(std::io::stderr(), "sysbeam: {message}");
+        print(&format!("sysbeam: {message}"));
     }
+}
+
+/// Prints a line that is safe already, in one write, since the command may be writing too.
+pub fn print(line: &str) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// The error of a crate that still uses anyhow.

@@ -21,7 +21,7 @@ impl Shown {
             color: ColorChoice::Auto.applies_to(&screen),
             uses_print_format: false,
         };
-        let sink = PerfSink::new(Buffer::new(Box::new(screen)), options);
+        let sink = PerfSink::new(Buffer::new(Box::new(screen), crate::messages::print), options);
         Shown { source, pairer: Some(Pairer::new(Box::new(sink), Box::new(KeepAll))) }
     }
 }

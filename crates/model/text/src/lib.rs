@@ -4,11 +4,15 @@
 //! most of its cost. So these write whole words, and cut off what is too much.
 
 mod error;
+mod escape;
 mod glob;
 mod mistake;
 mod units;
 
 pub use self::error::{Context, Error, ErrorKind, Failing, Result};
+pub use self::escape::{
+    Escapes, escape, escape_controls, harmless, harmless_lines, is_plain, printable,
+};
 pub use self::glob::{Glob, GlobPiece};
 pub use self::mistake::Mistake;
 pub use self::units::{parse_size, parse_time};

@@ -12,6 +12,6 @@ mod value;
 
 pub use field::Field;
 pub use format::{Format, FormatError, Layout};
-pub use print::{Names, NoNames, escape_into};
+pub use print::{Names, NoNames};
 pub use strings::constant_strings;
 pub use value::{Array, Value};

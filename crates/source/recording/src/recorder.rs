@@ -188,7 +188,7 @@ impl Recorder {
             if let Record::Notice(_, text) = record {
                 // It is for whoever records, as well as for whoever replays.
                 let mut line = Vec::new();
-                sysbeam_tracefmt::escape_into(text, &mut line);
+                sysbeam_text::escape_controls(text, &mut line);
                 (self.destination.tell)(String::from_utf8_lossy(&line).into());
             }
             if let (Some(_), Some(embedder)) = (&self.unopened, &mut self.embedder) {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sysbeam_tracefmt::escape_into;
+use sysbeam_text::harmless;
 
 pub(crate) const NANOS: u64 = 1_000_000_000;
 
@@ -11,14 +11,8 @@ pub(crate) struct Escaped<T>(pub T);
 
 impl<T: AsRef<[u8]>> fmt::Display for Escaped<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&String::from_utf8_lossy(&escaped(self.0.as_ref())))
+        formatter.pad(&harmless(&self.0))
     }
-}
-
-pub(crate) fn escaped(text: &[u8]) -> Vec<u8> {
-    let mut out = Vec::new();
-    escape_into(text, &mut out);
-    out
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

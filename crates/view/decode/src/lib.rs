@@ -31,6 +31,8 @@ pub use session::{CivilTime, Session};
 pub use sink::{Event, Filter, KeepAll, Pause, Sink, Verdict};
 pub use snapshot::Snapshot;
 pub use stack::{Place, Stack, StackCut};
-pub use summary::{Bucket, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions};
+pub use summary::{
+    Bucket, CallTime, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions,
+};
 pub use visitor::{Bracket, Dialect, FlagPart, Quoted, Radix, Visitor};
 pub use walk::{Detail, Timing, Walker};

@@ -104,6 +104,9 @@ pub trait Visitor {
         self.word(text);
     }
 
+    /// An argument's name before its value. Only text shows it.
+    fn label(&mut self, _name: &str) {}
+
     /// Decoration around values, such as `htons(`. Only text shows it.
     fn syntax(&mut self, text: &str);
     /// A remark after a value: `/* text */`. Only text shows it.

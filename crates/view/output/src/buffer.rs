@@ -12,25 +12,37 @@ const SPILL_AT: usize = 128 * 1024;
 pub struct Buffer {
     bytes: Vec<u8>,
     writer: Box<dyn Write>,
+    /// Shows the user a line that is no part of the output.
+    tell: fn(&str),
     error: Option<io::Error>,
+    /// Nothing is written after a failure, since it would follow a hole.
+    has_failed: bool,
 }
 
 impl Buffer {
-    pub fn new(writer: Box<dyn Write>) -> Buffer {
-        Buffer { bytes: Vec::new(), writer, error: None }
+    /// `tell` gets each message for the user, as one line that is safe for a terminal.
+    pub fn new(writer: Box<dyn Write>, tell: fn(&str)) -> Buffer {
+        Buffer { bytes: Vec::new(), writer, tell, error: None, has_failed: false }
     }
 
     /// Ends a line, and writes if much has gathered.
     pub fn end_line(&mut self) {
         self.bytes.push(b'\n');
+        self.spill();
+    }
+
+    /// Writes if much has gathered. What is in the buffer must make sense without what follows.
+    #[inline]
+    pub fn spill(&mut self) {
         if self.bytes.len() >= SPILL_AT {
             self.write_out();
         }
     }
 
     fn write_out(&mut self) {
-        if self.error.is_none() {
+        if !self.has_failed {
             self.error = self.writer.write_all(&self.bytes).err();
+            self.has_failed = self.error.is_some();
         }
         self.bytes.clear();
     }
@@ -41,7 +53,7 @@ impl Buffer {
         self.error.take().map_or_else(|| self.writer.flush(), Err)
     }
 
-    /// Says something about the trace itself on standard error, after all that came before it.
+    /// Says something about the trace itself, after all that came before it.
     pub fn tell_user(&mut self, text: &str) {
         self.tell_user_as("sysbeam", text);
     }
@@ -49,8 +61,7 @@ impl Buffer {
     /// The same, under another program's name.
     pub fn tell_user_as(&mut self, program: &str, text: &str) {
         self.write_out();
-        let line = format!("{program}: {}\n", crate::printable(text.as_bytes()));
-        let _ = io::stderr().write_all(line.as_bytes());
+        (self.tell)(&format!("{program}: {}", sysbeam_text::printable(text.as_bytes())));
     }
 }
 

@@ -56,7 +56,7 @@ fn work(
     lines: Sender<(Vec<u8>, Job)>,
 ) {
     let collected = Collected::default();
-    let mut sink = make(Buffer::new(Box::new(collected.clone())));
+    let mut sink = make(Buffer::new(Box::new(collected.clone()), |_| {}));
     sink.event(Event::Start(session));
     // The first line is the real sink's to write.
     let _ = (sink.flush(), collected.0.take());

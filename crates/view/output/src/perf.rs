@@ -9,10 +9,10 @@ use std::io;
 use sysbeam_decode::{
     Detail, Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Task, Timing, Walker,
 };
+use sysbeam_text::{Escapes, escape};
 
 pub use self::layout::Layout;
 use crate::buffer::{Buffer, Put};
-use crate::escape::{Escapes, escape};
 use crate::task_text::TaskText;
 use crate::text::{
     CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,

@@ -5,7 +5,9 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use clap::ValueEnum;
-use sysbeam_output::{Buffer, JsonOptions};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use sysbeam_decode::{Detail, Sink};
+use sysbeam_output::{Buffer, FORMATS, Format, Target};
 use sysbeam_text::Error;
 
 use super::values;
@@ -13,12 +15,10 @@ use crate::destination::Destination;
 
 pub const DEFAULT_STRING_LIMIT: u64 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Perfetto,
-    Parquet,
+/// The values of `--format` and their help are the rows of the table.
+fn format_parser() -> impl TypedValueParser<Value = &'static Format> {
+    let values = FORMATS.iter().map(|format| PossibleValue::new(format.name).help(format.help));
+    PossibleValuesParser::new(values).map(|name| Format::named(&name).unwrap_or(&FORMATS[0]))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -41,8 +41,8 @@ impl ColorChoice {
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// The output's format
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    format: Format,
+    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = format_parser())]
+    format: &'static Format,
 
     /// Short for --format json
     #[arg(long, conflicts_with = "format")]
@@ -66,31 +66,26 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
-    pub fn format(&self) -> Format {
-        if self.json { Format::Json } else { self.format }
+    pub fn format(&self) -> &'static Format {
+        Format::named("json").filter(|_| self.json).unwrap_or(self.format)
     }
 
-    /// JSON's loss is not told among its own lines, and the converters tell of theirs.
-    pub fn json_options(&self, destination: &Destination) -> JsonOptions {
-        let is_json = self.format() == Format::Json;
-        JsonOptions {
-            warns_of_loss: is_json && !destination.is_standard_error(),
-            marks_cut: !is_json,
+    /// The format's sink. For text it is the one that `text` makes.
+    pub fn sink(
+        &self,
+        mut destination: Destination,
+        detail: Detail,
+        threads: Option<usize>,
+        text: impl FnOnce(Buffer) -> Box<dyn Sink>,
+    ) -> Box<dyn Sink> {
+        destination.is_binary = self.format().is_binary;
+        let (own_file, is_standard_error) =
+            (destination.own_file(), destination.is_standard_error());
+        let out = Buffer::new(Box::new(destination), crate::messages::print);
+        match self.format().sink {
+            Some(sink) => sink(Target { out, own_file, is_standard_error, detail, threads }),
+            None => text(out),
         }
-    }
-
-    /// The buffer for the sink. The binary formats are made from JSON on its way out.
-    pub fn buffer(&self, mut destination: Destination) -> Buffer {
-        destination.is_binary = !matches!(self.format(), Format::Text | Format::Json);
-        let out = Box::new(destination);
-        Buffer::new(match self.format() {
-            Format::Text | Format::Json => out,
-            Format::Perfetto => sysbeam_export::perfetto(out),
-            Format::Parquet => {
-                let file = out.own_file();
-                sysbeam_export::parquet_in_file(out, file)
-            }
-        })
     }
 
     /// Refuses what would spoil a binary format, and the first given one of `others`.
@@ -100,11 +95,7 @@ impl OutputArgs {
         has_command: bool,
         others: &[(&str, bool)],
     ) -> Result<(), Error> {
-        let name = match self.format() {
-            Format::Text | Format::Json => return Ok(()),
-            Format::Perfetto => "perfetto",
-            Format::Parquet => "parquet",
-        };
+        let Format { name, is_binary: true, .. } = self.format() else { return Ok(()) };
         let problem = match file {
             None => "is binary; name a file with -o".into(),
             Some(file) if file == "-" && has_command => {
@@ -127,11 +118,7 @@ impl OutputArgs {
             ("--wall-clock", self.wall_clock),
             ("--color always", self.color == ColorChoice::Always),
         ];
-        match own
-            .iter()
-            .chain(others)
-            .find(|(_, is_given)| *is_given && self.format() != Format::Text)
-        {
+        match own.iter().chain(others).find(|(_, is_given)| *is_given && !self.format().is_text()) {
             Some((option, _)) => Err(Error::usage(format!(
                 "{option} only changes text; leave it out{}",
                 if option.starts_with("-c ") { ", or use `sysbeam trace -s --json`" } else { "" }

@@ -96,11 +96,11 @@ impl SummaryArgs {
         }
         let options = SummaryOptions {
             grouping,
-            counts_calls: false,
             shows_errnos: self.errno_summary,
             shows_histograms: self.histogram,
             shows_runtime: self.sched,
             most_rows: self.max_summary.filter(|&rows| rows > 0),
+            ..SummaryOptions::default()
         };
         let (is_quiet, needs_kernel) = (self.is_quiet(), self.needs_kernel());
         Ok(self.is_wanted().then_some(Summary { options, is_quiet, needs_kernel }))

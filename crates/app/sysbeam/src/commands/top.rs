@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use sysbeam_output::top::Terminal;
 use sysbeam_plan::{Capture, Naming, Selection};
 use sysbeam_text::{Error, parse_time};
-use sysbeam_top::Terminal;
 
 use crate::cli;
 use crate::cli::common::CommonArgs;

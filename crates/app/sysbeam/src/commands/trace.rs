@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{Detail, Sink};
-use sysbeam_output::{JsonSink, Parallel, PerfOptions, PerfSink, Timestamps};
+use sysbeam_output::{Parallel, PerfOptions, PerfSink, Timestamps};
 use sysbeam_plan::{Capture, Naming};
 use sysbeam_text::Error;
 
@@ -15,7 +15,7 @@ use crate::cli::events::EventArgs;
 use crate::cli::filters::CriteriaArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::general::GeneralArgs;
-use crate::cli::output::{Format, OutputArgs};
+use crate::cli::output::OutputArgs;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
@@ -182,8 +182,6 @@ impl TraceArgs {
             (_, true) => Timestamps::TimeOfDay,
             _ => Timestamps::Relative,
         };
-        let json = self.output.json_options(&destination);
-        let out = self.output.buffer(destination);
         let (threads, layout) = (self.format_threads.map(usize::from), self.settings.layout);
         let options = PerfOptions {
             detail,
@@ -191,16 +189,11 @@ impl TraceArgs {
             color,
             uses_print_format: self.events.uses_print_format,
         };
-        let sink = match self.output.format() {
-            Format::Text => Parallel::boxed(out, threads, move |out| {
+        let sink = self.output.sink(destination, detail, threads, |out| {
+            Parallel::boxed(out, threads, move |out| {
                 PerfSink::new(out, options).with_layout(layout)
-            }),
-            Format::Json | Format::Perfetto | Format::Parquet => {
-                Parallel::boxed(out, threads, move |out| {
-                    JsonSink::new(out, detail).with_options(json)
-                })
-            }
-        };
+            })
+        });
         self.summary.narrow(sink)
     }
 }

@@ -83,6 +83,7 @@ fn counts_for(
         (uses_ptrace, "ptrace"),
         (!filter_is_exact, "a filter on paths, texts or names"),
         (view.max_events.is_some(), "--max-events"),
+        (view.max_calls.is_some(), "--syscall-limit"),
         (view.min_stack.is_some(), "--min-stack"),
     ];
     let options = summary.given(obstacles.iter().find(|it| it.0).map(|it| it.1))?;

@@ -7,8 +7,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use sysbeam_live::{Completion, Live, Source};
+use sysbeam_output::top::{Terminal, Top};
 use sysbeam_text::Error;
-use sysbeam_top::{Terminal, Top};
 
 use super::live::Setup;
 use crate::config::Config;

@@ -68,7 +68,9 @@ fn show(
         .with_summary(summary)
         .with_max_events(view.max_events)
         .with_min_stack(view.min_stack.unwrap_or(0) as usize);
-    pairer.end_after_calls(view.max_calls);
+    if view.max_calls.is_some() {
+        pairer.end_after_calls(view.max_calls);
+    }
     let finished = pipeline::run(source, pairer, &output.name);
     drop(output.reader);
     finished

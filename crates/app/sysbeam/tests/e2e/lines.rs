@@ -150,21 +150,12 @@ fn json_follows_the_interface() {
 
 #[test]
 fn json_fits_its_schema() {
-    const VALIDATE: &str = "import json, sys, jsonschema
-validator = jsonschema.Draft202012Validator(json.load(open(sys.argv[1])))
-lines = [json.loads(line) for line in open(sys.argv[2])]
-for line in lines: validator.validate(line)
-assert not validator.is_valid({'type': 'syscall'})
-print(*sorted({line['type'] for line in lines}))";
     let file = tempfile::NamedTempFile::new().unwrap();
     let script = ["odd_bytes", "restart", "new_syscalls", "long_args", "sigpipe", "blocked"]
         .map(program)
         .join(";");
     sysbeam(&["--json", "-o"]).arg(file.path()).args(["sh", "-c", &script]).succeed();
-    let ran = command("/usr/bin/python3", &["-c", VALIDATE])
-        .arg(repository("docs/events.schema.json"))
-        .arg(file.path())
-        .succeed();
+    let ran = command(repository("tools/check-json"), &[]).arg(file.path()).succeed();
     assert_eq!(ran.stdout.trim(), "blocked end exec exit fork signal start stopped syscall");
 }
 

@@ -2,8 +2,10 @@
 
 use std::io::Write;
 
+use sysbeam_text::escape_controls;
+
 use super::expr::{Expr, Node, Number, Operator};
-use super::{IntType, Names, escape_into, pointer};
+use super::{IntType, Names, pointer};
 use crate::field::until_nul;
 use crate::{Field, Layout};
 
@@ -57,7 +59,7 @@ impl<'a> Event<'a> {
 
     /// Appends what `%s` prints, of at most `limit` bytes of a string.
     pub fn text(&self, expr: &Expr, limit: usize, out: &mut Vec<u8>) -> Option<()> {
-        let mut limited = |text: &[u8]| escape_into(&text[..text.len().min(limit)], out);
+        let mut limited = |text: &[u8]| escape_controls(&text[..text.len().min(limit)], out);
         match expr {
             Expr::Choice(..) => self.text(self.chosen(expr)?, limit, out)?,
             Expr::Literal(text) => limited(text),

@@ -14,7 +14,7 @@ use std::io::Write;
 pub(crate) use int_type::IntType;
 pub(crate) use program::Program;
 
-use sysbeam_text::Put;
+use sysbeam_text::{Put, escape_controls};
 
 use crate::{Field, Value};
 
@@ -37,25 +37,6 @@ pub struct NoNames;
 
 impl Names for NoNames {}
 
-/// Appends untrusted text, with control characters and invalid UTF-8 as `\n`, `\t` or `\x1b`.
-pub fn escape_into(text: &[u8], out: &mut Vec<u8>) {
-    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        return out.put_short(text);
-    }
-    for chunk in text.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            let mut buffer = [0; 4];
-            let bytes = character.encode_utf8(&mut buffer).as_bytes();
-            if character.is_control() {
-                out.extend(bytes.escape_ascii());
-            } else {
-                out.extend_from_slice(bytes);
-            }
-        }
-        out.extend(chunk.invalid().escape_ascii());
-    }
-}
-
 pub(crate) fn fields(fields: &[Field], event: &[u8], out: &mut Vec<u8>) {
     for (index, field) in fields.iter().enumerate() {
         if index > 0 {
@@ -75,7 +56,7 @@ fn value(value: Value<'_>, out: &mut Vec<u8>) {
         Value::Signed(number) => out.put_signed(number),
         Value::Unsigned(number) => out.put_unsigned(number),
         Value::Pointer(address) => _ = write!(out, "{address:#x}"),
-        Value::Text(text) => escape_into(text, out),
+        Value::Text(text) => escape_controls(text, out),
         Value::Array(array) => {
             out.extend_from_slice(b"ARRAY[");
             for (index, element) in array.iter().enumerate() {

@@ -1,8 +1,10 @@
 //! Parses one argument of a `print fmt`. Whatever it does not know gives `None`.
 
+use sysbeam_text::escape_controls;
+
+use super::IntType;
 use super::expr::{Expr, MAX_DEPTH, Node, Number, Operator, Table};
 use super::lexer::{self, Token};
-use super::{IntType, escape_into};
 use crate::{Field, Layout};
 
 #[derive(Clone, Copy)]
@@ -119,7 +121,7 @@ impl<'t> Parser<'t> {
             Token::Char(byte) => int((*byte).into()),
             Token::Text(text) => {
                 let mut escaped = Vec::new();
-                escape_into(text, &mut escaped);
+                escape_controls(text, &mut escaped);
                 Some(Expr::Literal(escaped))
             }
             Token::Word("true") => int(1),

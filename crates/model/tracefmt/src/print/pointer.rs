@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::{Names, escape_into};
+use sysbeam_text::escape_controls;
+
+use super::Names;
 use crate::Layout;
 
 const AF_INET: u64 = 2;
@@ -14,7 +16,7 @@ pub(super) fn address(form: &str, address: u64, names: &dyn Names, out: &mut Vec
     let is_symbol = form.starts_with(['s', 'S', 'f', 'F', 'B']);
     match is_symbol.then(|| names.symbol(address)).flatten() {
         Some((name, offset)) => {
-            escape_into(name.as_bytes(), out);
+            escape_controls(name.as_bytes(), out);
             if !form.starts_with(['s', 'f']) {
                 _ = write!(out, "+{offset:#x}");
             }

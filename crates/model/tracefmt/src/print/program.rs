@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use sysbeam_text::Put;
+use sysbeam_text::{Put, escape_controls};
 
 use super::conversion::{Conversion, Kind};
 use super::eval::Event;
 use super::expr::{Expr, Number};
 use super::lexer::{self, Token};
 use super::parser::Parser;
-use super::{IntType, Names, escape_into, pointer};
+use super::{IntType, Names, pointer};
 use crate::{Field, Layout};
 
 /// Several times the longest format of Linux 7.
@@ -110,7 +110,7 @@ impl Program {
 fn literal(text: &[u8], out: &mut Vec<u8>) {
     for (index, part) in text.split(|byte| matches!(byte, b'\n' | b'\t')).enumerate() {
         out.extend((index > 0).then_some(b' '));
-        escape_into(part, out);
+        escape_controls(part, out);
     }
 }
 
@@ -135,7 +135,7 @@ impl Step {
             (Kind::Pointer(form), Expr::Number(address)) => {
                 pointer::address(form, event.number(address)?, event.names, out);
             }
-            (Kind::Char, Expr::Number(code)) => escape_into(&[event.number(code)? as u8], out),
+            (Kind::Char, Expr::Number(code)) => escape_controls(&[event.number(code)? as u8], out),
             (_, Expr::Number(number)) => {
                 self.conversion.integer(event.number(number)?, &style, out)
             }

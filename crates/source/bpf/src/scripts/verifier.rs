@@ -8,13 +8,12 @@ use crate::loader::log::up_to_verdict;
 use crate::scripts::code::Code;
 use crate::scripts::sys;
 use crate::scripts::sys::program::Log;
-use crate::scripts::text::printable;
 
 const TAIL_LINES: usize = 12;
 
 /// The end of the log, and the line of the script at which the verifier gave up.
 pub fn account(log: &Log, code: &Code, btf: Option<&Btf<'_>>) -> String {
-    let text = printable(&log.text());
+    let text = sysbeam_text::harmless_lines(&log.text());
     let lines: Vec<_> = up_to_verdict(&text)
         .unwrap_or(&text)
         .lines()
@@ -36,7 +35,8 @@ pub fn account(log: &Log, code: &Code, btf: Option<&Btf<'_>>) -> String {
              into a PERCPU_ARRAY map",
         ),
         (Some(line), Some(btf)) => {
-            let string = |offset| printable(sys::btf::string(btf, offset).trim());
+            let string =
+                |offset| sysbeam_text::harmless_lines(sys::btf::string(btf, offset).trim());
             let (file, text) = (string(line.file_name_off), string(line.line_off));
             let _ = write!(account, "\nat {file}:{}: {text}", line.line_col >> 10);
         }

@@ -142,6 +142,7 @@ static __always_inline bool sift_entry(struct task_state *state, __u64 task, __s
 			note_file(state, task, 1, state->args[AT_MOST(rule->files[1], 5)]);
 	}
 	state->number = number;
+	state->off_cpu = 0;
 	state->sifted = SIFTED_WANTED | SIFTED_TIMED | (state->next_test == SIEVE_ACCEPT ? 0 : SIFTED_UNDECIDED);
 	if (sends_calls())
 		return true;
@@ -163,7 +164,9 @@ static __always_inline __u32 error_of(const struct task_state *state, __s64 resu
 static __always_inline void count_exit(struct task_state *state, __u64 task, __u64 result, __u32 error)
 {
 	bool is_timed = state->sifted & SIFTED_TIMED;
-	__u64 time = is_timed ? state->ended - state->entered : 0;
+	/* `off_cpu` stays 0 unless CPU time is asked for. It can begin to grow just before `entered`. */
+	__s64 on_cpu = state->ended - state->entered - state->off_cpu;
+	__u64 time = is_timed && on_cpu > 0 ? on_cpu : 0;
 	__u8 abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
 	/* A call inside a multiplexer counts under the number that the tables give it. */
 	__s32 planned = state->call_index % CALLS_PER_ABI, number = planned < CALLS_PER_ABI - 1 ? planned : state->number;

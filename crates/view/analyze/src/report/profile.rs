@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Body, Features, Mode, Sample};
-use sysbeam_tracefmt::escape_into;
+use sysbeam_text::escape_controls;
 
 use super::{ReportOptions, table};
 use crate::input::Input;
@@ -106,7 +106,7 @@ pub(super) struct Profile {
 
 fn put_symbol(place: &Place<'_>, out: &mut Vec<u8>) {
     match place.symbol {
-        Some((name, _)) => escape_into(name.as_bytes(), out),
+        Some((name, _)) => escape_controls(name.as_bytes(), out),
         None => _ = write!(out, "{:#018x}", place.offset),
     }
 }
@@ -122,12 +122,12 @@ fn put_key(
     out.clear();
     for key in keys {
         match key {
-            Key::Comm => escape_into(comm, out),
+            Key::Comm => escape_controls(comm, out),
             Key::Pid => _ = write!(out, "{:7}:{}", sample.origin.tid as i32, Escaped(comm)),
             Key::Cpu => _ = write!(out, "{:03}", sample.origin.cpu as i32),
             Key::Dso => {
                 let path = place.object.unwrap_or(b"[unknown]");
-                escape_into(path.rsplit(|byte| *byte == b'/').next().unwrap_or(path), out);
+                escape_controls(path.rsplit(|byte| *byte == b'/').next().unwrap_or(path), out);
             }
             Key::Sym => {
                 out.extend(match mode {

@@ -1,10 +1,8 @@
 //! Samples as the `event` objects of sysbeam's JSON Lines.
 
-use std::io::Write;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
+use sysbeam_decode::{FieldValue, Place};
+use sysbeam_output::structured::{Piece, Tree};
 use sysbeam_perfdata::{Metadata, Mode};
-use sysbeam_text::Put;
 use sysbeam_tracefmt::Value;
 
 use super::fields::{CPU, IP, PERIOD};
@@ -19,60 +17,32 @@ pub(super) struct Stream {
     events: u64,
 }
 
-fn string(text: &str, out: &mut Vec<u8>) {
-    _ = serde_json::to_writer(out, text);
+fn end_line(out: &mut Vec<u8>) {
+    out.extend(b"}\n");
 }
 
-fn lossy(text: &[u8], out: &mut Vec<u8>) {
-    string(&String::from_utf8_lossy(text), out);
-}
-
-fn bytes(bytes: &[u8], out: &mut Vec<u8>) {
-    match str::from_utf8(bytes) {
-        Ok(text) => string(text, out),
-        Err(_) => _ = write!(out, r#"{{"base64":"{}"}}"#, BASE64_STANDARD.encode(bytes)),
-    }
-}
-
-fn separated<T>(
-    items: impl Iterator<Item = T>,
-    out: &mut Vec<u8>,
-    mut each: impl FnMut(T, &mut Vec<u8>),
-) {
-    for (index, item) in items.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        each(item, out);
-    }
-}
-
-fn value(value: Value<'_>, out: &mut Vec<u8>) {
+fn field_value(value: Option<Value<'_>>) -> FieldValue<'_> {
     match value {
-        Value::Signed(number) => out.put_signed(number),
-        Value::Unsigned(number) => out.put_unsigned(number),
-        Value::Pointer(address) => _ = write!(out, "\"{address:#x}\""),
-        Value::Text(text) => bytes(text, out),
-        Value::Array(array) => {
-            out.push(b'[');
-            separated(array.iter(), out, self::value);
-            out.push(b']');
-        }
+        Some(Value::Signed(number)) => FieldValue::Signed(number),
+        Some(Value::Unsigned(number)) => FieldValue::Unsigned(number),
+        Some(Value::Pointer(address)) => FieldValue::Address(address),
+        Some(Value::Text(bytes)) => FieldValue::Bytes { bytes, is_cut: false },
+        Some(Value::Array(array)) => FieldValue::Array(array),
+        None => FieldValue::Missing,
     }
 }
 
-fn frame(shown: &Shown<'_>, frame: (Mode, u64), out: &mut Vec<u8>) {
-    _ = write!(out, r#"{{"address":"{:#x}""#, frame.1);
-    shown.locate(frame, |place| {
-        if let Some((name, offset)) = place.symbol {
-            out.extend(br#","symbol":"#);
-            string(name, out);
-            _ = write!(out, r#","offset":{offset}"#);
-        }
-        if let Some(object) = place.object {
-            out.extend(br#","object":"#);
-            bytes(object, out);
-        }
+fn add_frame(shown: &Shown<'_>, frame: (Mode, u64), out: &mut Vec<u8>) {
+    shown.locate(frame, |found| {
+        let (symbol, symbol_offset) = found.symbol.unwrap_or_default();
+        out.place(&Place {
+            address: frame.1,
+            symbol: symbol.as_bytes(),
+            symbol_offset,
+            module: found.object.unwrap_or_default(),
+            module_offset: found.offset,
+        });
     });
-    out.push(b'}');
 }
 
 impl Stream {
@@ -85,17 +55,12 @@ impl Stream {
                 .as_ref()
                 .map(|it| it.wall_time.wrapping_add(time).wrapping_sub(it.time));
             let wall = wall.map(|wall| format!("{}.{:09}Z", utc(wall), wall % NANOS));
-            let rest = [
-                ("time", &wall),
-                ("host", &features.hostname),
-                ("kernel", &features.os_release),
-                ("arch", &features.arch),
-            ];
-            out.extend(br#"{"type":"start","version":1"#);
-            for (key, text) in rest {
-                _ = write!(out, r#","{key}":{}"#, serde_json::json!(text));
-            }
-            _ = writeln!(out, r#","clock_ns":{time}}}"#);
+            out.start(
+                [&wall, &features.hostname, &features.os_release, &features.arch]
+                    .map(Option::as_deref),
+            );
+            out.member("clock_ns", Piece::Unsigned(time));
+            end_line(out);
             time
         });
         time.saturating_sub(start)
@@ -105,49 +70,48 @@ impl Stream {
         let (sample, origin) = (shown.sample, &shown.sample.origin);
         let event = &shown.metadata.events()[sample.event];
         let time = self.since_start(origin.time, shown.metadata, out);
-        let (pid, tid) = (origin.pid as i32, origin.tid as i32);
         self.events += 1;
-        _ = write!(out, r#"{{"type":"event","time_ns":{time},"pid":{pid},"tid":{tid},"comm":"#);
-        lossy(shown.comm, out);
-        out.extend(br#","name":"#);
-        string(&event.name, out);
-        out.extend(br#","fields":{"#);
-        if let Some(format) = &event.format {
-            separated(format.fields().iter(), out, |field, out| {
-                string(field.name(), out);
-                out.push(b':');
-                match field.value(sample.raw) {
-                    Some(known) => value(known, out),
-                    None => out.extend(b"null"),
+        out.add(Piece::Line("event"));
+        out.member("time_ns", Piece::Unsigned(time));
+        // An id that was not recorded is -1.
+        out.member("pid", Piece::Signed((origin.pid as i32).into()));
+        out.member("tid", Piece::Signed((origin.tid as i32).into()));
+        out.add(Piece::Member("comm"));
+        out.bytes(shown.comm, false);
+        out.member("name", Piece::Text(&event.name));
+        out.add(Piece::Member("fields"));
+        out.object(|out| match &event.format {
+            Some(format) => {
+                for field in format.fields() {
+                    out.event_field(field.name(), field_value(field.value(sample.raw)));
                 }
-            });
-        } else if !sample.raw.is_empty() {
-            out.extend(br#""raw":"#);
-            bytes(sample.raw, out);
-        }
-        out.push(b'}');
+            }
+            None if sample.raw.is_empty() => {}
+            None => out.event_field("raw", field_value(Some(Value::Text(sample.raw)))),
+        });
         if shown.style.fields & CPU != 0 && origin.cpu != u32::MAX {
-            _ = write!(out, r#","cpu":{}"#, origin.cpu);
+            out.member("cpu", Piece::Unsigned(origin.cpu.into()));
         }
         if shown.style.fields & PERIOD != 0 {
-            _ = write!(out, r#","period":{}"#, sample.period);
+            out.member("period", Piece::Unsigned(sample.period));
         }
         if shown.style.fields & IP != 0 {
-            out.extend(br#","stack":["#);
+            out.add(Piece::Member("stack"));
+            let add = |out: &mut Vec<u8>, frame| add_frame(shown, frame, out);
             match shown.style.with_callchain {
-                true => separated(sample.callchain.frames(sample.mode), out, |one, out| {
-                    frame(shown, one, out)
-                }),
-                false => frame(shown, (sample.mode, sample.ip), out),
+                true => out.array(sample.callchain.frames(sample.mode), add),
+                false => out.array([(sample.mode, sample.ip)], add),
             }
-            out.push(b']');
         }
-        out.extend(b"}\n");
+        end_line(out);
     }
 
     pub fn lost(&mut self, count: u64, time: u64, metadata: &Metadata, out: &mut Vec<u8>) {
         let time = self.since_start(time, metadata, out);
-        _ = writeln!(out, r#"{{"type":"lost","time_ns":{time},"count":{count}}}"#);
+        out.add(Piece::Line("lost"));
+        out.member("time_ns", Piece::Unsigned(time));
+        out.member("count", Piece::Unsigned(count));
+        end_line(out);
     }
 
     /// A recording that was cut short gets no `end`.
@@ -159,12 +123,10 @@ impl Stream {
             out,
         );
         if !input.is_cut() {
-            _ = writeln!(
-                out,
-                r#"{{"type":"end","events":{},"lost":{}}}"#,
-                self.events,
-                input.lost()
-            );
+            out.add(Piece::Line("end"));
+            out.member("events", Piece::Unsigned(self.events));
+            out.member("lost", Piece::Unsigned(input.lost()));
+            end_line(out);
         }
     }
 }

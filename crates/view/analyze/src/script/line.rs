@@ -4,7 +4,7 @@ use std::io::Write;
 
 use sysbeam_perfdata::{Metadata, Mode, Sample};
 use sysbeam_text::Put;
-use sysbeam_tracefmt::escape_into;
+use sysbeam_text::escape_controls;
 
 use super::Style;
 use super::fields::*;
@@ -73,7 +73,7 @@ impl Shown<'_> {
                 out.extend_from_slice(&[b' '; COMM_WIDTH]);
                 out.truncate(length);
             }
-            escape_into(self.comm, out);
+            escape_controls(self.comm, out);
             out.push(b' ');
         }
         if self.has(PID) && self.has(TID) {
@@ -130,14 +130,14 @@ impl Shown<'_> {
         _ = write!(out, "{address:16x}");
         if self.has(SYM) {
             out.push(b' ');
-            escape_into(place.symbol.map_or("[unknown]", |(name, _)| name).as_bytes(), out);
+            escape_controls(place.symbol.map_or("[unknown]", |(name, _)| name).as_bytes(), out);
             if let Some((_, offset)) = place.symbol.filter(|_| self.has(SYMOFF)) {
                 _ = write!(out, "+{offset:#x}");
             }
         }
         if self.has(DSO) {
             out.extend_from_slice(b" (");
-            escape_into(place.object.unwrap_or(b"[unknown]"), out);
+            escape_controls(place.object.unwrap_or(b"[unknown]"), out);
             out.push(b')');
         }
     }

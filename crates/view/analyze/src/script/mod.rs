@@ -14,7 +14,6 @@ use crate::input::{Input, InputOptions};
 use crate::machine::Machine;
 use crate::report::header;
 use crate::selection::Selection;
-use crate::text::escaped;
 
 const FLUSH_AT: usize = 96 << 10;
 
@@ -64,7 +63,12 @@ impl Style {
         let with_callchain = event.attr.samples(sample::CALLCHAIN) && !options.hide_call_graph;
         let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0);
         let mut label = Vec::new();
-        crate::text::right_aligned(&escaped(event.name.as_bytes()), width, b' ', &mut label);
+        crate::text::right_aligned(
+            sysbeam_text::harmless(&event.name).as_bytes(),
+            width,
+            b' ',
+            &mut label,
+        );
         label.extend(b": ");
         Ok(Style {
             fields: fields::of_event(event, &options.fields, with_callchain)?,

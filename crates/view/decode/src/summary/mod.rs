@@ -29,12 +29,27 @@ pub enum Grouping {
     File,
 }
 
+/// What a call's time is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallTime {
+    /// From its entry to its exit.
+    #[default]
+    Wall,
+    /// That, less what it spent off the CPU. The source must measure it.
+    Cpu,
+    /// The time on the CPU, with the other in [`Summary::wall_clock`]. Not from a source's counts.
+    CpuAndWall,
+}
+
 /// What a summary holds, and how much of it sinks show.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SummaryOptions {
     pub grouping: Grouping,
     /// The source does not count, so the calls that pass the filter are counted here.
     pub counts_calls: bool,
+    pub time: CallTime,
+    /// Nanoseconds taken off each call that is counted here.
+    pub overhead: u64,
     pub shows_errnos: bool,
     pub shows_histograms: bool,
     pub shows_runtime: bool,
@@ -54,6 +69,7 @@ pub struct Summary {
     /// The names of files and cgroups, by the source's keys.
     names: FxHashMap<u64, Vec<u8>>,
     label: Vec<u8>,
+    wall_clock: Option<Box<Summary>>,
 }
 
 /// The cell of a single call.
@@ -73,7 +89,14 @@ fn cell_of(duration: Option<u64>, error: u16, result: u64) -> Cell {
 
 impl Summary {
     pub fn new(options: SummaryOptions) -> Summary {
-        Summary { options, ..Summary::default() }
+        let wall_clock = (options.time == CallTime::CpuAndWall)
+            .then(|| Box::new(Summary::new(SummaryOptions { time: CallTime::Wall, ..options })));
+        Summary { options, wall_clock, ..Summary::default() }
+    }
+
+    /// The same calls with their wall times, if both times are kept, and otherwise this summary.
+    pub fn wall_clock(&self) -> &Summary {
+        self.wall_clock.as_deref().unwrap_or(self)
     }
 
     /// The group that `self.label` names.
@@ -153,11 +176,16 @@ impl Summary {
 
     /// Adds a call, if it has returned.
     pub fn add_call(&mut self, call: &Invocation) {
+        if let Some(wall_clock) = &mut self.wall_clock {
+            wall_clock.add_call(call);
+        }
+        let off_cpu = if self.options.time == CallTime::Wall { 0 } else { call.off_cpu };
+        let time = call
+            .duration()
+            .map(|it| it.saturating_sub(off_cpu).saturating_sub(self.options.overhead));
         let cell = match call.outcome {
-            Outcome::Returned(result) => cell_of(call.duration(), 0, result),
-            Outcome::Failed(error) | Outcome::Interrupted(error) => {
-                cell_of(call.duration(), error as u16, 0)
-            }
+            Outcome::Returned(result) => cell_of(time, 0, result),
+            Outcome::Failed(error) | Outcome::Interrupted(error) => cell_of(time, error as u16, 0),
             _ => return,
         };
         if self.options.grouping != Grouping::File {

@@ -4,18 +4,17 @@ use sysbeam_abi::Abi;
 use sysbeam_decode::{
     EventClass, FieldValue, Invocation, KernelEvent, Place, Session, Signal, Stack, StackCut,
 };
+use sysbeam_text::{Escapes, escape};
 use sysbeam_tracefmt::Value;
 
 use super::PerfSink;
 use crate::buffer::{Buffer, Put};
-use crate::escape::{Escapes, escape};
 use crate::text::CallText;
 
 const FRAME_INDENT: usize = 39;
 
-/// Names are not quoted, so only what could drive a terminal is escaped.
 fn put_name(out: &mut Vec<u8>, name: &[u8]) {
-    sysbeam_tracefmt::escape_into(name, out);
+    sysbeam_text::escape_controls(name, out);
 }
 
 fn put_offset(out: &mut Vec<u8>, offset: u64) {

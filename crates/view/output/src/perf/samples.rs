@@ -2,10 +2,10 @@
 
 use sysbeam_decode::{Invocation, Task};
 use sysbeam_stream::UNKNOWN_CPU;
+use sysbeam_text::{Escapes, escape};
 
 use super::put_milliseconds;
 use crate::buffer::{Buffer, Put};
-use crate::escape::{Escapes, escape};
 
 fn put_sample(out: &mut Buffer, name: &str, time: u64, task: &Task, cpu: u16) {
     out.put(name);

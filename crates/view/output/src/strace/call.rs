@@ -3,8 +3,8 @@
 use sysbeam_abi::{Expr, Field, Storage, Type};
 use sysbeam_decode::{Detail, Invocation, Outcome, Session, Timing, Walker};
 
+use super::Role;
 use super::StraceOptions;
-use super::color::Role;
 use super::output::Output;
 use super::prefix::put_seconds;
 use super::tracees::Tracees;
@@ -98,8 +98,7 @@ impl CallLine<'_> {
                     walker.visitor().syntax(", ");
                 }
                 if field.labelled || self.options.shows_argument_names {
-                    walker.visitor().syntax(field.label);
-                    walker.visitor().syntax("=");
+                    walker.visitor().label(field.label);
                 }
                 walker.argument(field);
                 progress.awaits_change = timing == Timing::Both;

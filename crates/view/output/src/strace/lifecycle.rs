@@ -4,8 +4,8 @@ use std::io::Write;
 
 use sysbeam_decode::{Ending, Exec, Invocation, Task, TaskExit};
 
+use super::Role;
 use super::StraceSink;
-use super::color::Role;
 use crate::text::put_ending;
 
 impl StraceSink {
@@ -126,6 +126,10 @@ impl StraceSink {
             // The last thread's status is the process's.
             self.show_exit(&TaskExit { task: leader.task, ..*exit });
         }
+    }
+
+    pub(super) fn detach_all(&mut self) {
+        self.tracees.ids().into_iter().for_each(|tid| self.detach(tid));
     }
 
     /// Lets go of a thread, whose line may be waiting for a call's end.

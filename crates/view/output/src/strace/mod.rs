@@ -1,7 +1,6 @@
 //! Lines in the style of strace.
 
 mod call;
-mod color;
 mod dump;
 mod lifecycle;
 mod options;
@@ -12,24 +11,22 @@ mod summary;
 mod tracees;
 
 use std::io;
+use std::rc::Rc;
 
 use sysbeam_decode::{Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Walker};
 
 use self::call::{CallLine, Progress};
-pub use self::color::Palette;
-use self::color::Role;
 pub use self::dump::Transfer;
 pub use self::options::{
     AttachedThread, Clock, NumberSet, PidPrefix, Precision, Quiet, StraceOptions,
 };
 pub use self::output::StraceOutput;
 use self::output::{Output, Outputs};
-use self::summary::Summary;
-pub use self::summary::{Column, Statistic, SummaryOptions};
+pub use self::summary::{Column, Statistic, SummaryTable};
 use self::tracees::Tracees;
 use crate::buffer::Put;
-pub use crate::text::{ConstantStyle, Labels};
-use crate::text::{TextStyle, TextValues, loss_warning, put_lost, put_signal};
+pub use crate::text::{ConstantStyle, Labels, Palette};
+use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal};
 
 /// Nanoseconds after which a call's entry is shown although the call has not ended.
 const PATIENCE: u64 = 20_000_000;
@@ -41,7 +38,6 @@ pub struct StraceSink {
     session: Session,
     style: TextStyle,
     tracees: Tracees,
-    summary: Option<Summary>,
     last_line_time: Option<u64>,
     calls: u64,
 }
@@ -53,11 +49,11 @@ impl StraceSink {
             names_descriptors: options.labels != Labels::default(),
             labels: options.labels,
             constants: options.constants,
+            pen: options.palette.take().map(|palette| Rc::new(Pen::new(palette))),
             ..TextStyle::of(Dialect::Strace)
         };
         StraceSink {
-            outputs: Outputs::new(output, options.palette.take()),
-            summary: options.summary.take().map(Summary::new),
+            outputs: Outputs::new(output, style.pen.clone()),
             options,
             session: Session::default(),
             style,
@@ -137,9 +133,6 @@ impl StraceSink {
             self.note_entry(call);
         }
         self.announce_newborn();
-        if let Some(summary) = &mut self.summary {
-            summary.add(call);
-        }
         self.calls += 1;
         if self.options.call_limit == Some(self.calls) {
             self.say("System call limit has been reached, detaching tracees");
@@ -217,18 +210,19 @@ impl Sink for StraceSink {
                 self.outputs.shared.interrupt();
                 self.outputs.shared.buffer.tell_user(text);
             }
-            Event::End(end) => {
-                self.tracees.ids().into_iter().for_each(|tid| self.detach(tid));
-                let out = &mut self.outputs.shared.buffer;
-                self.summary.iter().for_each(|summary| summary.write(out));
-                if let Some(warning) = loss_warning(end) {
-                    out.tell_user(&warning);
+            Event::Summary { summary, .. } => {
+                self.detach_all();
+                if let Some(table) = &self.options.summary {
+                    table.write(&mut self.outputs.shared.buffer, summary);
                 }
             }
-            Event::Summary { .. }
-            | Event::Kernel(_)
-            | Event::Map { .. }
-            | Event::ClockStep { .. } => {}
+            Event::End(end) => {
+                self.detach_all();
+                if let Some(warning) = loss_warning(end) {
+                    self.outputs.shared.buffer.tell_user(&warning);
+                }
+            }
+            Event::Kernel(_) | Event::Map { .. } | Event::ClockStep { .. } => {}
         }
     }
 

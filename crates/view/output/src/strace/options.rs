@@ -2,9 +2,9 @@
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{Detail, Task};
+use sysbeam_text::Escapes;
 
-use super::{Palette, SummaryOptions};
-use crate::escape::Escapes;
+use super::{Palette, SummaryTable};
 use crate::text::{ConstantStyle, Labels};
 
 /// How many digits of a second are shown: 0, 3, 6 or 9.
@@ -99,11 +99,44 @@ pub struct StraceOptions {
     pub dumped_writes: NumberSet,
     /// False if only the summary is shown.
     pub shows_lines: bool,
-    pub summary: Option<SummaryOptions>,
+    pub summary: Option<SummaryTable>,
     /// After so many calls the trace ends, which is then said.
     pub call_limit: Option<u64>,
     /// For each id that was attached to, the threads that it stood for.
     pub attached: Vec<(u32, Vec<AttachedThread>)>,
     /// How many frames of each stack are shown; 0 without `-k`.
     pub frame_limit: usize,
+}
+
+impl StraceOptions {
+    /// As strace without options, but for how much of each call shows.
+    pub fn showing(detail: Detail) -> StraceOptions {
+        StraceOptions {
+            detail_of: Box::new(move |_, _| Some(detail)),
+            column: 40,
+            escapes: Escapes::Octal,
+            constants: ConstantStyle::Names,
+            labels: Labels::default(),
+            palette: None,
+            pid_prefix: PidPrefix::Never,
+            names_pids: false,
+            translates_pids: false,
+            absolute_time: None,
+            relative_time: None,
+            call_time: None,
+            shows_ip: false,
+            shows_number: false,
+            shows_argument_names: false,
+            sees_every_call: true,
+            quiet: Quiet::default(),
+            signals: NumberSet::all(),
+            dumped_reads: NumberSet::default(),
+            dumped_writes: NumberSet::default(),
+            shows_lines: true,
+            summary: None,
+            call_limit: None,
+            attached: Vec::new(),
+            frame_limit: 0,
+        }
+    }
 }

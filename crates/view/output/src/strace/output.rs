@@ -1,17 +1,21 @@
 //! The stream or the files that lines go to, each of which may be in the middle of a line.
 
 use std::io;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::color::{Palette, Role};
 use crate::buffer::{Buffer, Put};
+use crate::text::{Pen, Role};
 
 /// Where the lines go.
 pub enum StraceOutput {
     Together(Buffer),
-    /// Each thread's go to a place of their own, which this opens.
-    Separately(Box<dyn FnMut(u32) -> Buffer>),
+    /// Each thread's go to a place of their own, which `open` opens. `tell` is as in [`Buffer::new`].
+    Separately {
+        open: Box<dyn FnMut(u32) -> Buffer>,
+        tell: fn(&str),
+    },
 }
 
 /// One place for lines.
@@ -21,23 +25,28 @@ pub struct Output {
     pub open_for: Option<u32>,
     /// The columns that the last line takes.
     width: usize,
-    palette: Option<Palette>,
+    pen: Option<Rc<Pen>>,
 }
 
 impl Output {
-    fn new(buffer: Buffer, palette: Option<Palette>) -> Output {
-        Output { buffer, open_for: None, width: 0, palette }
+    fn new(buffer: Buffer, pen: Option<Rc<Pen>>) -> Output {
+        Output { buffer, open_for: None, width: 0, pen }
     }
 
     /// Adds a piece to the line.
     #[inline]
     pub fn write<T>(&mut self, role: Role, piece: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let start = self.buffer.len();
-        let result = piece(&mut self.buffer);
-        self.width += self.buffer.len() - start;
-        if let Some(palette) = &self.palette {
-            palette.paint(&mut self.buffer, start, role);
+        if let Some(pen) = &self.pen {
+            pen.in_result.set(role == Role::Result);
+            pen.switch(&mut self.buffer, role);
         }
+        let result = piece(&mut self.buffer);
+        let hidden = self.pen.as_ref().map_or(0, |pen| {
+            pen.switch(&mut self.buffer, Role::Plain);
+            pen.hidden.take()
+        });
+        self.width += self.buffer.len() - start - hidden;
         result
     }
 
@@ -77,12 +86,14 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(output: StraceOutput, palette: Option<Palette>) -> Outputs {
+    pub fn new(output: StraceOutput, pen: Option<Rc<Pen>>) -> Outputs {
         let (buffer, open) = match output {
             StraceOutput::Together(buffer) => (buffer, None),
-            StraceOutput::Separately(open) => (Buffer::new(Box::new(io::sink())), Some(open)),
+            StraceOutput::Separately { open, tell } => {
+                (Buffer::new(Box::new(io::sink()), tell), Some(open))
+            }
         };
-        let shared = Output::new(buffer, palette);
+        let shared = Output::new(buffer, pen);
         Outputs { shared, separate: FxHashMap::default(), open, error: None }
     }
 
@@ -94,8 +105,8 @@ impl Outputs {
     #[inline]
     pub fn of(&mut self, tid: u32) -> &mut Output {
         let Some(open) = &mut self.open else { return &mut self.shared };
-        let palette = &self.shared.palette;
-        self.separate.entry(tid).or_insert_with(|| Output::new(open(tid), palette.clone()))
+        let pen = &self.shared.pen;
+        self.separate.entry(tid).or_insert_with(|| Output::new(open(tid), pen.clone()))
     }
 
     /// There will be no more lines of this thread.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use sysbeam_decode::{Invocation, Task};
 
-use super::color::Role;
+use super::Role;
 use super::tracees::put_name;
 use super::{Clock, PidPrefix, Precision, StraceSink};
 use crate::buffer::Put;

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use sysbeam_decode::{Stack, StackCut};
-use sysbeam_tracefmt::escape_into;
+use sysbeam_text::escape_controls;
 
-use super::color::Role;
+use super::Role;
 use super::output::Output;
 
 /// ` > /usr/lib/libc.so.6(write+0x10) [0xf7a70]` for each frame.
@@ -16,9 +16,9 @@ pub fn show(output: &mut Output, stack: Stack, limit: usize) {
     for frame in stack.frames().take(limit) {
         output.write(Role::Plain, |out| {
             out.extend(b" > ");
-            escape_into(frame.module, out);
+            escape_controls(frame.module, out);
             out.push(b'(');
-            escape_into(frame.symbol, out);
+            escape_controls(frame.symbol, out);
             if !frame.symbol.is_empty() {
                 let _ = write!(out, "+{:#x}", frame.symbol_offset);
             }

@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 use std::io::Write;
 
-use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;
-use sysbeam_decode::{Invocation, Outcome};
+use sysbeam_decode::{CallTime, Grouping, Row, Stats, Summary, SummaryOptions};
 
 /// One way to sum up the times of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +29,7 @@ pub enum Column {
 
 /// What the table shows.
 #[derive(Clone, Debug)]
-pub struct SummaryOptions {
+pub struct SummaryTable {
     pub columns: Vec<Column>,
     /// None keeps the order of the calls' numbers.
     pub sort_by: Option<Column>,
@@ -40,55 +39,28 @@ pub struct SummaryOptions {
     pub overhead: u64,
 }
 
-#[derive(Clone, Copy)]
-struct Times {
-    total: u64,
-    shortest: u64,
-    longest: u64,
-}
-
-impl Times {
-    fn of_one(nanos: u64) -> Times {
-        Times { total: nanos, shortest: nanos, longest: nanos }
-    }
-
-    fn add(&mut self, other: Times) {
-        self.total = self.total.saturating_add(other.total);
-        self.shortest = self.shortest.min(other.shortest);
-        self.longest = self.longest.max(other.longest);
-    }
-}
-
-#[derive(Clone, Copy)]
+/// One line of the table.
+#[derive(Default)]
 struct Counts {
-    calls: u64,
-    errors: u64,
-    time: Times,
-    wall: Times,
+    stats: Stats,
+    wall: Stats,
 }
 
 impl Counts {
-    fn add(&mut self, other: &Counts) {
-        self.calls += other.calls;
-        self.errors += other.errors;
-        self.time.add(other.time);
-        self.wall.add(other.wall);
-    }
-
     /// The number in a column, with times in nanoseconds.
     fn number(&self, column: Column) -> u64 {
-        let (times, statistic) = match column {
-            Column::Calls => return self.calls,
-            Column::Errors => return self.errors,
-            Column::Percent | Column::Name => return self.time.total,
-            Column::Time(statistic) => (self.time, statistic),
-            Column::Wall(statistic) => (self.wall, statistic),
+        let (stats, statistic) = match column {
+            Column::Calls => return self.stats.calls,
+            Column::Errors => return self.stats.errors(),
+            Column::Percent | Column::Name => return self.stats.total,
+            Column::Time(statistic) => (&self.stats, statistic),
+            Column::Wall(statistic) => (&self.wall, statistic),
         };
         match statistic {
-            Statistic::Total => times.total,
-            Statistic::Shortest => times.shortest,
-            Statistic::Longest => times.longest,
-            Statistic::Average => times.total / self.calls,
+            Statistic::Total => stats.total,
+            Statistic::Shortest => stats.min().unwrap_or(0),
+            Statistic::Longest => stats.max().unwrap_or(0),
+            Statistic::Average => stats.mean().unwrap_or(0),
         }
     }
 
@@ -126,44 +98,43 @@ fn heading(column: Column) -> (&'static str, usize) {
     }
 }
 
-/// Adds up calls.
-pub struct Summary {
-    options: SummaryOptions,
-    by_call: FxHashMap<(Abi, i32), Counts>,
-}
-
-impl Summary {
-    pub fn new(options: SummaryOptions) -> Summary {
-        Summary { options, by_call: FxHashMap::default() }
-    }
-
-    /// Counts a call, if it has returned.
-    pub fn add(&mut self, call: &Invocation) {
-        if call.raw_result().is_none() {
-            return;
-        }
-        let wall = call.ended.saturating_sub(call.entered).saturating_sub(self.options.overhead);
-        let time = match call.entry_was_seen() {
-            _ if self.options.is_wall_clock => wall,
-            true => wall.saturating_sub(call.off_cpu),
-            // It was found asleep, and how long it stayed so was not measured.
-            false => 0,
+impl SummaryTable {
+    /// What must be counted for this table.
+    pub fn options(&self) -> SummaryOptions {
+        let shows_wall =
+            self.columns.iter().chain(&self.sort_by).any(|it| matches!(it, Column::Wall(_)));
+        let time = match (self.is_wall_clock, shows_wall) {
+            (true, _) => CallTime::Wall,
+            (false, false) => CallTime::Cpu,
+            (false, true) => CallTime::CpuAndWall,
         };
-        let errors = u64::from(!matches!(call.outcome, Outcome::Returned(_)));
-        let one = Counts { calls: 1, errors, time: Times::of_one(time), wall: Times::of_one(wall) };
-        self.by_call.entry((call.abi, call.number)).and_modify(|it| it.add(&one)).or_insert(one);
+        // A source's counts have one time for a call, and take nothing off it.
+        let counts_calls = time == CallTime::CpuAndWall || self.overhead > 0;
+        SummaryOptions {
+            grouping: Grouping::Total,
+            counts_calls,
+            time,
+            overhead: self.overhead,
+            ..SummaryOptions::default()
+        }
     }
 
-    fn rows(&self, abi: Abi) -> Vec<(String, Counts)> {
-        let mut counted: Vec<_> = self.by_call.iter().filter(|(key, _)| key.0 == abi).collect();
-        counted.sort_by_key(|(key, _)| key.1);
+    fn rows(&self, summary: &Summary, abi: Abi) -> Vec<(String, Counts)> {
+        let rows_of = |summary: &Summary| {
+            let all = summary.groups().into_iter().flat_map(|group| group.rows());
+            let mut rows: Vec<Row> = all.filter(|row| row.abi == abi).cloned().collect();
+            rows.sort_by_key(|row| row.number);
+            rows.into_iter()
+        };
         let name = |number: i32| match abi.table().call(number.into()) {
             Some(call) => call.name.to_owned(),
             None => format!("syscall_{number:#x}"),
         };
-        let mut rows: Vec<_> =
-            counted.into_iter().map(|(key, counts)| (name(key.1), *counts)).collect();
-        match self.options.sort_by {
+        let mut rows: Vec<_> = rows_of(summary)
+            .zip(rows_of(summary.wall_clock()))
+            .map(|(row, wall)| (name(row.number), Counts { stats: row.stats, wall: wall.stats }))
+            .collect();
+        match self.sort_by {
             Some(Column::Name) => rows.sort_by(|left, right| left.0.cmp(&right.0)),
             Some(column) => rows.sort_by_key(|(_, counts)| Reverse(counts.number(column))),
             None => {}
@@ -172,13 +143,16 @@ impl Summary {
     }
 
     fn table(&self, out: &mut Vec<u8>, rows: &[(String, Counts)]) {
-        let columns = &self.options.columns;
-        let mut sum = rows[0].1;
-        rows[1..].iter().for_each(|(_, counts)| sum.add(counts));
+        let columns = &self.columns;
+        let mut sum = Counts::default();
+        for (_, counts) in rows {
+            sum.stats.merge(&counts.stats);
+            sum.wall.merge(&counts.wall);
+        }
         let cells = |name: &str, counts: &Counts, share| -> Vec<String> {
             columns.iter().map(|&column| counts.cell(column, name, share)).collect()
         };
-        let share = |counts: &Counts| counts.time.total as f64 / sum.time.total.max(1) as f64;
+        let share = |counts: &Counts| counts.stats.total as f64 / sum.stats.total.max(1) as f64;
         let body: Vec<_> =
             rows.iter().map(|(name, counts)| cells(name, counts, share(counts))).collect();
         let total = cells("total", &sum, 1.0);
@@ -203,15 +177,18 @@ impl Summary {
     }
 
     /// Writes a table for each ABI in which calls were made.
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, out: &mut Vec<u8>, summary: &Summary) {
         for abi in Abi::ALL {
-            let rows = self.rows(abi);
+            let rows = self.rows(summary, abi);
             if !rows.is_empty() {
                 if abi.word_size() == 4 {
                     out.extend_from_slice(b"System call usage summary for 32 bit mode:\n");
                 }
                 self.table(out, &rows);
             }
+        }
+        if summary.uncounted > 0 {
+            let _ = writeln!(out, "LOST: up to {} calls are not counted here!", summary.uncounted);
         }
     }
 }

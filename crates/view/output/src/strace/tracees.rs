@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;
 use sysbeam_decode::{Fork, Task, TaskExit};
+use sysbeam_text::{Escapes, escape};
 
 use super::call::Progress;
 use super::{AttachedThread, StraceOptions};
 use crate::buffer::Put;
-use crate::escape::{Escapes, escape};
 
 /// One thread.
 #[derive(Clone, Debug)]

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use sysbeam_abi::{Abi, names};
 use sysbeam_decode::{Event, Group, Grouping, Row, Sink, Stats, Subject, Summary, SummaryOptions};
+use sysbeam_text::printable;
 
 use crate::buffer::{Buffer, Put};
-use crate::printable;
 
 const CALL_HEADINGS: &str = "
    syscall            calls  errors  total       min       avg       max       stddev       p50       p99

@@ -4,10 +4,10 @@ use std::io::Write;
 
 use sysbeam_abi::names;
 use sysbeam_decode::{Descriptor, Socket, State};
+use sysbeam_text::escape;
 
 use super::TextStyle;
 use crate::buffer::Put;
-use crate::escape::escape;
 
 const FILE_TYPE: u16 = 0o170000;
 const CHARACTER_DEVICE: u16 = 0o020000;

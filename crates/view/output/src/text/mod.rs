@@ -1,5 +1,6 @@
 //! What the two text styles share: how values and results are written.
 
+mod color;
 mod label;
 mod style;
 mod values;
@@ -7,6 +8,7 @@ mod values;
 use sysbeam_abi::names;
 use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Walker};
 
+pub use self::color::{Palette, Pen, Role};
 pub use self::style::{ConstantStyle, Labels, TextStyle};
 pub use self::values::TextValues;
 use crate::buffer::Put;
@@ -55,11 +57,14 @@ impl CallText<'_> {
         let mut separator = " (";
         for note in &self.call.call.notes {
             if self.walk(out, |walker| walker.has_note(note)) {
+                self.style.color(out, Role::Punctuation);
                 out.put(std::mem::replace(&mut separator, ", "));
+                self.style.color(out, Role::Value);
                 out.put(note.label);
                 self.walk(out, |walker| walker.note(note));
             }
         }
+        self.style.color(out, Role::Punctuation);
         out.put(if separator == ", " { ")" } else { "" });
     }
 }

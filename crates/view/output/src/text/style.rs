@@ -1,8 +1,11 @@
 //! The choices that the text styles and their options make.
 
-use sysbeam_decode::Dialect;
+use std::rc::Rc;
 
-use crate::escape::Escapes;
+use sysbeam_decode::Dialect;
+use sysbeam_text::Escapes;
+
+use super::{Pen, Role};
 
 /// How constants and flags are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +43,8 @@ pub struct TextStyle {
     pub constants: ConstantStyle,
     /// Whole names of constants in perf's dialect too.
     pub keeps_prefixes: bool,
+    /// None for no colours.
+    pub pen: Option<Rc<Pen>>,
 }
 
 impl TextStyle {
@@ -52,6 +57,15 @@ impl TextStyle {
             labels: Labels { path: true, socket: true, ..Labels::default() },
             constants: ConstantStyle::Names,
             keeps_prefixes: false,
+            pen: None,
+        }
+    }
+
+    /// Says what the text that follows is.
+    #[inline(always)]
+    pub fn color(&self, out: &mut Vec<u8>, role: Role) {
+        if let Some(pen) = &self.pen {
+            pen.switch(out, role);
         }
     }
 }

@@ -5,11 +5,11 @@ use std::io::Write;
 
 use sysbeam_abi::Name;
 use sysbeam_decode::{Bracket, Descriptor, Dialect, FlagPart, Quoted, Radix, Visitor};
+use sysbeam_text::{Escapes, escape};
 
 use super::label::put_label;
-use super::{ConstantStyle, TextStyle};
+use super::{ConstantStyle, Role, TextStyle};
 use crate::buffer::Put;
-use crate::escape::{Escapes, escape};
 
 /// Writes what follows a process id.
 pub type PidNotes<'a> = &'a dyn Fn(&mut Vec<u8>, i32);
@@ -33,7 +33,19 @@ impl<'a> TextValues<'a> {
         self.style.dialect == Dialect::Perf
     }
 
+    #[inline(always)]
+    fn color(&mut self, role: Role) {
+        self.style.color(self.out, role);
+    }
+
+    #[inline(always)]
+    fn put(&mut self, role: Role, text: &str) {
+        self.color(role);
+        self.out.put(text);
+    }
+
     fn name(&mut self, name: Name) {
+        self.color(Role::Constant);
         self.out.put_short(if self.is_perf() && !self.style.keeps_prefixes {
             name.short
         } else {
@@ -51,16 +63,20 @@ impl<'a> TextValues<'a> {
             _ => self.unsigned(value, radix),
         }
         if self.style.constants == ConstantStyle::Both {
-            self.out.put(" /* ");
+            self.put(Role::Comment, " /* ");
             names(self);
-            self.out.put(" */");
+            self.put(Role::Comment, " */");
         }
     }
 
     fn terms(&mut self, parts: &[FlagPart]) {
-        self.out.put_short(if parts.is_empty() { "0" } else { "" });
+        if parts.is_empty() {
+            self.put(Role::Value, "0");
+        }
         for (index, part) in parts.iter().enumerate() {
-            self.out.put_short(if index == 0 { "" } else { "|" });
+            if index > 0 {
+                self.put(Role::Punctuation, "|");
+            }
             match *part {
                 FlagPart::Name(name) => self.name(name),
                 FlagPart::Number(number, radix) => self.unsigned(number, radix),
@@ -68,10 +84,10 @@ impl<'a> TextValues<'a> {
                 FlagPart::Unknown(number, _)
                     if parts.len() > 1 && self.style.constants == ConstantStyle::Both =>
                 {
-                    self.out.put_hex(number)
+                    self.unsigned(number, Radix::Hex)
                 }
                 FlagPart::Unknown(number, hint) => self.unknown(number, hint),
-                FlagPart::Shifted(number, shift) => _ = write!(self.out, "{number}<<{shift}"),
+                FlagPart::Shifted(number, shift) => self.word(format_args!("{number}<<{shift}")),
             }
         }
     }
@@ -83,6 +99,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn open(&mut self, bracket: Bracket) {
+        self.color(Role::Punctuation);
         self.out.put_short(match bracket {
             Bracket::Struct => "{",
             Bracket::Change => "",
@@ -92,6 +109,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn close(&mut self, bracket: Bracket) {
+        self.color(Role::Punctuation);
         self.out.put_short(match bracket {
             Bracket::Struct => "}",
             Bracket::Change => "",
@@ -102,31 +120,42 @@ impl Visitor for TextValues<'_> {
 
     fn field(&mut self, name: &str) {
         self.item();
+        self.label(name);
+    }
+
+    #[inline]
+    fn label(&mut self, name: &str) {
+        self.color(Role::ArgumentName);
         self.out.put_short(name);
+        self.color(Role::Punctuation);
         if self.is_perf() { self.out.put(": ") } else { self.out.push(b'=') }
     }
 
     #[inline]
     fn item(&mut self) {
         if !std::mem::replace(&mut self.is_first, false) {
+            self.color(Role::Punctuation);
             if self.in_set { self.out.push(b' ') } else { self.out.put(", ") }
         }
     }
 
     fn arrow(&mut self) {
+        self.color(Role::Punctuation);
         self.out.put(" => ");
     }
 
     fn ellipsis(&mut self) {
         self.item();
-        self.out.put("...");
+        self.put(Role::Punctuation, "...");
     }
 
     fn signed(&mut self, value: i64) {
+        self.color(Role::Value);
         self.out.put_signed(value);
     }
 
     fn unsigned(&mut self, value: u64, radix: Radix) {
+        self.color(Role::Value);
         match radix {
             Radix::Decimal => self.out.put_unsigned(value),
             Radix::Hex => self.out.put_hex(value),
@@ -135,6 +164,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn address(&mut self, address: u64) {
+        self.color(Role::Value);
         if address == 0 { self.out.put("NULL") } else { self.out.put_hex(address) }
     }
 
@@ -143,6 +173,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn bytes(&mut self, quoted: Quoted) {
+        self.color(Role::Value);
         self.out.push(b'"');
         escape(
             self.out,
@@ -168,6 +199,7 @@ impl Visitor for TextValues<'_> {
     }
 
     fn unknown(&mut self, value: u64, hint: &str) {
+        self.color(Role::Value);
         self.out.put_hex(value);
         if !self.is_perf() && self.style.constants != ConstantStyle::Numbers {
             self.comment(format_args!("{hint}"));
@@ -189,31 +221,41 @@ impl Visitor for TextValues<'_> {
                 Radix::Decimal,
             );
         } else {
-            self.out.put_signed(number.into());
+            self.signed(number.into());
         }
         if let Some(descriptor) =
             name.filter(|_| self.style.names_descriptors && !(is_cwd && self.is_perf()))
         {
+            self.color(Role::Value);
             put_label(self.out, descriptor, self.style);
         }
     }
 
     fn pid(&mut self, pid: i32) {
-        self.out.put_int(pid);
+        self.signed(pid.into());
         if let Some(notes) = self.after_pid {
             notes(self.out, pid);
         }
     }
 
     fn word(&mut self, text: fmt::Arguments) {
+        self.color(Role::Value);
         let _ = self.out.write_fmt(text);
     }
 
-    fn syntax(&mut self, text: &str) {
+    fn syntax(&mut self, mut text: &str) {
+        if self.style.pen.is_some()
+            && let Some(bracket) = text.find('(')
+        {
+            self.put(Role::Function, &text[..bracket]);
+            text = &text[bracket..];
+        }
+        self.color(Role::Punctuation);
         self.out.put_short(text);
     }
 
     fn comment(&mut self, text: fmt::Arguments) {
+        self.color(Role::Comment);
         let _ = write!(self.out, " /* {text} */");
     }
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, CommandFactory};
 use sysbeam_live::Daemon;
-use sysbeam_output::Escapes;
 use sysbeam_output::strace::{ConstantStyle, NumberSet, Precision};
 use sysbeam_plan::Selection;
 use sysbeam_text::Error;
+use sysbeam_text::Escapes;
 
 use super::inject::TamperArgs;
 use super::refused::RefusedArgs;

@@ -5,13 +5,12 @@ use std::rc::Rc;
 
 use sysbeam_abi::names;
 use sysbeam_filter::{Criteria, NamedFiles};
-use sysbeam_output::printable;
 use sysbeam_output::strace::NumberSet;
+use sysbeam_text::printable;
 
 use super::args::{FilterArgs, StraceArgs};
 use super::checks::warn;
 use super::values::{Message, Status};
-use crate::cli::output::Format;
 
 impl FilterArgs {
     /// Whether calls are chosen by the descriptors and paths that they take.
@@ -76,7 +75,7 @@ impl StraceArgs {
         let hidden_signals =
             Vec::from_iter((1..=names::MAX_SIGNAL).filter(|&it| !signals.contains(it)));
         // The text sink must know of every exit, and leaves them out itself.
-        let filters_exits = self.output.format() != Format::Text;
+        let filters_exits = !self.output.format().is_text();
         Criteria {
             statuses,
             files,

@@ -4,16 +4,15 @@ use std::env;
 
 use sysbeam_abi::{Abi, Call, Group};
 use sysbeam_decode::Detail;
-use sysbeam_output::Escapes;
 use sysbeam_output::strace::{
     Clock, Column, Labels, NumberSet, Palette, PidPrefix, Precision, Quiet, StraceOptions,
-    SummaryOptions, Transfer,
+    SummaryTable, Transfer,
 };
 use sysbeam_plan::{Capture, Naming, Plan, Search, Selection, planned_calls};
+use sysbeam_text::Escapes;
 
 use super::args::{LineArgs, StraceArgs, SummaryArgs};
 use super::values::{DescriptorDetail, Message, PidDetail};
-use crate::cli::output::Format;
 use crate::config::Planner;
 
 const USUAL_COLUMN: u16 = 40;
@@ -25,8 +24,8 @@ impl SummaryArgs {
         self.summary_only || self.summary
     }
 
-    fn options(&self) -> Option<SummaryOptions> {
-        self.is_wanted().then(|| SummaryOptions {
+    pub fn table(&self) -> Option<SummaryTable> {
+        self.is_wanted().then(|| SummaryTable {
             columns: self.summary_columns.clone().unwrap_or_default().0,
             sort_by: self.summary_sort_by.map_or(Some(Column::Percent), |key| key.0),
             is_wall_clock: self.summary_wall_clock,
@@ -154,7 +153,7 @@ impl StraceArgs {
             dumped_reads: lines.read.clone().unwrap_or_default(),
             dumped_writes: lines.write.clone().unwrap_or_default(),
             shows_lines: !self.summary.summary_only,
-            summary: self.summary.options(),
+            summary: self.summary.table(),
             frame_limit: self.stacks.limit() as usize,
             call_limit: self.target.syscall_limit,
             attached: self.target.attached_threads(),
@@ -173,7 +172,7 @@ impl Planner for StraceArgs {
             Naming::Everything
         } else if !self.filter.trace_path.is_empty()
             || self.flight.has_trigger()
-            || self.output.format() != Format::Text
+            || !self.output.format().is_text()
         {
             Naming::Descriptors
         } else {

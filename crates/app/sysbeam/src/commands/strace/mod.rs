@@ -19,14 +19,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use sysbeam_decode::{Detail, Sink};
-use sysbeam_output::JsonSink;
 use sysbeam_output::strace::{StraceOutput, StraceSink};
 use sysbeam_plan::{Capture, Naming, Selection};
 use sysbeam_text::Error;
 
 pub use self::args::StraceArgs;
-use crate::cli::output::Format;
-use crate::config::{Config, Outlet, Requests, View};
+use crate::config::{Config, Outlet, Requests, Summary, View};
 use crate::destination::Destination;
 use crate::ending;
 use crate::replay::Input;
@@ -56,25 +54,27 @@ impl StraceArgs {
 
     fn view(&self) -> View<'_> {
         let file = self.files.file.as_deref().filter(|_| self.files.is_file()).map(Path::new);
-        View { max_calls: self.target.syscall_limit, ..View::new(file, || self.open_output()) }
+        let summary = self.summary.table().map(|table| Summary {
+            options: table.options(),
+            is_quiet: self.summary.summary_only,
+            needs_kernel: None,
+        });
+        View {
+            summary,
+            max_calls: self.target.syscall_limit,
+            ..View::new(file, || self.open_output())
+        }
     }
 
     fn sink(&self, destination: Destination) -> Box<dyn Sink> {
         let has_color = self.output.color.applies_to(&destination);
-        let json = self.output.json_options(&destination);
-        let out = self.output.buffer(destination);
         let detail = Detail {
             verbose: self.lines.no_abbrev,
             ..Detail::with_limit(self.output.string_limit)
         };
-        match self.output.format() {
-            Format::Text => {
-                Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
-            }
-            Format::Json | Format::Perfetto | Format::Parquet => {
-                Box::new(JsonSink::new(out, detail).with_options(json))
-            }
-        }
+        self.output.sink(destination, detail, None, |out| {
+            Box::new(StraceSink::new(StraceOutput::Together(out), self.text_options(has_color)))
+        })
     }
 }
 

@@ -65,8 +65,10 @@ impl StraceArgs {
                     .and_then(|place| place.check_folder())
                     .map_err(|cause| cannot_write(&sample, cause))?;
                 let sink = Box::new(move || {
-                    let output =
-                        StraceOutput::Separately(Box::new(thread_files(path.into(), appends)));
+                    let output = StraceOutput::Separately {
+                        open: Box::new(thread_files(path.into(), appends)),
+                        tell: crate::messages::print,
+                    };
                     let options = self.text_options(self.output.color == ColorChoice::Always);
                     Box::new(StraceSink::new(output, options)) as _
                 });
@@ -112,6 +114,6 @@ fn thread_files(prefix: OsString, appends: bool) -> impl FnMut(u32) -> Buffer {
         let replaces = seen.insert(tid) && !appends;
         let if_exists = if replaces { IfExists::Empty } else { IfExists::Append };
         let error = open_output(path.as_ref(), if_exists).err();
-        Buffer::new(Box::new(ThreadFile { path, error }))
+        Buffer::new(Box::new(ThreadFile { path, error }), crate::messages::print)
     }
 }

@@ -2,9 +2,9 @@
 
 use sysbeam_abi::{Abi, names};
 use sysbeam_live::Daemon;
-use sysbeam_output::Escapes;
 use sysbeam_output::strace::{Clock, Column, ConstantStyle, NumberSet, Precision, Statistic};
 use sysbeam_plan::Selection;
+use sysbeam_text::Escapes;
 
 /// Values by their names. Spaces separate the names of one value, of which the first is the usual one.
 type Names<T> = [(&'static str, T)];

@@ -67,6 +67,22 @@ fn kernel_symbols_travel_with_the_recording() {
 }
 
 #[test]
+fn script_s_json_has_the_names_and_the_escapes_of_a_trace() {
+    let folder = Folder::new();
+    let mut record = folder.sysbeam("record -g -e kmem:kmalloc -e cpu-clock sh -c");
+    record.arg(r"printf '\177\302\233' >/proc/self/comm; : </proc/self/stat").succeed();
+    let json = folder.output("script --json");
+    for part in
+        [r#""comm":"\u007f\u009b""#, r#""symbol_offset":"#, r#""module":"[kernel.kallsyms]""#]
+    {
+        assert!(json.contains(part), "{part} is not in {json}");
+    }
+    std::fs::write(folder.path("json"), json).unwrap();
+    let types = command(repository("tools/check-json"), &[]).arg(folder.path("json")).succeed();
+    assert_eq!(types.stdout.trim(), "end event start");
+}
+
+#[test]
 fn a_running_process_is_sampled_until_a_signal() {
     let folder = Folder::new();
     let busy = folder.shell("echo ready; while :; do :; done").start();

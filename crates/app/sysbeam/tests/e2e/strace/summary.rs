@@ -1,6 +1,7 @@
 //! The table of `-c` and `-C`.
 
 use super::{both_give, both_show};
+use crate::support::*;
 
 #[test]
 fn counts_are_exact() {
@@ -16,6 +17,19 @@ fn counts_are_exact() {
             "      251       150 total",
         ],
     );
+}
+
+#[test]
+fn counts_are_exact_while_lines_are_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    // Nothing reads the trace before the program has ended.
+    let script = r#""$0" strace -fqC -U calls -o '|until [ -e done ]; do sleep 0.1; done; cat' \
+        -m 64K --spool-size 1 -e getppid sh -c '"$0" threads 20000; : >done' "$1""#;
+    let mut shell = command("sh", &["-c", script, SYSBEAM, &program("hammer")]);
+    let trace = shell.current_dir(&folder).succeed().stdout;
+    assert!(has_line(&trace, r"^LOST \d+ events"));
+    // The shell makes one too.
+    assert!(has_line(&trace, "^ +16000[01] getppid$"), "{:?}", trace.lines().last());
 }
 
 #[test]
@@ -64,7 +78,7 @@ fn columns_and_their_order_are_chosen() {
             r"^total .* 100\.00$",
         ],
     );
-    let int80 = crate::support::program("int80");
+    let int80 = program("int80");
     both_show(
         &format!("-qc -e getpid {int80}"),
         &["getpid$", "^System call usage summary for 32 bit mode:$", "getpid$"],

@@ -16,7 +16,6 @@ use super::cache::push_field;
 use super::scratch::Scratch;
 use super::{Compiled, Compiler, headers};
 use crate::scripts::machine::MACHINE;
-use crate::scripts::text::printable;
 
 /// The variables that change what clang does.
 const ENVIRONMENT: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"];
@@ -85,7 +84,7 @@ impl Invocation {
             kernel_types = true;
             output = self.run_in(scratch, kernel_types)?;
         }
-        let said = printable(&String::from_utf8_lossy(&output.stderr));
+        let said = sysbeam_text::harmless_lines(&String::from_utf8_lossy(&output.stderr));
         let said = said.trim_end().replace(&format!("{}/", scratch.display()), "<built in>/");
         ensure!(
             output.status.signal().is_none() && !said.contains("out of memory"),

@@ -5,8 +5,6 @@ use std::cell::RefCell;
 use libbpf_rs::{PrintLevel, set_print};
 use sysbeam_text::{Result, error};
 
-use crate::scripts::text::printable;
-
 thread_local! {
     static SAID: RefCell<String> = const { RefCell::new(String::new()) };
 }
@@ -19,7 +17,7 @@ pub fn explained<T, E: Into<sysbeam_text::Error>>(
     let before = set_print(Some((PrintLevel::Warn, collect)));
     let result = work();
     set_print(before);
-    let said = printable(SAID.take().trim_end());
+    let said = sysbeam_text::harmless_lines(SAID.take().trim_end());
     result.map_err(|error| match error.into() {
         error if said.is_empty() => error,
         error => error!("{error}\n{said}"),

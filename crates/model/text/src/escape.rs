@@ -1,7 +1,9 @@
-//! Makes any bytes into printable ASCII, without loss, so that a traced program can neither
-//! break a line nor drive the terminal.
+//! Escapes text from outside, so that it can neither break a line nor drive the terminal.
+//!
+//! [`escape`] makes any bytes into ASCII without loss, as in a C string. [`escape_controls`] is
+//! for names and messages, which have no quotes around them and keep their letters.
 
-use crate::buffer::{HEX_DIGITS, Put};
+use crate::{HEX_DIGITS, Put};
 
 /// How bytes that are not printable ASCII are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,6 +92,43 @@ pub fn printable(bytes: &[u8]) -> String {
     out.into_iter().map(char::from).collect()
 }
 
+/// Whether it is a control character, ends a line, or turns the direction of the text after it.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Appends text with its control characters and invalid UTF-8 as `\n`, `\t` or `\x1b`.
+pub fn escape_controls(text: &[u8], out: &mut Vec<u8>) {
+    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        return out.put_short(text);
+    }
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let mut buffer = [0; 4];
+            let bytes = character.encode_utf8(&mut buffer).as_bytes();
+            if is_unsafe(character) {
+                out.extend(bytes.escape_ascii());
+            } else {
+                out.extend_from_slice(bytes);
+            }
+        }
+        out.extend(chunk.invalid().escape_ascii());
+    }
+}
+
+/// What [`escape_controls`] appends.
+pub fn harmless(text: impl AsRef<[u8]>) -> String {
+    let mut out = Vec::new();
+    escape_controls(text.as_ref(), &mut out);
+    String::from_utf8_lossy(&out).into_owned()
+}
+
+/// Like [`harmless`] for a message of several lines, which keeps its line feeds and tabs.
+pub fn harmless_lines(text: &str) -> String {
+    let line = |line: &str| line.split('\t').map(harmless).collect::<Vec<_>>().join("\t");
+    text.replace("\r\n", "\n").split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -98,6 +137,13 @@ mod tests {
     fn control_bytes_and_invalid_text_are_escaped() {
         assert_eq!(printable(b"bad\xff\xfe\n\"\x1b[0m"), r#"bad\377\376\n\"\33[0m"#);
         assert_eq!(printable(b"a\0b\x000\x008\\"), r"a\0b\0000\08\\");
+    }
+
+    #[test]
+    fn names_keep_their_letters_and_messages_their_lines() {
+        let name = ["é\"\n\x1b\u{9b}\u{202e}".as_bytes(), b"\xff"].concat();
+        assert_eq!(harmless(name), r#"é"\n\x1b\xc2\x9b\xe2\x80\xae\xff"#);
+        assert_eq!(harmless_lines("a\tb\r\n\x1b\r!\n"), "a\tb\n\\x1b\\r!\n");
     }
 
     #[test]

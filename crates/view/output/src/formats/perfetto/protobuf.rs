@@ -30,19 +30,30 @@ impl Message {
         self.0.extend_from_slice(&value.to_le_bytes());
     }
 
-    pub fn text(&mut self, field: u32, text: &str) {
+    /// `text` is UTF-8.
+    pub fn text(&mut self, field: u32, text: impl AsRef<[u8]>) {
         self.tag(field, DELIMITED);
-        self.varint(text.len() as u64);
-        self.0.extend_from_slice(text.as_bytes());
+        self.varint(text.as_ref().len() as u64);
+        self.0.extend_from_slice(text.as_ref());
     }
 
-    pub fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
+    /// Begins a message within this one, and returns where it starts.
+    pub fn begin(&mut self, field: u32) -> usize {
         self.tag(field, DELIMITED);
-        let start = self.0.len();
-        fill(self);
+        self.0.len()
+    }
+
+    /// Puts its length before the message that began at `start`.
+    pub fn end(&mut self, start: usize) {
         let end = self.0.len();
         self.varint((end - start) as u64);
         let length_size = self.0.len() - end;
         self.0[start..].rotate_right(length_size);
+    }
+
+    pub fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
+        let start = self.begin(field);
+        fill(self);
+        self.end(start);
     }
 }

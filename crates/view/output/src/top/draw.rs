@@ -9,8 +9,8 @@ use ratatui_core::widgets::Widget;
 use sysbeam_abi::names;
 use sysbeam_decode::Stats;
 
-use crate::table::{self, COLUMNS, Column, Row, TABS};
-use crate::view::View;
+use super::table::{self, COLUMNS, Column, Row, TABS};
+use super::view::View;
 
 const CELL_WIDTH: usize = 8;
 const BAR_WIDTH: u64 = 40;

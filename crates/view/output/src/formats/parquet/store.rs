@@ -5,14 +5,14 @@
 //! current index needs is overwritten, and each new index takes over by a truncation.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
 
 use parquet::errors::Result;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::TypePtr;
 
-use crate::group::{Group, MAGIC, footer};
+use super::group::{Group, MAGIC, footer};
 
 const TRAILER: u64 = 8;
 
@@ -148,34 +148,26 @@ impl Store {
 }
 
 /// A pipe or a device, which can have only one footer.
-pub struct Stream {
-    out: Box<dyn Write + Send>,
-    schema: TypePtr,
-    index: Index,
-}
+#[derive(Default)]
+pub struct Stream(Index);
 
 impl Stream {
-    pub fn new(mut out: Box<dyn Write + Send>, schema: TypePtr) -> Result<Stream> {
-        out.write_all(MAGIC)?;
-        Ok(Stream { out, schema, index: Index::default() })
+    pub fn add(&mut self, group: &Group, out: &mut Vec<u8>) -> Result<()> {
+        let start = self.0.end_of(self.0.0.len());
+        self.0.0.push((group.at(start)?, start + group.bytes.len() as u64));
+        out.extend_from_slice(&group.bytes);
+        Ok(())
     }
 
-    pub fn add(&mut self, group: &Group) -> Result<()> {
-        let start = self.index.end_of(self.index.0.len());
-        self.index.0.push((group.at(start)?, start + group.bytes.len() as u64));
-        Ok(self.out.write_all(&group.bytes)?)
-    }
-
-    pub fn finish(&mut self) -> Result<()> {
-        let groups = self.index.0.drain(..).map(|(about, _)| about).collect();
-        self.out.write_all(&footer(&self.schema, groups)?)?;
-        Ok(self.out.flush()?)
+    pub fn footer(&mut self, schema: &TypePtr) -> Result<Vec<u8>> {
+        footer(schema, self.0.0.drain(..).map(|(about, _)| about).collect())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::cell::RefCell;
+    use std::io::Write;
     use std::rc::Rc;
     use std::sync::Arc;
 

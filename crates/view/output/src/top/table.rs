@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use sysbeam_decode::{Grouping, Stats, Subject, Summary, SummaryOptions};
 use sysbeam_stream::Counts;
+use sysbeam_text::harmless;
 
-use crate::names::NamesInUse;
+use super::names::NamesInUse;
 
 /// Beyond so many rows in a table, those that have been idle longest become one.
 const MOST_ROWS: usize = 4096;
@@ -65,16 +66,6 @@ pub const COLUMNS: [Column; 7] = [
     Column { title: "MEAN", is_time: true, value: |row| row.stats.mean() },
     Column { title: "P99", is_time: true, value: |row| row.stats.percentile(99) },
 ];
-
-/// A traced program's bytes as text that cannot drive a terminal.
-pub fn harmless(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        text.extend(chunk.valid().chars().flat_map(char::escape_debug));
-        text.extend(chunk.invalid().escape_ascii().map(char::from));
-    }
-    text
-}
 
 /// The rows whose names hold `filter`, the highest in `column` first.
 pub fn arrange<'a>(rows: &'a Rows, filter: &str, column: usize) -> Vec<(&'a Key, &'a Row)> {

@@ -2,18 +2,20 @@
 
 mod annotations;
 mod fields;
+mod protobuf;
 
-use std::io::{self, Write};
+use std::io;
 
 use rustc_hash::FxHashMap;
+use sysbeam_decode::{Event, Outcome, Sink, Task};
 
-use self::annotations::put_annotations;
+use self::annotations::Annotations;
 use self::fields::*;
-use crate::Format;
-use crate::json::Line;
-use crate::protobuf::Message;
+use self::protobuf::Message;
+use crate::Buffer;
+use crate::structured::{Encoder, Line, Piece, StructuredSink, Tree};
+use crate::target::Target;
 
-const SPILL_AT: usize = 128 * 1024;
 /// The track for what belongs to no thread.
 const TRACE_TRACK: u64 = 1;
 /// The kernel's ids are below 2^22.
@@ -28,10 +30,20 @@ fn thread_track(pid: u64, tid: u64, lane: usize) -> u64 {
     (lane as u64) << (2 * ID_BITS) | process_track(pid) | tid
 }
 
+/// A thread's name as the UTF-8 that Perfetto needs. One that is not shows as it does in JSON.
+fn title_of(name: &[u8]) -> Vec<u8> {
+    if str::from_utf8(name).is_ok() {
+        return name.into();
+    }
+    let mut json = Vec::new();
+    json.bytes(name, false);
+    json
+}
+
 #[derive(Default)]
-struct Thread {
+struct ThreadTracks {
     pid: u64,
-    comm: String,
+    comm: Vec<u8>,
     /// When the last slice of each lane ends. Slices on one track must not overlap.
     lanes: Vec<u64>,
     /// The track and start of a call that did not return.
@@ -72,22 +84,24 @@ impl Packets {
     }
 
     /// Perfetto keeps a process's first name, so it gets one only when no exec can follow.
-    fn process(&mut self, pid: u64, last_name: Option<&str>) {
+    fn process(&mut self, pid: u64, last_name: Option<&[u8]>) {
         self.track(process_track(pid), |out| {
             out.nested(track::PROCESS, |out| {
                 out.number(track::PID, pid);
-                last_name.iter().for_each(|name| out.text(track::PROCESS_NAME, name));
+                if let Some(name) = last_name {
+                    out.text(track::PROCESS_NAME, title_of(name));
+                }
             });
         });
     }
 
-    fn name_thread(&mut self, pid: u64, tid: u64, name: &str) {
+    fn name_thread(&mut self, pid: u64, tid: u64, name: &[u8]) {
         self.process(pid, None);
         self.track(thread_track(pid, tid, 0), |out| {
             out.nested(track::THREAD, |out| {
                 out.number(track::PID, pid);
                 out.number(track::TID, tid);
-                out.text(track::THREAD_NAME, name);
+                out.text(track::THREAD_NAME, title_of(name));
             });
         });
     }
@@ -112,59 +126,64 @@ impl Packets {
     }
 }
 
-fn describe(out: &mut Message, line: &Line) {
-    let text = |key| line.text(key).unwrap_or_default();
-    let name = match line.kind() {
-        "signal" => text("signal"),
-        "lost" => {
-            let most = if line.get("is_exact").is_some() { "up to " } else { "" };
-            format!("LOST {most}{} events", line.get("count").unwrap_or_default()).into()
-        }
-        "notice" => text("text"),
-        kind => line.text("name").unwrap_or(kind.into()),
-    };
-    out.text(event::NAME, &name);
-    out.text(event::CATEGORIES, line.kind());
-    put_annotations(out, line);
+fn describe(out: &mut Message, line: &Line, annotations: &Annotations) {
+    if let Event::Lost(gap) = line.event {
+        let most = if gap.is_exact { "" } else { "up to " };
+        out.text(event::NAME, format!("LOST {most}{} events", gap.count));
+    } else {
+        out.text(event::NAME, &annotations.title);
+    }
+    out.text(event::CATEGORIES, line.kind);
+    out.0.extend_from_slice(&annotations.out.0);
 }
 
-pub struct Timeline {
-    out: Box<dyn Write + Send>,
+struct Timeline {
+    out: Buffer,
     packets: Packets,
-    threads: FxHashMap<u64, Thread>,
+    /// Those of the current line, and its thread.
+    annotations: Annotations,
+    task: Option<Task>,
+    threads: FxHashMap<u64, ThreadTracks>,
     forks: u64,
     latest: u64,
 }
 
-impl Timeline {
-    pub fn new(out: Box<dyn Write + Send>) -> Timeline {
-        Timeline {
-            out,
-            packets: Packets::default(),
-            threads: Default::default(),
-            forks: 0,
-            latest: 0,
-        }
-    }
+pub fn sink(target: Target) -> Box<dyn Sink> {
+    let (packets, annotations, threads) = Default::default();
+    let timeline = Timeline {
+        out: target.out,
+        packets,
+        annotations,
+        task: None,
+        threads,
+        forks: 0,
+        latest: 0,
+    };
+    Box::new(StructuredSink::new(timeline, target.detail))
+}
 
-    fn thread_event(&mut self, line: &Line, pid: u64, tid: u64, time: u64) {
+impl Timeline {
+    fn thread_event(&mut self, line: &Line, task: &Task, time: u64) {
+        let (pid, tid, comm) = (task.pid.into(), task.tid.into(), task.name());
         let (thread, packets) = (self.threads.entry(tid).or_default(), &mut self.packets);
-        let comm = line.text("comm").unwrap_or(line.get("comm").unwrap_or_default().into());
         if thread.pid != pid || thread.comm != comm {
-            packets.name_thread(pid, tid, &comm);
+            packets.name_thread(pid, tid, comm);
             let lanes = if thread.pid == pid { std::mem::take(&mut thread.lanes) } else { vec![0] };
-            (thread.pid, thread.comm, thread.lanes) = (pid, comm.into_owned(), lanes);
+            (thread.pid, thread.comm, thread.lanes) = (pid, comm.into(), lanes);
         }
-        let (kind, duration) = (line.kind(), line.number("duration_ns"));
+        let call = if let Event::Call(call) = line.event { Some(call) } else { None };
+        let duration = call.and_then(|call| call.duration());
         // Requests of io_uring run beside the calls of the thread that made them.
-        let is_request = line.text("name").is_some_and(|name| name.starts_with("IORING_OP_"));
-        let is_call = kind == "syscall" && !is_request;
-        if let Some((uuid, began)) = thread.unended.take_if(|_| kind == "exit" || is_call) {
+        let is_call = call.is_some_and(|call| !call.call.is_request());
+        let is_exit = matches!(line.event, Event::TaskExit(_));
+        if let Some((uuid, began)) = thread.unended.take_if(|_| is_exit || is_call) {
             // A thread that calls again was not in that call meanwhile.
             packets.event(uuid, if is_call { began } else { time.max(began) }, event::END, |_| {});
         }
-        let is_unended =
-            is_call && duration.is_none() && line.get("ret").or(line.get("errno")).is_none();
+        let is_unended = is_call
+            && call.is_some_and(|call| {
+                matches!(call.outcome, Outcome::NeverReturned | Outcome::Detached)
+            });
         let mut lane = 0;
         if let Some(duration) = duration {
             let free =
@@ -177,66 +196,90 @@ impl Timeline {
                     out.text(track::NAME, "concurrent");
                 });
             }
-            thread.lanes[lane] = time + duration;
+            thread.lanes[lane] = time.saturating_add(duration);
         }
         let (uuid, arrow) = (thread_track(pid, tid, lane), thread.flow.take());
-        let child = line.number("child_tid").filter(|_| kind == "fork");
+        let child = if let Event::Fork(fork) = line.event { Some(fork.child_tid) } else { None };
         self.forks += u64::from(child.is_some());
         let is_slice = duration.is_some() || is_unended;
         packets.event(uuid, time, if is_slice { event::BEGIN } else { event::INSTANT }, |out| {
-            describe(out, line);
-            arrow.iter().for_each(|&flow| out.fixed(event::TERMINATING_FLOW_IDS, flow));
-            child.iter().for_each(|_| out.fixed(event::FLOW_IDS, self.forks));
+            describe(out, line, &self.annotations);
+            if let Some(flow) = arrow {
+                out.fixed(event::TERMINATING_FLOW_IDS, flow);
+            }
+            if child.is_some() {
+                out.fixed(event::FLOW_IDS, self.forks);
+            }
         });
-        duration.iter().for_each(|length| packets.event(uuid, time + length, event::END, |_| {}));
+        if duration.is_some() {
+            packets.event(uuid, thread.lanes[lane], event::END, |_| {});
+            self.latest = self.latest.max(thread.lanes[lane]);
+        }
         if is_unended {
             thread.unended = Some((uuid, time));
         }
-        if kind == "exit" {
+        if is_exit {
             if pid == tid {
                 packets.process(pid, Some(&thread.comm));
             }
             self.threads.remove(&tid);
         }
         if let Some(child) = child {
-            self.threads.insert(child, Thread { flow: Some(self.forks), ..Thread::default() });
+            self.threads.insert(
+                child.into(),
+                ThreadTracks { flow: Some(self.forks), ..Default::default() },
+            );
         }
     }
 }
 
-impl Format for Timeline {
-    fn line(&mut self, line: &Line) -> io::Result<()> {
-        let time = line.number("time_ns").unwrap_or(self.latest);
-        self.latest = self.latest.max(time + line.number("duration_ns").unwrap_or(0));
-        if line.kind() == "start" {
+impl Tree for Timeline {
+    fn add(&mut self, piece: Piece) {
+        self.annotations.add(piece);
+    }
+
+    fn task(&mut self, task: &Task) {
+        self.task = Some(*task);
+    }
+}
+
+impl Encoder for Timeline {
+    fn end_line(&mut self, line: &Line) {
+        let time = line.time.map_or(self.latest, |time| line.session.since_start(time));
+        self.latest = self.latest.max(time);
+        if let Event::Start(_) = line.event {
             self.packets.start();
         }
-        if let Some((elapsed, since_epoch)) = line.clock_setting() {
-            self.packets.set_clock(elapsed, since_epoch as u64);
+        if let (Event::Start(_) | Event::ClockStep { .. }, Some(now)) =
+            (line.event, line.unix_time())
+        {
+            self.packets.set_clock(time, now as u64);
         }
-        let is_id = |id: &u64| (1..1 << ID_BITS).contains(id);
-        match line.number("pid").filter(is_id).zip(line.number("tid").filter(is_id)) {
+        let is_id = |id: u32| (1..1 << ID_BITS).contains(&id);
+        match self.task.take().filter(|task| is_id(task.pid) && is_id(task.tid)) {
             // The call's slice follows.
-            _ if line.kind() == "blocked" => {}
-            Some((pid, tid)) => self.thread_event(line, pid, tid, time),
-            None => {
-                self.packets.event(TRACE_TRACK, time, event::INSTANT, |out| describe(out, line))
-            }
+            _ if line.kind == "blocked" => {}
+            Some(task) => self.thread_event(line, &task, time),
+            None => self.packets.event(TRACE_TRACK, time, event::INSTANT, |out| {
+                describe(out, line, &self.annotations);
+            }),
         }
-        if self.packets.0.0.len() >= SPILL_AT { self.flush() } else { Ok(()) }
+        self.out.append(&mut self.packets.0.0);
+        self.out.spill();
+    }
+
+    fn tell_notice(&mut self, text: &str) {
+        self.out.tell_user(text);
+    }
+
+    fn finish(&mut self) {
+        for (_, leader) in self.threads.drain().filter(|(tid, thread)| *tid == thread.pid) {
+            self.packets.process(leader.pid, Some(&leader.comm));
+        }
+        self.out.append(&mut self.packets.0.0);
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let bytes = &mut self.packets.0.0;
-        let written = self.out.write_all(bytes);
-        bytes.clear();
-        written
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        for (_, leader) in self.threads.iter().filter(|(tid, thread)| **tid == thread.pid) {
-            self.packets.process(leader.pid, Some(&leader.comm));
-        }
-        self.flush()
+        self.out.flush_all()
     }
 }

@@ -5,10 +5,10 @@ use std::io;
 use sysbeam_decode::{KeepAll, Pairer};
 use sysbeam_stream::{Counts, Record, Records};
 
-use crate::keys::{self, Press};
-use crate::latest::{self, LatestSink};
-use crate::table::{self, COLUMNS, Key, Row, Rows, TABS, Tab, Tables};
-use crate::{Terminal, draw};
+use super::keys::{self, Press};
+use super::latest::{self, LatestSink};
+use super::table::{self, COLUMNS, Key, Row, Rows, TABS, Tab, Tables};
+use super::{Terminal, draw};
 
 /// While a row is open, so many calls are looked at in each interval.
 const MOST_CALLS: u64 = 20_000;
@@ -121,7 +121,7 @@ impl Top {
                         self.catch_up();
                     }
                 }
-                Record::Notice(_, text) => self.view.notice = table::harmless(text),
+                Record::Notice(_, text) => self.view.notice = sysbeam_text::harmless(text),
                 record => {
                     if let Record::Start(start, _) = record {
                         self.tables.time = start.header.time;

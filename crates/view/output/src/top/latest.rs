@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 
+use crate::{Buffer, PerfOptions, PerfSink, Timestamps};
 use sysbeam_abi::FileSource;
 use sysbeam_decode::{Detail, Event, Invocation, Outcome, Sink};
-use sysbeam_output::{Buffer, PerfOptions, PerfSink, Timestamps};
 
-use crate::table::Key;
+use super::table::Key;
 
 const MOST_LINES: usize = 100;
 
@@ -68,7 +68,7 @@ impl LatestSink {
             color: false,
             uses_print_format: false,
         };
-        let text = PerfSink::new(Buffer::new(Box::new(Lines(latest.clone()))), options);
+        let text = PerfSink::new(Buffer::new(Box::new(Lines(latest.clone())), |_| {}), options);
         LatestSink { latest, text }
     }
 
