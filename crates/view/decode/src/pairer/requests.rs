@@ -47,7 +47,8 @@ impl Pairer {
         };
         let is_kept = match request.verdict {
             Verdict::Wait => self.filter.keeps_call(call),
-            verdict => verdict == Verdict::Keep,
+            Verdict::Keep => true,
+            Verdict::Drop => false,
         };
         self.filter.call_ended(call);
         if is_kept {
