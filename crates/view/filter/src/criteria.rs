@@ -33,6 +33,8 @@ pub struct Criteria {
     /// The signals by which a thread may die unseen.
     pub hidden_deaths: Vec<u32>,
     pub hides_exits: bool,
+    /// Only user space tests `statuses`, since a trigger must see the hidden calls too.
+    pub tests_statuses_late: bool,
 }
 
 const ERESTART_RESTARTBLOCK: u64 = 516;
@@ -108,7 +110,11 @@ impl Criteria {
             parts.push(Check::path(self.paths.clone(), true, call));
         }
         if let Some(statuses) = &self.statuses {
-            parts.push(Logic::Any(statuses.iter().copied().map(ends_as).collect()));
+            let check = |&status| match self.tests_statuses_late {
+                true => Logic::Test(Check::Ended(status)),
+                false => ends_as(status),
+            };
+            parts.push(Logic::Any(statuses.iter().map(check).collect()));
         }
         parts.extend(self.files.clone().map(|files| Logic::Test(Check::Takes(files))));
         Logic::All(parts)

@@ -270,7 +270,15 @@ fn straces_filters_on_the_result_reach_the_kernel() {
     };
     assert_eq!(sent(&[], "kill,chdir"), 2);
     assert_eq!([sent(&["-Z"], "kill"), sent(&["-z"], "chdir")], [0, 0]);
+    assert_eq!(sent(&["-Z", "--trigger", "sig == SIGKILL"], "kill"), 1);
     assert_eq!(sent(&["-e", "status=failed"], "kill,chdir"), 1);
+}
+
+#[test]
+fn an_ignored_signal_follows_its_call_although_the_entry_waited_in_the_kernel() {
+    let arguments = ["strace", "-z", "-e", "kill", "sh", "-c", "trap '' USR1; kill -USR1 $$"];
+    let lines = sysbeam(&arguments).succeed().stderr;
+    assert!(lines.starts_with("kill(") && lines.contains("\n--- SIGUSR1"), "{lines}");
 }
 
 #[test]

@@ -82,6 +82,7 @@ impl StraceArgs {
             hidden_deaths: if filters_exits { hidden_signals.clone() } else { Vec::new() },
             hidden_signals,
             hides_exits: filters_exits && Message::Exit.is_in(&quiet),
+            tests_statuses_late: self.flight.has_trigger(),
             ..Criteria::default()
         }
     }
