@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use sysbeam_text::Error;
-
 /// Prints the message, unless it is empty. Names in it cannot drive the terminal.
 pub fn tell(message: impl Display) {
     let message = sysbeam_text::harmless_lines(message.to_string().trim_end());
@@ -16,9 +14,4 @@ pub fn tell(message: impl Display) {
 /// Prints a line that is safe already, in one write, since the command may be writing too.
 pub fn print(line: &str) {
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
-/// The error of a crate that still uses anyhow.
-pub fn from_anyhow(error: anyhow::Error) -> Error {
-    Error::other(format!("{error:#}"))
 }

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use sysbeam_perfdata::{Body, Callchain, Kind, Metadata, Record, Sample};
+use sysbeam_text::Result;
 
 use crate::groups::share_of;
 

@@ -26,8 +26,8 @@ impl Groups {
         &mut self,
         sample: &Sample<'a>,
         metadata: &Metadata,
-        mut each: impl FnMut(&Sample<'a>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+        mut each: impl FnMut(&Sample<'a>) -> sysbeam_text::Result<()>,
+    ) -> sysbeam_text::Result<()> {
         if sample.counters.is_empty() {
             return each(sample);
         }

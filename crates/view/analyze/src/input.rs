@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Body, Error, Metadata, Order, Reader, Record, features};
+use sysbeam_text::{Result, error};
 
 use crate::deferred::Deferred;
 use crate::groups::Groups;
@@ -16,17 +16,11 @@ use crate::text::Escaped;
 const BRANCH_CALL_STACK: u64 = 1 << 11;
 
 /// Which recording to read, and where its names are.
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Input")]
-pub(crate) struct InputOptions {
-    /// The recording; `-` is standard input [default: perf.data, or a pipe on standard input]
-    #[arg(short, long, value_name = "FILE")]
-    input: Option<PathBuf>,
-    /// Look for the recorded programs and libraries below this directory
-    #[arg(long, value_name = "DIR", default_value = "/")]
+#[derive(Clone, Debug, Default)]
+pub struct InputOptions {
+    pub input: Option<PathBuf>,
+    /// The folder below which the recorded programs are looked for.
     pub symfs: PathBuf,
-    /// A copy of the recording machine's /proc/kallsyms
-    #[arg(long, value_name = "FILE")]
     pub kallsyms: Option<PathBuf>,
 }
 
@@ -45,7 +39,7 @@ fn default_path() -> &'static Path {
     if is_piped && !file.exists() { Path::new("-") } else { file }
 }
 
-fn in_file(path: &Path, error: Error) -> anyhow::Error {
+fn in_file(path: &Path, error: Error) -> sysbeam_text::Error {
     let remedy = match &error {
         Error::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
             "; make one with `sysbeam record`, or name it with -i"
@@ -55,7 +49,7 @@ fn in_file(path: &Path, error: Error) -> anyhow::Error {
         }
         _ => "",
     };
-    anyhow!("{}: {error}{remedy}", path.display())
+    error!("{}: {error}{remedy}", path.display())
 }
 
 /// Warnings of what the samples hold and sysbeam cannot show.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use sysbeam_perfdata::{Features, KernelSymbol, Mmap};
 use sysbeam_symbols::KernelSymbols;
+use sysbeam_text::{Result, error};
 use sysbeam_tracefmt::Names;
 
 use crate::machine::Place;
@@ -42,7 +42,7 @@ fn containing<T>(ranges: &BTreeMap<u64, (u64, T)>, address: u64) -> Option<(&T, 
 fn read_kallsyms(path: &Path) -> Result<String> {
     const LARGEST: u64 = 128 << 20;
     let text = io::read_to_string(io::Read::take(fs::File::open(path)?, LARGEST + 1))?;
-    anyhow::ensure!(
+    sysbeam_text::ensure!(
         text.len() as u64 <= LARGEST,
         "it has over 128 MiB, so it is no copy of /proc/kallsyms"
     );
@@ -54,9 +54,10 @@ impl Kernel {
         let mut kernel = Kernel::default();
         if let Some(path) = kallsyms {
             let symbols = KernelSymbols::parse(
-                read_kallsyms(path).with_context(|| format!("cannot read {}", path.display()))?,
+                read_kallsyms(path)
+                    .map_err(|cause| error!("cannot read {}: {cause}", path.display()))?,
             );
-            anyhow::ensure!(
+            sysbeam_text::ensure!(
                 !symbols.is_empty(),
                 "{} has no addresses; copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
                 path.display()

@@ -13,26 +13,31 @@ mod write_behind;
 
 use std::io;
 
+pub use input::InputOptions;
 pub use report::ReportOptions;
+pub use report::profile::{CallGraph, Key, ProfileOptions};
 pub use script::ScriptOptions;
+pub use script::fields::Choice as FieldChoice;
+pub use selection::Selection;
+use sysbeam_text::{ErrorKind, Result};
 
 /// Runs `sysbeam script`.
-pub fn script(options: &ScriptOptions) -> anyhow::Result<()> {
+pub fn script(options: &ScriptOptions) -> Result<()> {
     allow_closed_pipe(script::run(options, &mut write_behind::WriteBehind::stdout()))
 }
 
 /// Runs `sysbeam report`.
-pub fn report(options: &ReportOptions) -> anyhow::Result<()> {
+pub fn report(options: &ReportOptions) -> Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     let result = report::run(options, &mut out);
     allow_closed_pipe(io::Write::flush(&mut out).map_err(Into::into).and(result))
 }
 
 /// `| head` is no failure.
-fn allow_closed_pipe(result: anyhow::Result<()>) -> anyhow::Result<()> {
-    result.or_else(|error| match error.downcast_ref::<io::Error>() {
-        Some(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        Some(_) => Err(error.context("cannot write the output")),
-        None => Err(error),
+fn allow_closed_pipe(result: Result<()>) -> Result<()> {
+    result.or_else(|error| match error.kind() {
+        ErrorKind::ClosedPipe => Ok(()),
+        ErrorKind::System | ErrorKind::Denied => Err(error.context("cannot write the output")),
+        _ => Err(error),
     })
 }

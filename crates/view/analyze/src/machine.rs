@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::Result;
 use rustc_hash::FxHashMap;
 use sysbeam_perfdata::{Body, Features, FileIdentity, Mmap, Mode, Origin};
 use sysbeam_symbols::{AddressSpaces, Files, Identity, Mapping};
+use sysbeam_text::Result;
 
 use crate::input::InputOptions;
 use crate::kernel::Kernel;

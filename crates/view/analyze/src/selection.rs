@@ -1,58 +1,22 @@
 //! Which samples to consider.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
-use anyhow::{Result, bail};
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Event, Origin};
-use sysbeam_text::parse_time;
+use sysbeam_text::{Result, bail};
 
 use crate::text::Escaped;
 
 /// The filters that `script` and `report` share.
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Filters")]
-pub(crate) struct Selection {
-    /// Only these processes
-    #[arg(long, value_name = "PID,...", value_delimiter = ',')]
-    pid: Vec<u32>,
-    /// Only these threads
-    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
-    tid: Vec<u32>,
-    /// Only threads with these names
-    #[arg(short, long, visible_alias = "comm", value_name = "NAME,...", value_delimiter = ',')]
-    comms: Vec<String>,
-    /// Only these CPUs, such as 0,2-3
-    #[arg(short = 'C', long, value_name = "LIST", value_delimiter = ',', value_parser = cpu_range)]
-    cpu: Vec<RangeInclusive<u32>>,
-    /// Only this span, in seconds as printed; either end may be left out, and spaces part several
-    #[arg(long, value_name = "START,STOP", value_delimiter = ' ', value_parser = time_range)]
-    time: Vec<RangeInclusive<u64>>,
-}
-
-fn cpu_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    match (first.parse(), last.parse()) {
-        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
-        _ => Err("expected a CPU or a range, such as 2 or 0-3"),
-    }
-}
-
-fn time_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    let time = |text: &str, absent: u64| match text {
-        "" => Some(absent),
-        _ => parse_time(text, Some(Duration::from_secs(1))).map(|time| time.as_nanos() as u64),
-    };
-    let (start, stop) = text.split_once(',').unwrap_or((text, ""));
-    match (time(start, 0), time(stop, u64::MAX)) {
-        _ if text.contains('%') => {
-            Err("percentages are not supported; give seconds, such as 12.5,13")
-        }
-        (Some(start), Some(stop)) if start <= stop => Ok(start..=stop),
-        (Some(_), Some(_)) => Err("the span ends before it starts"),
-        _ => Err("expected seconds, such as 12.5,13"),
-    }
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub pid: Vec<u32>,
+    pub tid: Vec<u32>,
+    pub comms: Vec<String>,
+    pub cpu: Vec<RangeInclusive<u32>>,
+    /// Spans of nanoseconds.
+    pub time: Vec<RangeInclusive<u64>>,
 }
 
 impl Selection {

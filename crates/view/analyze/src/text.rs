@@ -34,20 +34,16 @@ pub(crate) fn right_aligned(text: &[u8], width: usize, fill: u8, out: &mut Vec<u
 
 /// `2026-01-02T03:04:05` in UTC, of nanoseconds since the epoch.
 pub(crate) fn utc(time: u64) -> String {
-    let (mut days, seconds) = (time / NANOS / 86_400, time / NANOS % 86_400);
-    let (mut year, mut month) = (1970u64, 1);
-    loop {
-        let leap =
-            year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-        let length = [31, 28 + u64::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1];
-        if days < length {
-            break;
-        }
-        days -= length;
-        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
-    }
-    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-    format!("{year}-{month:02}-{:02}T{hour:02}:{minute:02}:{second:02}", days + 1)
+    let Ok(it) = tz::UtcDateTime::from_timespec((time / NANOS) as i64, 0) else {
+        return "?".into();
+    };
+    let (hour, minute, second) = (it.hour(), it.minute(), it.second());
+    format!(
+        "{}-{:02}-{:02}T{hour:02}:{minute:02}:{second:02}",
+        it.year(),
+        it.month(),
+        it.month_day()
+    )
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The groups of options that commands share, and the parsers of their values.
 
 pub mod abbreviations;
+pub mod analyze;
 pub mod buffers;
 pub mod common;
 pub mod events;

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use sysbeam_analyze::{ReportOptions, ScriptOptions};
 use sysbeam_text::Error;
 
 use crate::cli;
@@ -29,24 +28,22 @@ Examples:
 #[command(name = "sysbeam", bin_name = "sysbeam script", version, about = SCRIPT, long_about = None, infer_long_args = true, args_override_self = true)]
 pub struct ScriptArgs {
     #[command(flatten)]
-    options: ScriptOptions,
+    options: cli::analyze::ScriptOptionArgs,
 }
 
 #[derive(Debug, clap::Parser)]
 #[command(name = "sysbeam", bin_name = "sysbeam report", version, about = REPORT, long_about = None, infer_long_args = true, args_override_self = true)]
 pub struct ReportArgs {
     #[command(flatten)]
-    options: ReportOptions,
+    options: cli::analyze::ReportOptionArgs,
 }
 
 pub fn script(arguments: &[OsString]) -> Result<ExitCode, Error> {
-    sysbeam_analyze::script(&cli::parse::<ScriptArgs>(arguments)?.options)
-        .map_err(crate::messages::from_anyhow)?;
+    sysbeam_analyze::script(&cli::parse::<ScriptArgs>(arguments)?.options.resolve())?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn report(arguments: &[OsString]) -> Result<ExitCode, Error> {
-    sysbeam_analyze::report(&cli::parse::<ReportArgs>(arguments)?.options)
-        .map_err(crate::messages::from_anyhow)?;
+    sysbeam_analyze::report(&cli::parse::<ReportArgs>(arguments)?.options.resolve())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,52 +3,33 @@
 mod bpf;
 mod event_line;
 pub(crate) mod header;
-mod profile;
+pub(crate) mod profile;
 mod stats;
 mod table;
 
 use std::io::Write;
 
-use anyhow::Result;
 use sysbeam_perfdata::Order;
+use sysbeam_text::Result;
 
 use crate::input::{Input, InputOptions};
 use crate::selection::Selection;
 
 /// The options of `sysbeam report`.
-#[derive(Clone, Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("view").conflicts_with_all(["ProfileOptions", "Selection"])))]
+#[derive(Clone, Debug, Default)]
 pub struct ReportOptions {
-    #[command(flatten)]
-    input: InputOptions,
-    /// Show only the recording's header
-    #[arg(long, group = "view", help_heading = "In place of the profile")]
-    header_only: bool,
-    /// Count the records of each type
-    #[arg(long, group = "view", help_heading = "In place of the profile")]
-    stats: bool,
-    /// List the BPF programs that were saved, with their maps and attachments
-    #[arg(long, group = "view", help_heading = "In place of the profile")]
-    bpf: bool,
-    /// List the instructions of a BPF program, with its source lines
-    #[arg(long, group = "view", value_name = "ID", help_heading = "In place of the profile")]
-    bpf_dump: Option<u32>,
-    /// With --bpf: a JSON array, as bpftool's
-    #[arg(long, requires = "bpf", conflicts_with_all = ["header", "show_info", "header_only", "stats", "bpf_dump"], help_heading = "Output")]
-    json: bool,
-    /// Begin with the recording's header
-    #[arg(long, help_heading = "Output")]
-    header: bool,
-    /// Show the topology and build ids in the header too
-    #[arg(short = 'I', long, help_heading = "Output")]
-    show_info: bool,
-    /// Plain text, which is the only interface
-    #[arg(long, help_heading = "Output")]
-    stdio: bool,
-    #[command(flatten)]
-    profile: profile::ProfileOptions,
-    #[command(flatten)]
-    selection: Selection,
+    pub input: InputOptions,
+    pub header_only: bool,
+    pub stats: bool,
+    pub bpf: bool,
+    /// The id of the BPF program to list.
+    pub bpf_dump: Option<u32>,
+    pub json: bool,
+    pub header: bool,
+    /// The header has the topology too.
+    pub show_info: bool,
+    pub profile: profile::ProfileOptions,
+    pub selection: Selection,
 }
 
 pub(crate) fn run(options: &ReportOptions, out: &mut dyn Write) -> Result<()> {

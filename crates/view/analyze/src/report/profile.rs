@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Body, Features, Mode, Sample};
 use sysbeam_text::escape_controls;
+use sysbeam_text::{Result, bail};
 
 use super::{ReportOptions, table};
 use crate::input::Input;
@@ -18,46 +18,30 @@ use crate::text::Escaped;
 /// Parts the cells of a row's key; escaped text never holds it.
 pub(super) const SEPARATOR: u8 = 0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Key {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
     Comm,
     Pid,
     Cpu,
     Dso,
-    #[value(alias = "symbol")]
     Sym,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum CallGraph {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
     None,
     Folded,
 }
 
 /// How to add up and show the profile.
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Profile")]
-pub(super) struct ProfileOptions {
-    /// What a row stands for
-    #[arg(
-        short,
-        long,
-        value_name = "KEY,...",
-        value_delimiter = ',',
-        default_value = "comm,dso,sym"
-    )]
+#[derive(Clone, Debug, Default)]
+pub struct ProfileOptions {
+    /// What a row stands for.
     pub sort: Vec<Key>,
-    /// Add a column with the number of samples
-    #[arg(short = 'n', long)]
     pub show_nr_samples: bool,
-    /// With call chains: leave out the column that counts a function's callees too
-    #[arg(long)]
+    /// Leave out the column that counts a function's callees too.
     pub no_children: bool,
-    /// With call chains: list under each row the chains that end in it
-    #[arg(short = 'g', long, value_name = "STYLE", num_args = 0..=1, default_missing_value = "folded")]
     pub call_graph: Option<CallGraph>,
-    /// Leave out the rows below this percentage
-    #[arg(long, value_name = "PERCENT", default_value_t = 0.0)]
     pub percent_limit: f64,
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use anyhow::Result;
 use sysbeam_perfdata::{Body, Kind, Metadata};
+use sysbeam_text::Result;
 
 use crate::groups::Groups;
 use crate::input::Input;

@@ -1,8 +1,8 @@
 //! The columns of `script`, and `-F`.
 
-use anyhow::{Result, bail};
 use sysbeam_perfdata::Event;
 use sysbeam_perfdata::attr::{pmu, sample};
+use sysbeam_text::{Result, bail};
 
 use crate::text::{Escaped, joined};
 
@@ -39,7 +39,7 @@ const FIELDS: [(&str, u16, u64); 13] = [
 
 /// One `-F`.
 #[derive(Clone, Debug)]
-pub(super) struct Choice {
+pub struct Choice {
     pmu: Option<u32>,
     replaces: bool,
     add: u16,
@@ -47,24 +47,24 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub fn parse(text: &str) -> Result<Choice, String> {
+    pub fn parse(text: &str) -> Result<Choice> {
         let (pmu, list) = match text.split_once(':') {
             None => (None, text),
             Some(("hw", list)) => (Some(pmu::HARDWARE), list),
             Some(("sw", list)) => (Some(pmu::SOFTWARE), list),
             Some(("trace", list)) => (Some(pmu::TRACEPOINT), list),
             Some(("raw", list)) => (Some(pmu::RAW), list),
-            Some((other, _)) => return Err(format!("`{other}` is not hw, sw, trace or raw")),
+            Some((other, _)) => bail!("`{other}` is not hw, sw, trace or raw"),
         };
         let mut choice = Choice { pmu, replaces: !list.starts_with(['+', '-']), add: 0, remove: 0 };
         for word in list.split(',') {
             let name = word.strip_prefix(['+', '-']).unwrap_or(word);
             let Some((_, bit, _)) = FIELDS.iter().find(|(known, ..)| *known == name) else {
                 let known = joined(FIELDS.map(|(name, ..)| name), ", ");
-                return Err(format!("there is no field `{name}`; there are {known}"));
+                bail!("there is no field `{name}`; there are {known}");
             };
             if choice.replaces != (name == word) {
-                return Err("either list the fields, or give each a + or -".into());
+                bail!("either list the fields, or give each a + or -");
             }
             *(if word.starts_with('-') { &mut choice.remove } else { &mut choice.add }) |= bit;
         }

@@ -1,14 +1,14 @@
 //! `sysbeam script`: one line for each sample.
 
-mod fields;
+pub(crate) mod fields;
 mod json;
 mod line;
 
 use std::io::Write;
 
-use anyhow::Result;
 use sysbeam_perfdata::attr::sample;
 use sysbeam_perfdata::{Body, Kind, Metadata, Order};
+use sysbeam_text::Result;
 
 use crate::input::{Input, InputOptions};
 use crate::machine::Machine;
@@ -18,34 +18,19 @@ use crate::selection::Selection;
 const FLUSH_AT: usize = 96 << 10;
 
 /// The options of `sysbeam script`.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default)]
 pub struct ScriptOptions {
-    #[command(flatten)]
-    input: InputOptions,
-    /// What to print, of comm, pid, tid, cpu, time, period, event, trace, addr, ip, sym, symoff, dso; +FIELD
-    /// and -FIELD change the default; a prefix trace:, sw:, hw: or raw: limits it to such events
-    #[arg(short = 'F', long, value_name = "LIST", allow_hyphen_values = true, value_parser = fields::Choice::parse, help_heading = "Output")]
-    fields: Vec<fields::Choice>,
-    #[command(flatten)]
-    selection: Selection,
-    /// Times to the nanosecond
-    #[arg(long, help_heading = "Output")]
-    ns: bool,
-    /// Leave out call chains
-    #[arg(short = 'G', long, help_heading = "Output")]
-    hide_call_graph: bool,
-    /// Begin with the recording's header
-    #[arg(long, help_heading = "Output")]
-    header: bool,
-    /// Show only the recording's header
-    #[arg(long, help_heading = "Output")]
-    header_only: bool,
-    /// Show the topology in the header too
-    #[arg(short = 'I', long, help_heading = "Output")]
-    show_info: bool,
-    /// One JSON object a line
-    #[arg(long, conflicts_with_all = ["fields", "ns", "header", "header_only", "show_info"], help_heading = "Output")]
-    json: bool,
+    pub input: InputOptions,
+    pub fields: Vec<fields::Choice>,
+    pub selection: Selection,
+    /// Times to the nanosecond.
+    pub ns: bool,
+    pub hide_call_graph: bool,
+    pub header: bool,
+    pub header_only: bool,
+    /// The header has the topology too.
+    pub show_info: bool,
+    pub json: bool,
 }
 
 /// How the samples of one event are printed.

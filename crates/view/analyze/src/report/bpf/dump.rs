@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Result, bail};
 use sysbeam_perfdata::Features;
 use sysbeam_perfdata::features::{BpfProgram, Btf, ProgramArray, SourceLine};
+use sysbeam_text::{Result, bail};
 
 use super::{instruction, machine_code};
 use crate::kernel::Kernel;

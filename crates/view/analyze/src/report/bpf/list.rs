@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
 use serde_json::{Value, json};
 use sysbeam_perfdata::Features;
 use sysbeam_perfdata::features::{Attachment, BpfMap, BpfProgram, ProgramDetails};
+use sysbeam_text::Result;
 
 use super::names::{map_type, program_type};
 use crate::text::{Escaped, NANOS, hex, joined, utc};
