@@ -11,11 +11,14 @@ use sysbeam_perfevent::selector::Selector;
 use sysbeam_recording::Replay;
 use sysbeam_text::Error;
 
+/// The events that a replay shows, each with its filter.
+pub type ReplayedEvents = Vec<(Selector, Option<Expression>)>;
+
 /// An open recording.
 pub struct Input {
     pub source: Box<Replay>,
-    /// The events to show, each with its filter; `None` for all.
-    pub events: Option<Vec<(Selector, Option<Expression>)>>,
+    /// `None` for all.
+    pub events: Option<ReplayedEvents>,
     narrows_tasks: bool,
 }
 

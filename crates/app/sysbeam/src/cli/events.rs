@@ -1,7 +1,7 @@
 //! The options for calls, tracepoints, page faults and stacks.
 
 use sysbeam_abi::Abi;
-use sysbeam_filter::{Expression, field_tests};
+use sysbeam_filter::field_tests;
 use sysbeam_live::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
@@ -10,6 +10,7 @@ use sysbeam_text::Error;
 use sysbeam_tracefmt::tracefs::Tracefs;
 
 use super::selectors::{EVENT, FilterArgs};
+use crate::replay::ReplayedEvents;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Faults {
@@ -206,7 +207,7 @@ impl EventArgs {
     }
 
     /// The events that a replay shows, or `None` for all. Refuses what only a live trace can do.
-    pub fn for_replay(&self) -> Result<Option<Vec<(Selector, Option<Expression>)>>, Error> {
+    pub fn for_replay(&self) -> Result<Option<ReplayedEvents>, Error> {
         let mut selectors = Vec::new();
         for (number, list) in self.lists.iter().enumerate() {
             for item in selector::split(list).into_iter().filter(is_event) {

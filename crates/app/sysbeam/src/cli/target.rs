@@ -61,7 +61,7 @@ fn cgroups_named(names: &OsStr) -> Result<Vec<Cgroup>, Error> {
     let words: Vec<&str> = values::entries(names.to_str().unwrap_or_default()).collect();
     match Cgroup::named(names.as_ref()) {
         Err(_) if !words.is_empty() => {
-            words.into_iter().map(|word| Ok(Cgroup::named(word.as_ref())?)).collect()
+            words.into_iter().map(|word| Cgroup::named(word.as_ref())).collect()
         }
         whole => Ok(vec![whole?]),
     }
