@@ -121,6 +121,13 @@ fn write_threads(out: &mut Vec<u8>) {
         .payload(PAYLOAD_FRAME, 0, 0x1000, &place())
         .payload(PAYLOAD_STACK_CUT, 0, CUT_AT_LIMIT, b"");
     RecordBuilder::new(out, &header(RECORD_TICK, 1 << 30));
+    let waker = Waker { kind: WAKER_THREAD, number: 1, abi, ..Waker::new_zeroed() };
+    RecordBuilder::new(out, fixed!(WhyRecord, RECORD_WHY, 2, sequence: 1))
+        .payload(PAYLOAD_WAITS, 0, 0, Waits { sleep: 1, ..Waits::new_zeroed() }.as_bytes())
+        .payload(PAYLOAD_WAKER, 0, 0, waker.as_bytes())
+        .payload(PAYLOAD_WAITED_IN, 0, 0, b"pipe_read")
+        .payload(PAYLOAD_CAUSE, 0, CAUSE_LIMIT, b"a limit")
+        .payload(PAYLOAD_TCP, 0, 0, TcpHealth::new_zeroed().as_bytes());
     RecordBuilder::new(
         out,
         fixed!(SignalRecord, RECORD_SIGNAL, 2, signal: 17, flags: SIGNAL_AT_SENDING),

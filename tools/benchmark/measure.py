@@ -40,11 +40,12 @@ class Bench:
             "SYSBEAM": str(release / "sysbeam"),
             "EMPTY_HOOKS": str(release / "examples/empty_hooks"),
             "IDLE": str(idle_pid),
-            **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS", "CROWD")},
+            **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS", "CROWD", "PINGPONG")},
         }
         sources = {
             "TIMED": "tools/benchmark/timed.c",
             "CROWD": "tools/benchmark/crowd.c",
+            "PINGPONG": "tools/benchmark/pingpong.c",
             "WRITERS": "crates/app/sysbeam/tests/programs/writers.c",
         }
         for name, source in sources.items():

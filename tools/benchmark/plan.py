@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# In commands, SYSBEAM, EMPTY_HOOKS, WRITERS and CROWD stand for those programs, OUT for the output
+# In commands, SYSBEAM, EMPTY_HOOKS, WRITERS, CROWD and PINGPONG stand for those programs, OUT for the output
 # file, and RECORDING for what `sysbeam trace record` wrote of dd.
 TRACERS: dict[str, str] = {
     "untraced": "",
@@ -15,6 +15,7 @@ TRACERS: dict[str, str] = {
     "perf trace": "perf trace -o OUT --",
     "strace": "strace -f -o OUT",
     "sysbeam --json": "SYSBEAM trace --json -o OUT --",
+    "sysbeam --why": "SYSBEAM trace --why -o OUT --",
     "sysbeam -e openat": "SYSBEAM trace -e openat -o OUT --",
     "sysbeam -s": "SYSBEAM trace -s -o OUT --",
     "perf trace -s": "perf trace -s -o OUT --",
@@ -48,6 +49,7 @@ MODES = (
     "sysbeam --duration 1s",
     "sysbeam --failure",
     "sysbeam --json",
+    "sysbeam --why",
     "sysbeam -e openat",
     "sysbeam -s",
     "perf trace -s",
@@ -62,6 +64,7 @@ WORKLOADS = (
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC),
     Workload("threads", "WRITERS 8 50000", COMPARED),
+    Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why")),
     Workload("true", "true", ("untraced", "sysbeam", "sysbeam classic hooks", "perf trace"), weight=3),
     Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
     Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
@@ -102,5 +105,7 @@ TARGETS = (
     Target("replay", "sysbeam trace -i", "perf trace -i", 5),
     Target("dd", "sysbeam --json", "sysbeam", 1.3, is_faster=False),
     Target("dd", "sysbeam --lossless", "sysbeam", 1.2, is_faster=False),
+    Target("dd", "sysbeam --why", "sysbeam", 1.15, is_faster=False),
+    Target("ping-pong", "sysbeam --why", "sysbeam", 1.3, is_faster=False),
     *(Target(name, "sysbeam ptrace", "strace", 1) for name in ("dd", "find", "fork", "threads")),
 )

@@ -41,6 +41,8 @@ pub struct Config<'a> {
     pub planner: Option<&'a dyn Planner>,
     pub tracer: Tracer,
     pub flight: FlightArgs,
+    /// Say why calls are slow or fail.
+    pub finds_causes: bool,
     /// Say how the trace is set up.
     pub is_verbose: bool,
     /// End with figures on sysbeam's own work.
@@ -73,6 +75,7 @@ impl<'a> Config<'a> {
             planner: None,
             tracer: Tracer::default(),
             flight: FlightArgs::default(),
+            finds_causes: false,
             is_verbose: false,
             shows_tool_stats: false,
         }

@@ -11,11 +11,13 @@ mod record;
 mod relay;
 mod source;
 pub mod testing;
+mod why;
 
 /// The layouts of `include/records.h`.
 pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/records.rs"));
     include!(concat!(env!("OUT_DIR"), "/counts.rs"));
+    include!(concat!(env!("OUT_DIR"), "/why.rs"));
 }
 
 pub use build::{RecordBuilder, header, header_of};
@@ -27,6 +29,7 @@ pub use record::{Malformed, Record, Records, RequestCompletion, Role, Step};
 pub use relay::Relay;
 pub use source::{Completion, Source};
 pub use sysbeam_text::Error;
+pub use why::{Cause, Why};
 
 /// In a header, where the source does not say on which CPU a thread ran.
 pub const UNKNOWN_CPU: u16 = u16::MAX;

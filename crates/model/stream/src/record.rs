@@ -35,6 +35,8 @@ pub enum Record<'a> {
     EventType(EventTypeRecord, Payloads<'a>),
     Event(EventRecord, Payloads<'a>),
     Stack(StackRecord, Payloads<'a>),
+    /// See [`Why`](crate::Why).
+    Why(WhyRecord, Payloads<'a>),
     /// See [`MapDump::read`](crate::MapDump::read).
     Map(Header, Payloads<'a>),
     Request(EnterRecord, Payloads<'a>),
@@ -144,6 +146,7 @@ impl<'a> Record<'a> {
             Kind::EVENT_TYPE => with_payloads(bytes, Record::EventType)?,
             Kind::EVENT => with_payloads(bytes, Record::Event)?,
             Kind::STACK => with_payloads(bytes, Record::Stack)?,
+            Kind::WHY => with_payloads(bytes, Record::Why)?,
             Kind::MAP => Record::Map(header, body),
             Kind::REQUEST => with_payloads(bytes, Record::Request)?,
             Kind::COMPLETION => with_payloads(bytes, |record, mut payloads| {
@@ -166,6 +169,7 @@ impl<'a> Record<'a> {
             Record::Unknown(_) => Role::Aside,
             Record::Stack(stack, _) if stack.flags & STACK_OF_SIGNAL != 0 => Role::Aside,
             Record::Stack(stack, _) => Role::Step(Step::Detail { sequence: stack.sequence }),
+            Record::Why(why, _) => Role::Step(Step::Detail { sequence: why.sequence }),
             Record::Fragment(fragment, payloads) => Role::Step(Step::Fragment(fragment, *payloads)),
             Record::Enter(entry, payloads) => Role::Step(Step::Enter(entry, *payloads)),
             Record::Exit(exit, payloads) => Role::Step(Step::Exit(exit, *payloads)),

@@ -178,6 +178,12 @@ impl Tape {
         self.record(RECORD_STACK, |it: &mut StackRecord| it.sequence = sequence)
     }
 
+    /// What is known of the open call's causes, with `why_flag`s. Payloads follow.
+    pub fn why(&mut self, flags: u32) -> &mut Tape {
+        let sequence = self.sequence();
+        self.record(RECORD_WHY, |it: &mut WhyRecord| (it.sequence, it.flags) = (sequence, flags))
+    }
+
     /// The open call's exit was lost.
     pub fn end_lost(&mut self) -> &mut Tape {
         let sequence = self.sequence();

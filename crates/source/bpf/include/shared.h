@@ -1,6 +1,8 @@
 /* What the BPF programs and their loader share, besides records and plans. */
 #pragma once
 
+#include "causes/evidence.h"
+
 #define MAX_CPUS 8192
 #define CPU_MASK_WORDS 128
 #define MAX_LOST_ENDS 16384
@@ -14,6 +16,7 @@ enum config_flag { /* u32 */
 	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
 	CONFIG_FILE_STATES = 4096,
+	CONFIG_WHY = 65536,
 	CONFIG_PREEMPTIBLE = 32, /* the kernel runs raw tracepoints with preemption on */
 	CONFIG_MAY_SKIP = 64, /* hooks can be skipped for that reason or another */
 	CONFIG_DEFERS_ENTRIES = 128,
@@ -140,6 +143,7 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u64 request_id; /* this and the next are for a request's own state */
 	__u64 submitter;
 	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
+	struct wait_account account;
 };
 
 enum source_payload_kind { /* u16 */

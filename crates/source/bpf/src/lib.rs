@@ -1,6 +1,7 @@
 //! All that runs in the kernel as BPF, and what loads it. Each feature is a folder, with its C beside its Rust.
 
 mod calls;
+pub mod causes;
 mod counts;
 pub mod events;
 mod loader;
@@ -18,6 +19,8 @@ mod uring;
 #[allow(dead_code, reason = "much of it is only for the programs")]
 mod layout {
     use sysbeam_stream::layout::NAME_SLOTS;
+
+    use crate::causes::evidence::WaitAccount;
     include!(concat!(env!("OUT_DIR"), "/shared.rs"));
 }
 

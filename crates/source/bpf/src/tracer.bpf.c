@@ -11,6 +11,9 @@
 #include "events/events.h"
 #include "uring/requests.h"
 #include "uring/overflow.h"
+#ifndef LEAN_SIEVE
+#include "causes/waits.h"
+#endif
 
 /* The helpers that read memory are only for programs under the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -26,7 +26,7 @@ use crate::ring::size::{RingLayout, RingSize};
 use crate::ring::{self, Rings};
 use crate::stages::census::{self, Census};
 use crate::stages::skips::{self, Witnesses};
-use crate::{calls, events, sieve, tasks, uring};
+use crate::{calls, causes, events, sieve, tasks, uring};
 
 /// The loaded programs and their maps.
 pub struct Tracer {
@@ -48,6 +48,7 @@ pub fn try_loading() -> Result<Finding, Error> {
         lossless: false,
         shows_requests: false,
         measures_cpu_time: true,
+        finds_causes: false,
         reads_file_states: false,
         has_extension: false,
     };
@@ -68,6 +69,7 @@ impl Tracer {
         let offsets = kernel.offsets.as_bytes();
         set_up_maps(object, &[".rodata.offsets"], |map| map.set_initial_value(offsets))?;
         calls::prepare(object, settings);
+        causes::prepare(object, settings.finds_causes);
         census::prepare(object, &config);
         counts::prepare(object, settings.sieve.counting)?;
         events::attach::prepare(object, settings.events, &choice)?;

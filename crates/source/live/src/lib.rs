@@ -1,5 +1,6 @@
 //! A live trace, through BPF or ptrace, as a source of records.
 
+mod causes;
 mod drain;
 mod feed;
 mod live;

@@ -1,5 +1,6 @@
 //! What tracing needs of the kernel and the user, and the remedy where it is missing.
 
+pub use sysbeam_bpf::causes::lacks as lacking_causes;
 pub use sysbeam_bpf::requirements::*;
 pub use sysbeam_bpf::try_loading;
 use sysbeam_host::{Child, Command};

@@ -59,6 +59,11 @@ pub struct Invocation {
     pub at_exit: Snapshot,
     /// The payloads of its [`crate::Stack`].
     pub(crate) frames: Vec<u8>,
+    /// The payloads of its [`Invocation::why`].
+    pub(crate) causes: Vec<u8>,
+    /// They are from while it was blocked.
+    pub(crate) causes_are_interim: bool,
+    pub(crate) has_measured_waits: bool,
     /// The sink has shown the entry, so the end is a continuation.
     pub announced: bool,
     /// The thread's call before this one, if a signal interrupted it.
@@ -91,6 +96,9 @@ impl Default for Invocation {
             at_entry: Snapshot::default(),
             at_exit: Snapshot::default(),
             frames: Vec::new(),
+            causes: Vec::new(),
+            causes_are_interim: false,
+            has_measured_waits: false,
             announced: false,
             interrupted_call: None,
             tampered: Tampered::default(),
@@ -132,6 +140,7 @@ impl Invocation {
         self.at_entry.clear();
         self.at_exit.clear();
         self.frames.clear();
+        self.causes.clear();
     }
 
     /// Who made the call, if stacks were asked for.

@@ -10,6 +10,7 @@ mod exec_repair;
 mod formatters;
 mod invocation;
 mod kernel_event;
+mod open_calls;
 mod pairer;
 mod scrub;
 mod session;
@@ -20,15 +21,17 @@ mod summary;
 pub mod testing;
 mod visitor;
 mod walk;
+mod why;
 
 pub use descriptor::{Descriptor, Socket, State};
 pub use event::{End, Ending, Exec, Fork, Gap, Signal, Task, TaskExit};
 pub use invocation::{Invocation, Outcome, Tampered};
 pub use kernel_event::{EventClass, EventType, FieldValue, KernelEvent};
+pub use open_calls::OpenCalls;
 pub use pairer::Pairer;
 pub use scrub::Scrubber;
 pub use session::{CivilTime, Session};
-pub use sink::{Event, Filter, KeepAll, Pause, Sink, Verdict};
+pub use sink::{Event, Filter, KeepAll, Pause, Sink, USUAL_PATIENCE, Verdict};
 pub use snapshot::Snapshot;
 pub use stack::{Place, Stack, StackCut};
 pub use summary::{
@@ -36,3 +39,4 @@ pub use summary::{
 };
 pub use visitor::{Bracket, Dialect, FlagPart, Quoted, Radix, Visitor};
 pub use walk::{Detail, Timing, Walker};
+pub use why::{Split, call_of_waker};

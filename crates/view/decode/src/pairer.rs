@@ -150,6 +150,9 @@ impl Pairer {
             Record::Start(start, payloads) => {
                 self.is_open = true;
                 self.session = Session::new(start, *payloads);
+                if let Some(summary) = &mut self.summary {
+                    summary.options.shows_split = self.session.splits_time;
+                }
                 self.filter.start(&self.session);
                 self.sink.event(Event::Start(&self.session));
             }
@@ -175,6 +178,7 @@ impl Pairer {
             }
             Record::Event(event, payloads) => self.event(event, *payloads),
             Record::Stack(stack, payloads) => self.stack(stack, *payloads),
+            Record::Why(why, payloads) => self.why(why, *payloads),
             Record::Counts(counts) => self.summary.iter_mut().for_each(|it| it.add_counts(counts)),
             Record::Map(header, payloads) => {
                 // A dump comes after the trace, so the calls that are still open go before it.

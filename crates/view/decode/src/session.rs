@@ -3,9 +3,7 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
 use sysbeam_stream::Payloads;
-use sysbeam_stream::layout::{
-    ClockRecord, PAYLOAD_ARCH, PAYLOAD_HOST, PAYLOAD_KERNEL, PAYLOAD_TIME_ZONE, StartRecord,
-};
+use sysbeam_stream::layout::*;
 use tz::{DateTime, TimeZone, TimeZoneRef, TimeZoneSettings};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
@@ -22,6 +20,10 @@ pub struct Session {
     pub host: String,
     pub kernel: String,
     pub arch: String,
+    /// Causes were looked for, as `--why` does.
+    pub has_causes: bool,
+    /// And the time that calls spent off the CPU was measured.
+    pub splits_time: bool,
     wall_start: u64,
     /// Each step of the clock so far, in order: its time, and the time of day from then on.
     /// All copies of a session share them, so every sink and formatting thread follows a step.
@@ -43,6 +45,7 @@ impl Session {
     pub(crate) fn new(record: &StartRecord, payloads: Payloads) -> Session {
         let text =
             |kind| String::from_utf8_lossy(payloads.body_of(kind).unwrap_or_default()).into_owned();
+        let causes = { payloads }.find(|(head, _)| head.kind == PAYLOAD_CAUSES);
         Session {
             start: record.header.time,
             command_pid: Some(record.header.pid).filter(|&pid| pid != 0),
@@ -50,6 +53,8 @@ impl Session {
             host: text(PAYLOAD_HOST),
             kernel: text(PAYLOAD_KERNEL),
             arch: text(PAYLOAD_ARCH),
+            has_causes: causes.is_some(),
+            splits_time: causes.is_some_and(|(head, _)| head.key & CAUSES_SPLIT_TIME != 0),
             wall_start: record.wall_time,
             steps: Arc::default(),
             zone: payloads.body_of(PAYLOAD_TIME_ZONE).and_then(time_zone),

@@ -68,12 +68,15 @@ impl Event<'_> {
     }
 }
 
+/// See [`Sink::patience`].
+pub const USUAL_PATIENCE: u64 = 100_000_000;
+
 /// Takes events in the order in which they happened. Output is buffered until `flush`.
 #[allow(unused_variables)]
 pub trait Sink {
     /// Nanoseconds after which a call that has not ended counts as blocked.
     fn patience(&self) -> u64 {
-        100_000_000
+        USUAL_PATIENCE
     }
 
     /// A call has not ended yet. Returns whether its entry is now shown.

@@ -9,6 +9,7 @@ use crate::check::{Check, Subject};
 use crate::data::DataPlaces;
 use crate::expression::{Comparison, Expression, Logic, Operator};
 use crate::values::{self, Constants};
+use crate::why;
 
 /// The fields that every call has.
 #[rustfmt::skip]
@@ -103,6 +104,7 @@ fn bind(
         "comm" | "COMM" | "common_comm" => binder.text(|glob| Check::comm(&comm_glob(glob), call)),
         "common_pid" => number(binder, Subject::Tid, INT, Vec::new),
         "common_tgid" => number(binder, Subject::Pid, INT, Vec::new),
+        _ if name.starts_with(why::PREFIX) => why::bind(binder, name)?,
         _ => match named(&|it| it.name == name).or(named(&|it| it.label == name)) {
             Some(field) => argument(binder, field)?,
             None if name == "data" => data(binder, call)?,
@@ -127,6 +129,12 @@ fn unknown_field(
     calls: &[(Abi, &Call)],
 ) -> Mistake {
     let field = &comparison.field;
+    if field.text.starts_with(why::PREFIX) {
+        let remedy = format!("those of causes are {}", Vec::from_iter(why::fields()).join(", "));
+        let mistake =
+            expression.mistake(format!("there is no field `{}`", field.text), &field.place);
+        return mistake.offering(why::fields(), &remedy);
+    }
     let mut fields: Vec<&str> = calls
         .iter()
         .flat_map(|(_, call)| call.arguments.shown_fields().map(|it| it.name))

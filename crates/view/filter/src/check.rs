@@ -12,6 +12,7 @@ use crate::data::DataPlaces;
 use crate::expression::Logic;
 use crate::paths::{self, NamedFiles, OpenFiles};
 use crate::texts::{self, Texts};
+use crate::why::WhyCheck;
 
 /// A number that a call has.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +64,7 @@ pub enum Check {
     /// Seccomp has answered the call with a signal, or with the thread's death.
     Killed,
     Ended(Status),
+    Why(WhyCheck),
     /// One of the call's arguments is among them.
     Takes(Rc<NamedFiles>),
     /// A string, a buffer or a descriptor's name, anywhere in an argument; or only its data.
@@ -145,6 +147,7 @@ impl Check {
             Check::Ended(status) => {
                 (!is_pending).then_some(Status::of(call.outcome) == Some(status))
             }
+            Check::Why(ref check) => check.holds(call),
             Check::Takes(ref files) => paths::takes(call, session, files),
             Check::Text { field, ref data, ref pattern } => {
                 Texts::of(call, session, field, data.as_ref()).matches(pattern)

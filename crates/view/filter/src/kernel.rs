@@ -56,7 +56,8 @@ fn tests_of(check: &Check) -> Option<Logic<CallTest>> {
             .then(|| comm_tests(pattern, if is_at_exit { CALL_TEST_AT_EXIT } else { 0 })),
         // The kernel sends such a call without asking the tests.
         Check::Killed => Some(Logic::constant(false)),
-        Check::Text { .. } | Check::Path { .. } | Check::Takes(_) | Check::Ended(_) => None,
+        Check::Text { .. } | Check::Path { .. } | Check::Takes(_) => None,
+        Check::Ended(_) | Check::Why(_) => None,
     }
 }
 

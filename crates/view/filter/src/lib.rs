@@ -20,6 +20,7 @@ mod recorded;
 mod searches;
 mod texts;
 mod values;
+mod why;
 
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;

@@ -16,6 +16,7 @@ use crate::buffer::{Buffer, Put};
 use crate::task_text::TaskText;
 use crate::text::{
     CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
+    put_why,
 };
 
 const RED: &str = "\x1b[31m";
@@ -24,6 +25,7 @@ const PLAIN: &str = "\x1b[0m";
 /// Durations in nanoseconds from which they are coloured.
 const SLOW: u64 = 1_000_000;
 const NOTABLE: u64 = 10_000;
+const WHY_INDENT: usize = 25;
 const NO_DURATION: &str = "(         ): ";
 
 /// What the first column shows.
@@ -239,9 +241,26 @@ impl PerfSink {
         }
         self.outcome(call);
         self.out.end_line();
+        self.why(call);
         if call.outcome != Outcome::Pending {
             events::put_stack(&mut self.out, call.stack());
         }
+    }
+
+    fn why(&mut self, call: &Invocation) {
+        if put_why(&mut self.out, WHY_INDENT, call) {
+            self.out.end_line();
+        }
+    }
+
+    /// Other lines have come since the call's entry, so its cause needs a line to stand under.
+    fn still_blocked(&mut self, call: &Invocation) {
+        self.call_start(call);
+        self.out.put(" ... [blocked]: ");
+        self.name_and_arguments(call, Arguments::All);
+        self.outcome(call);
+        self.out.end_line();
+        self.why(call);
     }
 
     fn kernel_event(&mut self, event: &sysbeam_decode::KernelEvent) {
@@ -285,6 +304,8 @@ impl Sink for PerfSink {
             if why == Pause::Blocked {
                 events::put_stack(&mut self.out, call.stack());
             }
+        } else if why == Pause::Blocked && !call.why().is_empty() {
+            self.still_blocked(call);
         }
         true
     }

@@ -55,6 +55,10 @@ impl Flight {
 }
 
 impl FlightArgs {
+    pub fn tests_causes(&self) -> bool {
+        self.trigger.iter().flat_map(|text| Expression::parse(text)).any(|it| it.tests_causes())
+    }
+
     pub fn has_trigger(&self) -> bool {
         self.trigger.is_some()
     }

@@ -16,6 +16,7 @@ pub mod selectors;
 pub mod summary;
 pub mod target;
 pub mod values;
+pub mod why;
 
 use std::ffi::OsString;
 

@@ -74,6 +74,13 @@ fn source(has_bpf: bool, has_ptrace: bool) -> Finding {
     }
 }
 
+fn causes() -> Finding {
+    match &requirements::lacking_causes().map_err(|error| format!("for --why: {error}"))?[..] {
+        [] => Ok("--why has all that it needs".into()),
+        lacks => Err(format!("--why cannot say {}", lacks.join(", nor "))),
+    }
+}
+
 fn cgroups() -> Finding {
     let root = Cgroup::root()
         .ok_or("-G needs cgroup v2; mount it with `mount -t cgroup2 none DIRECTORY`")?;
@@ -108,6 +115,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         ("perf events", perf_events()),
         ("tracefs", tracefs()),
         ("cgroups", cgroups()),
+        ("causes", causes()),
         ("spool", spool()),
         ("source", source),
     ];

@@ -19,6 +19,7 @@ use crate::cli::output::OutputArgs;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::summary::SummaryArgs;
 use crate::cli::target::TargetArgs;
+use crate::cli::why::WhyArgs;
 use crate::cli::{abbreviations, habits};
 use crate::config::{Config, OpenOutput, Outlet, View};
 use crate::destination::Destination;
@@ -79,6 +80,9 @@ pub struct TraceArgs {
 
     #[command(flatten)]
     summary: SummaryArgs,
+
+    #[command(flatten)]
+    why: WhyArgs,
 
     #[command(flatten)]
     flight: FlightArgs,
@@ -152,6 +156,7 @@ impl TraceArgs {
         config.events.map_timeout = self.general.proc_map_timeout;
         config.scripts = self.scripts.resolve(self.events.stacks(&Default::default()))?;
         config.criteria = self.criteria.resolve(&self.events, abis, input.is_none())?;
+        config.finds_causes = self.why.finds_causes;
         config.flight = self.flight.clone();
         config.is_verbose = self.general.verbose > 0;
         config.shows_tool_stats = self.general.tool_stats;

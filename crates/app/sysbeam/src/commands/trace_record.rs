@@ -16,6 +16,7 @@ use crate::cli::output::DEFAULT_STRING_LIMIT;
 use crate::cli::recording::RecordingArgs;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::target::TargetArgs;
+use crate::cli::why::WhyArgs;
 use crate::cli::{self, values};
 use crate::config::{Config, Outlet};
 
@@ -64,6 +65,9 @@ pub struct TraceRecordArgs {
     show: bool,
 
     #[command(flatten)]
+    why: WhyArgs,
+
+    #[command(flatten)]
     flight: FlightArgs,
 
     #[command(flatten)]
@@ -108,6 +112,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let mut config = Config::new(&args.common, args.target.resolve()?, selection, capture);
     config.events = args.events.resolve()?;
     config.scripts = args.scripts.resolve(args.events.stacks(&Default::default()))?;
+    config.finds_causes = args.why.finds_causes;
     config.flight = args.flight;
     let mut options = args.recording.resolve();
     if args.no_payloads {

@@ -50,6 +50,7 @@ fn asked_for(config: &Config, outlet: &Outlet, filter: &CallFilter) -> LiveOptio
     // A recording may be replayed with `strace -c`.
     let records_calls = matches!(outlet, Outlet::Recording { .. }) && !config.events.without_calls;
     options.measures_cpu_time = tracer.measures_cpu_time || records_calls;
+    options.finds_causes = config.finds_causes;
     options.reads_file_states = tracer.reads_file_states;
     options.on_signal = tracer.on_signal;
     options.kills_on_exit = tracer.kills_on_exit;
@@ -75,12 +76,13 @@ fn needs_of_bpf(config: &Config, outlet: &Outlet) -> impl Iterator<Item = &'stat
 /// A view's summary, and what the kernel can count of it.
 fn counts_for(
     view: &View,
-    uses_ptrace: bool,
+    options: &LiveOptions,
     filter_is_exact: bool,
 ) -> Result<(Option<SummaryOptions>, Option<Counting>), Error> {
     let Some(summary) = view.summary else { return Ok((None, None)) };
     let obstacles = [
-        (uses_ptrace, "ptrace"),
+        (options.uses_ptrace(), "ptrace"),
+        (options.finds_causes, "--why"),
         (!filter_is_exact, "a filter on paths, texts or names"),
         (view.max_events.is_some(), "--max-events"),
         (view.max_calls.is_some(), "--syscall-limit"),
@@ -132,7 +134,7 @@ impl Setup {
             }
         }
         (summary, options.sieve.counting) = match outlet {
-            Outlet::View(view) => counts_for(view, options.uses_ptrace(), is_exact)?,
+            Outlet::View(view) => counts_for(view, &options, is_exact)?,
             Outlet::Recording { .. } => (None, None),
             &Outlet::Top(interval) => {
                 let quiet = Counting { is_quiet: true, by_file: true, ..Counting::default() };

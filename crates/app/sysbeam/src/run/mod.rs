@@ -4,6 +4,7 @@ mod live;
 mod recording;
 mod top;
 mod view;
+mod why;
 
 use sysbeam_text::Error;
 
@@ -14,6 +15,7 @@ use crate::pipeline::Finished;
 /// Checks all that can be checked, and only then opens the output and starts the trace.
 pub fn run(mut config: Config, outlet: &Outlet) -> Result<Finished, Error> {
     config.common.narrow(&mut config.target, &mut config.criteria);
+    why::check(&config)?;
     let has_only_samples = config.samples.is_some() && config.scripts.is_none();
     match (outlet, config.input.take()) {
         (Outlet::View(view), Some(input)) => view::replay(input, config, view),

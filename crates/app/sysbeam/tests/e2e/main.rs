@@ -29,3 +29,4 @@ mod summaries;
 mod targets;
 mod top;
 mod usage;
+mod why;

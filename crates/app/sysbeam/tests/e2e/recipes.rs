@@ -14,8 +14,15 @@ const RECIPES: [(&str, &str, &[&[&str]]); 5] = [
             &[r#""/etc/troubled.conf".* = -1 ENOENT"#],
         ],
     ),
-    ("Why does it hang?", "hang", &[&[r"read\(fd: \d+<pipe:"]]),
-    ("Why is it slow?", "", &[&[r"^\s+poll\s+1\s"], &[r"\( *\d{3,}\.\d+ ms\).* poll\("]]),
+    ("Why does it hang?", "hang", &[&[r"read\(fd: \d+<pipe:", r"why: waiting in \w*pipe_read"]]),
+    (
+        "Why is it slow?",
+        "",
+        &[
+            &[r"^\s+poll\s+1\s"],
+            &[r"\( *\d{3,}\.\d+ ms\).* poll\(", "why: slept .* woken by a timer"],
+        ],
+    ),
     ("What does it connect to?", "", &[&[r"connect\(.*127\.0\.0\.1.* = 0"]]),
     (
         "What happened before it crashed?",

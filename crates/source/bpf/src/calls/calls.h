@@ -2,6 +2,7 @@
 /* The hooks at the entry and the exit of every system call. */
 #pragma once
 
+#include "causes/causes.h"
 #include "cold.h"
 #include "signals/hold.h"
 #include "interpreter.h"
@@ -81,6 +82,7 @@ fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 
 	record->flags = flags;
 	fill_header(&record->header, RECORD_ENTER, state);
 	stamp_entry(state, &record->header);
+	open_account(state, record->header.time);
 	return record;
 }
 
@@ -270,6 +272,8 @@ static __always_inline void exit_call(struct task_state *state, __s64 result, __
 	/* A filter or a count has taken the time already. */
 	if (!sieve || !(state->sifted & SIFTED_TIMED))
 		state->ended = bpf_ktime_get_ns();
+	if (IS_SET(CONFIG_WHY) && !send_evidence(scratch, state, result))
+		return lose_call(state);
 	scratch->registers[REGISTER_RESULT] = result;
 	if (state->incomplete) {
 		/* The kernel has most likely faulted the memory in by now. */

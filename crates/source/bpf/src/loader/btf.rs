@@ -15,6 +15,7 @@ pub enum Kind {
     Typedef = 8,
     Function = 12,
     Variable = 14,
+    Section = 15,
 }
 
 const UNION: u32 = 5;
@@ -85,10 +86,16 @@ impl<'a> Btf<'a> {
         let mut at = 0;
         while let Some(&[name, info, _]) = types.get(at..at + HEAD_WORDS) {
             let (kind, count) = kind_and_count(info);
-            if let Some(named) =
-                [Kind::Struct, Kind::Enum, Kind::Typedef, Kind::Function, Kind::Variable]
-                    .into_iter()
-                    .find(|&named| named as u32 == kind)
+            if let Some(named) = [
+                Kind::Struct,
+                Kind::Enum,
+                Kind::Typedef,
+                Kind::Function,
+                Kind::Variable,
+                Kind::Section,
+            ]
+            .into_iter()
+            .find(|&named| named as u32 == kind)
                 && prefixes[prefix(strings.get(name as usize..).ok_or(Unreadable::Format)?)] >> kind
                     & 1
                     != 0
@@ -122,7 +129,14 @@ impl<'a> Btf<'a> {
         Some(values.take(kind_and_count(info).1).map(move |&[name, _]| name_at(strings, name)))
     }
 
-    /// A member's offset in bytes, and its type. It may be inside a structure or union that has no name.
+    /// A variable's offset in a section.
+    pub fn place_in(&self, section: u32, variable: u32) -> Option<u32> {
+        let (&[_, info, _], places) = self.words(section)?.split_first_chunk()?;
+        let mut places = places.as_chunks().0.iter().take(kind_and_count(info).1);
+        places.find_map(|&[id, offset, _]| (id == variable).then_some(offset))
+    }
+
+    /// A member's offset in bits, and its type. It may be inside a structure or union that has no name.
     pub fn member(&self, parent: u32, name: &str) -> Option<(u32, u32)> {
         let (&[_, info, aliased], members) = self.words(parent)?.split_first_chunk()?;
         match kind_and_count(info) {
@@ -130,7 +144,7 @@ impl<'a> Btf<'a> {
             (kind, count) if kind == Kind::Struct as u32 || kind == UNION => {
                 members.as_chunks().0.iter().take(count).find_map(|&[found, ty, place]| {
                     // With the top bit of `info`, the top byte of `place` is a bit field's width.
-                    let offset = if info >> 31 != 0 { place & 0xff_ffff } else { place } / 8;
+                    let offset = if info >> 31 != 0 { place & 0xff_ffff } else { place };
                     match name_at(self.strings, found) {
                         b"" => self.member(ty, name).map(|(inner, ty)| (offset + inner, ty)),
                         found => (found == name.as_bytes()).then_some((offset, ty)),

@@ -36,6 +36,7 @@ pub fn build(settings: &Settings, kernel: &KernelLayout, hooks: HookKind) -> Res
         (settings.lossless, CONFIG_LOSSLESS),
         (target.detaches_at_exec, CONFIG_DETACH_AT_EXEC),
         (settings.reads_file_states, CONFIG_FILE_STATES),
+        (settings.finds_causes, CONFIG_WHY),
         (target.user.is_some(), CONFIG_BY_USER),
         (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
         (target.cpus.is_some(), CONFIG_BY_CPU),

@@ -8,7 +8,8 @@ pub const ABSENT: u32 = u32::MAX;
 pub struct KernelField {
     /// What the programs call it, as in `FIELD64(task, task_mm)`.
     pub name: &'static str,
-    /// Where kernels have it, as `structure.member.member+bytes`. A bare structure gives its size.
+    /// Where kernels have it, as `structure.member.member+bytes`. A bare structure gives its size,
+    /// `:bits` at the end the offset in bits, and `@name` that of a variable among a CPU's own.
     pub paths: &'static [&'static str],
     pub is_optional: bool,
 }
@@ -173,6 +174,18 @@ pub const FIELDS: &[KernelField] = &[
     required("program_stats", &["bpf_prog.stats"]),
     required("stats_misses", &["bpf_prog_stats.misses"]),
     required("array_per_cpu_values", &["bpf_array.pptrs"]),
+    required("task_in_iowait", &["task_struct.in_iowait"]),
+    required("task_in_iowait_bit", &["task_struct.in_iowait:bits"]),
+    optional("task_preempt_count", &["task_struct.thread_info.preempt.count"]),
+    optional("task_queue", &["task_struct.se.cfs_rq"]),
+    optional("task_throttled", &["task_struct.throttled"]),
+    optional("queue_of_cpu", &["cfs_rq.rq"]),
+    optional("queue_throttle_count", &["cfs_rq.throttle_count"]),
+    optional("queue_throttled_time", &["cfs_rq.throttled_clock_self_time", "cfs_rq.throttled_clock_pelt_time"]),
+    optional("cpu_run_queue", &["@runqueues"]),
+    optional("cpu_preempt_count", &["@__preempt_count", "@pcpu_hot"]),
+    optional("hot_preempt_count", &["pcpu_hot.preempt_count"]),
+    optional("cpu_disable_state", &["@local_interrupt_disable_state"]),
     optional("io_request_ring", &["io_kiocb.ctx"]),
     optional("io_request_opcode", &["io_kiocb.opcode"]),
     optional("io_request_user_data", &["io_kiocb.cqe.user_data"]),

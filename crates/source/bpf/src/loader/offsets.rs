@@ -25,6 +25,8 @@ const RECENT_IO_URING: &str = "io_kiocb.cmd";
 const PREEMPTIBLE_TRACEPOINTS: [(Kind, &str); 2] =
     [(Kind::Variable, "tracepoint_srcu_srcu_data"), (Kind::Struct, "srcu_ctr")];
 
+const PER_CPU_SECTION: &str = ".data..percpu";
+
 /// What the programs need to know of this kernel's types.
 pub struct KernelLayout {
     /// `struct offsets`
@@ -42,8 +44,28 @@ pub struct KernelLayout {
     pub is_preemptible: bool,
 }
 
-/// The offset of `structure.member.member+bytes`, or the size of `structure`.
+impl KernelLayout {
+    /// Whether the kernel has the field with this name in `fields.rs`.
+    pub fn has_field(&self, name: &str) -> bool {
+        FIELDS.iter().zip(&self.offsets).any(|(field, &at)| field.name == name && at != ABSENT)
+    }
+}
+
+/// What must be looked up for a path of `fields.rs`.
+fn root_of(path: &str) -> (Kind, &str) {
+    match path.strip_prefix('@') {
+        Some(variable) => (Kind::Variable, variable),
+        None => (Kind::Struct, path.split('.').next().unwrap_or(path)),
+    }
+}
+
+/// The number that a path of `fields.rs` stands for.
 fn resolve<'a>(btf: &Btf<'a>, path: &'a str) -> Option<u32> {
+    if let Some(variable) = path.strip_prefix('@') {
+        let section = btf.id(Kind::Section, PER_CPU_SECTION)?;
+        return btf.place_in(section, btf.id(Kind::Variable, variable)?);
+    }
+    let (path, unit) = path.strip_suffix(":bits").map_or((path, 8), |path| (path, 1));
     let (path, extra) = path.split_once('+').unwrap_or((path, "0"));
     let mut names = path.split('.');
     let root = btf.id(Kind::Struct, names.next()?)?;
@@ -51,7 +73,8 @@ fn resolve<'a>(btf: &Btf<'a>, path: &'a str) -> Option<u32> {
         return btf.size(root);
     }
     let step = |(offset, ty), name| btf.member(ty, name).map(|(more, ty)| (offset + more, ty));
-    names.try_fold((extra.parse().ok()?, root), step).map(|(offset, _)| offset)
+    let (bits, _) = names.try_fold((0, root), step)?;
+    Some(bits / unit + extra.parse::<u32>().ok()?)
 }
 
 fn unusable(cause: String) -> Error {
@@ -73,12 +96,10 @@ fn check_helpers(btf: &Btf) -> Result<(), Error> {
 fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error> {
     let unsupported =
         |problem: &str| unusable(format!("{problem}; a newer sysbeam may know this kernel"));
-    let roots =
-        FIELDS.iter().flat_map(|field| field.paths).filter_map(|path| path.split('.').next());
+    let roots = FIELDS.iter().flat_map(|field| field.paths).map(|path| root_of(path));
     let names = roots
-        .chain([WORD_STRUCTURE])
-        .map(|name| (Kind::Struct, name))
-        .chain([(Kind::Enum, HELPER_LIST)])
+        .chain([(Kind::Struct, WORD_STRUCTURE), (Kind::Enum, HELPER_LIST)])
+        .chain([(Kind::Section, PER_CPU_SECTION)])
         .chain(PREEMPTIBLE_TRACEPOINTS)
         .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));

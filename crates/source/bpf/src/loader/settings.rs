@@ -18,6 +18,7 @@ pub struct Settings<'a> {
     pub lossless: bool,
     pub shows_requests: bool,
     pub measures_cpu_time: bool,
+    pub finds_causes: bool,
     pub reads_file_states: bool,
     /// Other programs, such as scripts, will share the maps.
     pub has_extension: bool,

@@ -41,9 +41,14 @@ const fn site(program: &'static str, names: &'static [&'static str], way: Way) -
 
 /// The largest come last, and are verified first.
 #[rustfmt::skip]
-pub static SITES: [Site; 19] = [
+pub static SITES: &[Site] = &[
     site("sysbeam_locate", &[], Way::Loader),
     site("sysbeam_switch", &["sched_switch"], Way::Typed),
+    site("sysbeam_softirq", &["softirq_entry"], Way::Raw),
+    site("sysbeam_timer", &["hrtimer_expire_entry"], Way::Raw),
+    site("sysbeam_timed", &["hrtimer_expire_exit"], Way::Raw),
+    site("sysbeam_waits", &["sched_switch"], Way::Typed),
+    site("sysbeam_waking", &["sched_waking"], Way::Typed),
     site("sysbeam_runtime", &["sched_stat_runtime"], Way::Typed),
     site("sysbeam_counts", &[], Way::Walk { may_sleep: false }),
     site("sysbeam_census", &[], Way::Walk { may_sleep: false }),
@@ -79,7 +84,8 @@ impl Site {
     pub fn event(&self) -> Option<&'static str> {
         match *self.names.first()? {
             "sched_wakeup_new" => Some("sched_process_fork"),
-            "sched_process_free" => None,
+            "sched_process_free" | "sched_waking" => None,
+            "softirq_entry" | "hrtimer_expire_entry" | "hrtimer_expire_exit" => None,
             name => Some(name),
         }
     }

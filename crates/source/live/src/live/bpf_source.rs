@@ -73,6 +73,7 @@ impl LiveOptions {
             lossless: self.lossless,
             shows_requests: self.shows_requests,
             measures_cpu_time: self.measures_cpu_time,
+            finds_causes: self.finds_causes,
             reads_file_states: self.reads_file_states,
             has_extension: self.has_extension,
         }

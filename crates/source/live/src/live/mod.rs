@@ -19,6 +19,7 @@ use self::clock_steps::ClockSteps;
 use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
 use crate::Failing;
+use crate::causes::Causes;
 use crate::drain::{Drain, Drained, Until};
 use crate::{Completion, Error, Extension, OnSignal, Source, Target};
 use sysbeam_host::spool::Spool;
@@ -29,12 +30,16 @@ use sysbeam_host::{ending_signals, try_setting_niceness};
 const DRAIN_NICENESS: i32 = -20;
 const SINK_NICENESS: i32 = -5;
 
+const WHY_WITH_PTRACE: &str =
+    "--why says less with ptrace: what a call's time was spent on, and who woke it, needs BPF";
+
 /// A running trace.
 pub struct Live {
     /// None with ptrace.
     bpf: Option<BpfSource>,
     spool: Arc<Spool>,
     clock_steps: ClockSteps,
+    causes: Option<Causes>,
     stop: Arc<EventFd>,
     drain: Option<JoinHandle<Drained>>,
     drained: Option<Drained>,
@@ -90,6 +95,11 @@ impl Live {
         options.check()?;
         if extension.is_some() {
             options.require_bpf("a script")?;
+            if options.finds_causes {
+                return Err(Error::usage(
+                    "--why cannot follow the calls that a script takes over; leave out one of them",
+                ));
+            }
         }
         let (mut first, clock_steps) = (Vec::new(), ClockSteps::new());
         let Opened { child, bpf, feed } = open(&mut options, plan, extension, &mut first)?;
@@ -97,6 +107,9 @@ impl Live {
         if let Some(bpf) = &bpf {
             write_start(&mut first, traced_command(&options, child.as_ref()), options.string_limit);
             bpf.begin(&options, &mut first)?;
+        }
+        if options.finds_causes && bpf.is_none() {
+            options.notices.push(WHY_WITH_PTRACE.into());
         }
         options.notices.iter().for_each(|notice| write_notice(&mut first, notice));
         let spool = Spool::new(options.spool);
@@ -117,8 +130,9 @@ impl Live {
             stop: stop.clone(),
         })?);
         try_setting_niceness(SINK_NICENESS);
+        let causes = options.finds_causes.then(|| Causes::new(bpf.is_some()));
         Ok((
-            Live { bpf, spool, clock_steps, stop, drain, drained: None, batch: Vec::new() },
+            Live { bpf, spool, clock_steps, causes, stop, drain, drained: None, batch: Vec::new() },
             prepared,
         ))
     }
@@ -169,6 +183,9 @@ impl Source for Live {
         }
         if self.bpf.as_mut().is_some_and(|bpf| bpf.complete(&mut self.batch)) {
             self.stop();
+        }
+        if let Some(causes) = &mut self.causes {
+            causes.complete(&mut self.batch);
         }
         self.clock_steps.add_to(&mut self.batch);
         Ok(Some(&self.batch))

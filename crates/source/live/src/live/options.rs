@@ -44,6 +44,8 @@ pub struct LiveOptions {
     pub output: Option<Output>,
     /// Fill in how long each call was off the CPU.
     pub measures_cpu_time: bool,
+    /// Say why calls are slow or fail.
+    pub finds_causes: bool,
     /// Send the selected requests of io_uring, where the kernel has it and BPF is the backend.
     pub shows_requests: bool,
     /// Tracepoints, page faults and stacks.
@@ -84,6 +86,7 @@ impl LiveOptions {
             spool: SpoolOptions::default(),
             output: None,
             measures_cpu_time: false,
+            finds_causes: false,
             shows_requests: false,
             events: EventOptions::default(),
             reads_file_states: false,

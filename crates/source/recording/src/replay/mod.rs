@@ -95,6 +95,12 @@ impl Replay {
         }
     }
 
+    /// Whether it was made with `--why`; before any batch is taken.
+    pub fn has_causes(&self) -> bool {
+        let Some(Record::Start(_, payloads)) = self.first_record() else { return false };
+        payloads.body_of(sysbeam_stream::layout::PAYLOAD_CAUSES).is_some()
+    }
+
     /// The process of the command that was recorded, if there was one; before any batch is taken.
     pub fn command(&self) -> Option<u32> {
         match self.first_record()? {

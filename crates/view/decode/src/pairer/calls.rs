@@ -55,7 +55,7 @@ impl Pairer {
             self.interleave();
             self.latest_entry = Some(tid);
         }
-        if entry.flags & ENTER_UNDER_WAY != 0 {
+        if entry.flags & (ENTER_UNDER_WAY | ENTER_WHY_FOLLOWS) == ENTER_UNDER_WAY {
             self.report_blocked(tid);
         }
     }
@@ -72,21 +72,29 @@ impl Pairer {
         }
     }
 
+    pub(super) fn why(&mut self, record: &WhyRecord, payloads: Payloads) {
+        let tid = record.header.tid;
+        let Some(thread) = self.follower.in_call(tid, record.sequence) else { return };
+        let is_blocked = record.flags & WHY_WHILE_BLOCKED != 0;
+        payloads.0.clone_into(&mut thread.invocation.causes);
+        thread.invocation.causes_are_interim = is_blocked;
+        // The call was found under way, or a sink with little patience has shown it already.
+        if is_blocked && (thread.reported_blocked || !thread.invocation.entry_was_seen()) {
+            self.report_blocked(tid);
+        }
+    }
+
     pub(super) fn exit(&mut self, exit: &ExitRecord, payloads: Payloads) {
         let Some(thread) = self.follower.in_call(exit.header.tid, exit.sequence) else { return };
         let ahead = thread.fragments(exit.sequence);
         thread.absorb(&ahead, payloads, true);
-        (thread.invocation.off_cpu, thread.invocation.exit_cpu) = (exit.off_cpu, exit.header.cpu);
-        let [result, arguments, delayed] =
-            [EXIT_RESULT_INJECTED, EXIT_ARGUMENTS_POKED, EXIT_DELAYED]
-                .map(|flag| exit.flags & flag != 0);
-        thread.invocation.tampered = crate::Tampered { result, arguments, delayed };
-        let returned = exit.flags & EXIT_NO_RESULT == 0;
-        let outcome = if returned {
-            thread.invocation.outcome_of(exit.result)
-        } else {
-            Outcome::NeverReturned
-        };
+        let call = &mut thread.invocation;
+        call.take_exit(exit);
+        call.has_measured_waits = self.session.splits_time;
+        if std::mem::take(&mut call.causes_are_interim) {
+            call.causes.clear();
+        }
+        let outcome = call.outcome_at(exit);
         self.finish_call(exit.header.tid, exit.header.time, outcome);
     }
 

@@ -22,7 +22,7 @@ use self::uses::Survey;
 pub(crate) use self::uses::{Use, Uses};
 use crate::caller::Caller;
 use crate::walk::Moment;
-use crate::{EventClass, EventType, Invocation, Outcome, Session};
+use crate::{EventClass, EventType, Invocation, Session};
 
 /// Copies records without their stale bytes.
 #[derive(Default)]
@@ -124,6 +124,7 @@ impl Scrubber {
                     format.clear_unshown(raw, self.copier.session.string_limit);
                 }
             }
+            Record::Why(why, payloads) => self.copier.why(&why, payloads, out),
             // These have no byte that a line could not show.
             Record::End(_)
             | Record::Stopping(_)
@@ -172,10 +173,7 @@ impl Scrubber {
             held = thread.fragments(exit.sequence);
             thread.absorb(&held, payloads, true);
             let call = &mut thread.invocation;
-            let outcome = match exit.flags & EXIT_NO_RESULT {
-                0 => call.outcome_of(exit.result),
-                _ => Outcome::NeverReturned,
-            };
+            let outcome = call.outcome_at(exit);
             let is_late = |(head, _): (Payload, _)| head.flags & PAYLOAD_OF_ENTRY != 0;
             let completes_entry = !held.is_empty() || { payloads }.any(is_late);
             copier.survey.exit(call, outcome, completes_entry, &copier.session);
@@ -194,6 +192,23 @@ impl Scrubber {
 }
 
 impl Copier {
+    fn why(&mut self, record: &WhyRecord, payloads: Payloads, out: &mut Vec<u8>) {
+        let mut out = RecordBuilder::new(out, record);
+        for (head, body) in payloads {
+            if self.withholds_payloads && head.flags & CAUSE_QUOTES_DATA != 0 {
+                continue;
+            }
+            body.clone_into(&mut self.body);
+            if head.kind == PAYLOAD_WAKER
+                && let Some(comm) =
+                    self.body.get_mut(offset_of!(Waker, comm)..offset_of!(Waker, number))
+            {
+                clear_after_nul(comm);
+            }
+            out.payload(head.kind, head.flags, head.key, &self.body);
+        }
+    }
+
     fn entry(
         &mut self,
         call: &mut Invocation,

@@ -57,7 +57,13 @@ impl Group {
     }
 
     /// `side` says which of a call's files the group stands for, if it stands for one.
-    pub(super) fn add(&mut self, abi: Abi, number: i32, cell: &Cell, side: Option<usize>) {
+    pub(super) fn add(
+        &mut self,
+        abi: Abi,
+        number: i32,
+        cell: &Cell,
+        side: Option<usize>,
+    ) -> &mut Stats {
         let found = self.rows.binary_search_by_key(&(abi, number), |row| (row.abi, row.number));
         let at = found.unwrap_or_else(|at| {
             let call = abi.table().call(number.into());
@@ -74,6 +80,7 @@ impl Group {
             };
             *bytes = bytes.saturating_add(cell.results);
         }
+        stats
     }
 
     /// The rows, the one with the most time first.

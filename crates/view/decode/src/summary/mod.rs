@@ -53,6 +53,8 @@ pub struct SummaryOptions {
     pub shows_errnos: bool,
     pub shows_histograms: bool,
     pub shows_runtime: bool,
+    /// Set by the pairer, if the source measures what calls wait for.
+    pub shows_split: bool,
     /// The most rows in a table.
     pub most_rows: Option<usize>,
 }
@@ -188,8 +190,10 @@ impl Summary {
             Outcome::Failed(error) | Outcome::Interrupted(error) => cell_of(time, error as u16, 0),
             _ => return,
         };
+        let split = call.split().unwrap_or_default();
         if self.options.grouping != Grouping::File {
-            return self.group_of(call.task, 0, 0).add(call.abi, call.number, &cell, None);
+            let stats = self.group_of(call.task, 0, 0).add(call.abi, call.number, &cell, None);
+            return stats.split.add(&split);
         }
         for (side, source) in call.call.files().into_iter().enumerate() {
             let (snapshot, number) = match (source, call.outcome) {
@@ -200,7 +204,10 @@ impl Summary {
             if let Some(descriptor) = snapshot.descriptor(number as i32) {
                 self.label.clear();
                 descriptor.write_label(&mut self.label);
-                self.labelled(Subject::File).add(call.abi, call.number, &cell, Some(side));
+                self.labelled(Subject::File)
+                    .add(call.abi, call.number, &cell, Some(side))
+                    .split
+                    .add(&split);
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use sysbeam_stream::layout::{BUCKET_BITS, Cell, UNTIMED};
 
+use crate::Split;
+
 const BUCKETS_PER_OCTAVE: u64 = 1 << BUCKET_BITS;
 
 /// The bucket of a time in nanoseconds: its highest bit's position, and the bits after that.
@@ -33,6 +35,8 @@ pub struct Stats {
     pub total: u64,
     pub bytes_read: u64,
     pub bytes_written: u64,
+    /// The parts of `total`, if they are measured.
+    pub split: Split,
     /// Calls whose duration is known.
     timed: u64,
     least: u64,
@@ -84,6 +88,7 @@ impl Stats {
         add(&mut self.calls, other.calls);
         add(&mut self.bytes_read, other.bytes_read);
         add(&mut self.bytes_written, other.bytes_written);
+        self.split.add(&other.split);
         if other.timed > 0 {
             self.add_times(other.timed, other.total, (other.least, other.most), other.squares);
         }

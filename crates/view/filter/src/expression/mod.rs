@@ -84,6 +84,11 @@ impl Expression {
         Ok(Expression { logic: parse::expression(text)?, text: text.into() })
     }
 
+    /// Whether it has a field such as `why.runqueue`.
+    pub fn tests_causes(&self) -> bool {
+        self.logic.contains(&mut |it| it.field.text.starts_with("why."))
+    }
+
     /// An error that points at a place in this expression.
     pub(crate) fn mistake(&self, message: impl Into<String>, place: &Range<usize>) -> Mistake {
         Mistake::new(message, &self.text, place.clone())

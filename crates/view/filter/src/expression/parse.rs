@@ -120,8 +120,8 @@ impl<'a> Parser<'a> {
 
     fn comparison(&mut self) -> Parsed<Comparison> {
         let rest = self.rest();
-        let length =
-            rest.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(rest.len());
+        let ends = |it: char| !it.is_ascii_alphanumeric() && !"_.".contains(it);
+        let length = rest.find(ends).unwrap_or(rest.len());
         if length == 0 || rest.starts_with(|first: char| first.is_ascii_digit()) {
             return Err(self.mistake("expected a field's name here, as in `fd == 2`"));
         }

@@ -26,10 +26,18 @@ pub use self::summary::{Column, Statistic, SummaryTable};
 use self::tracees::Tracees;
 use crate::buffer::Put;
 pub use crate::text::{ConstantStyle, Labels, Palette};
-use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal};
+use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal, put_why};
 
 /// Nanoseconds after which a call's entry is shown although the call has not ended.
 const PATIENCE: u64 = 20_000_000;
+
+const WHY_INDENT: usize = 4;
+
+fn show_why(output: &mut Output, call: &Invocation) {
+    if output.write(Role::Plain, |out| put_why(out, WHY_INDENT, call)) {
+        output.end_line();
+    }
+}
 
 /// Writes what strace would.
 pub struct StraceSink {
@@ -123,7 +131,29 @@ impl StraceSink {
         if call.raw_result().is_some() {
             dump::dump(&mut output.buffer, call, line.options);
         }
+        if line.options.shows_causes {
+            show_why(output, call);
+        }
         stack::show(output, call.stack(), line.options.frame_limit);
+    }
+
+    /// Says what a call whose entry has been shown is blocked on, under a line of that call.
+    fn show_blockage(&mut self, call: &Invocation) {
+        let is_last = self.outputs.of(call.task.tid).open_for == Some(call.task.tid);
+        if !is_last {
+            // Its time is past, and must not become that of the latest line.
+            self.begin_line(&call.task, self.last_line_time.unwrap_or(call.entered), Some(call));
+        }
+        let (line, output) = self.line_of(call);
+        if is_last {
+            output.interrupt();
+        } else {
+            output.text(Role::Plain, "<... ");
+            line.name(output);
+            output.text(Role::Plain, " blocked>");
+            output.end_line();
+        }
+        show_why(output, call);
     }
 
     fn call(&mut self, call: &Invocation) {
@@ -176,10 +206,15 @@ impl Sink for StraceSink {
     fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
         // In a thread's own file nothing comes between, unless an exec moves it to another.
         let is_alone = self.outputs.are_separate() && !call.call.executes;
-        if call.announced || !self.options.shows_lines || is_alone && why == Pause::Interleaved {
+        if !self.options.shows_lines || is_alone && why == Pause::Interleaved {
             return call.announced;
         }
-        self.tracees.of(&call.task).progress = self.show_entry(call);
+        if !call.announced {
+            self.tracees.of(&call.task).progress = self.show_entry(call);
+        }
+        if self.options.shows_causes && why == Pause::Blocked && !call.why().is_empty() {
+            self.show_blockage(call);
+        }
         true
     }
 

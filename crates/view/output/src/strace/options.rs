@@ -106,6 +106,7 @@ pub struct StraceOptions {
     pub attached: Vec<(u32, Vec<AttachedThread>)>,
     /// How many frames of each stack are shown; 0 without `-k`.
     pub frame_limit: usize,
+    pub shows_causes: bool,
 }
 
 impl StraceOptions {
@@ -137,6 +138,7 @@ impl StraceOptions {
             call_limit: None,
             attached: Vec::new(),
             frame_limit: 0,
+            shows_causes: false,
         }
     }
 }

@@ -5,6 +5,7 @@ use sysbeam_decode::{Bracket, Detail, Invocation, Outcome, Session, Walker};
 
 use super::events::add_stack;
 use super::values::TreeValues;
+use super::why::add_why;
 use super::{Nest, Piece, Tree};
 
 /// Writes calls, and keeps its buffers from one to the next.
@@ -46,6 +47,7 @@ impl CallMembers {
         }
         out.add(Piece::Member("fds"));
         out.object(|out| self.descriptors(out, call, has_relative_path));
+        add_why(out, call);
         add_stack(out, call.stack());
     }
 

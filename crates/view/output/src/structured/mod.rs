@@ -8,6 +8,7 @@ mod events;
 mod summary;
 mod tree;
 mod values;
+mod why;
 
 use std::io;
 

@@ -1,7 +1,8 @@
 //! The members of a `summary` line, which is one table.
 
-use sysbeam_decode::{Group, Grouping, Stats, Subject, Summary};
+use sysbeam_decode::{Group, Grouping, Stats, Subject, Summary, SummaryOptions};
 
+use super::why::add_split;
 use super::{Piece, Tree};
 use crate::summary::{errno_name, limited};
 
@@ -10,7 +11,7 @@ fn add_stats(
     out: &mut impl Tree,
     key: fn(&'static str) -> Piece<'static>,
     stats: &Stats,
-    shows_histogram: bool,
+    options: &SummaryOptions,
 ) {
     for (name, number) in [
         ("calls", Some(stats.calls)),
@@ -29,13 +30,16 @@ fn add_stats(
         out.add(key(name));
         out.add(number.map_or(Piece::Null, Piece::Unsigned));
     }
+    if options.shows_split {
+        add_split(out, key, &stats.split);
+    }
     out.add(key("errnos"));
     out.object(|out| {
         for (number, calls) in stats.errnos() {
             out.field(&errno_name(number), Piece::Unsigned(calls));
         }
     });
-    if shows_histogram {
+    if options.shows_histograms {
         out.add(key("histogram"));
         out.array(stats.buckets(), |out, bucket| {
             out.object(|out| {
@@ -80,7 +84,7 @@ pub fn add_table(out: &mut impl Tree, summary: &Summary, group: &Group) {
     if summary.uncounted > 0 {
         out.member("uncounted", Piece::Unsigned(summary.uncounted));
     }
-    add_stats(out, Piece::Member, &group.total(), options.shows_histograms);
+    add_stats(out, Piece::Member, &group.total(), options);
     let by_file = options.grouping == Grouping::File;
     let rows = if by_file { group.rows() } else { limited(group.rows(), options).0 };
     out.add(Piece::Member("syscalls"));
@@ -89,7 +93,7 @@ pub fn add_table(out: &mut impl Tree, summary: &Summary, group: &Group) {
             out.field("name", Piece::Text(&row.name()));
             out.field("abi", Piece::Text(row.abi.name()));
             out.field("nr", Piece::Signed(row.number.into()));
-            add_stats(out, Piece::Field, &row.stats, options.shows_histograms);
+            add_stats(out, Piece::Field, &row.stats, options);
         });
     });
 }

@@ -5,7 +5,9 @@ mod histogram;
 use std::io::{self, Write};
 
 use sysbeam_abi::{Abi, names};
-use sysbeam_decode::{Event, Group, Grouping, Row, Sink, Stats, Subject, Summary, SummaryOptions};
+use sysbeam_decode::{
+    Event, Group, Grouping, Row, Sink, Split, Stats, Subject, Summary, SummaryOptions,
+};
 use sysbeam_text::printable;
 
 use crate::buffer::{Buffer, Put};
@@ -20,6 +22,34 @@ const FILE_HEADINGS: &str = "   \
                         (bytes)      (bytes)    (msec)    (msec)    (msec)    (msec)    (msec)
    -------- ------ ------------ ------------ --------- --------- --------- --------- ---------  ----
 ";
+
+/// What `--why` adds to the three lines of a table's headings.
+const SPLIT_HEADINGS: [&str; 3] = [
+    "       cpu  runqueue        io     sleep",
+    "    (msec)    (msec)    (msec)    (msec)",
+    " --------- --------- --------- ---------",
+];
+
+/// The split's columns follow those of `p99`.
+fn put_headings(out: &mut Vec<u8>, headings: &str, options: &SummaryOptions) {
+    if !options.shows_split {
+        return out.put(headings);
+    }
+    let lines = headings.trim_start_matches('\n');
+    out.put(&headings[..headings.len() - lines.len()]);
+    let column = lines.find("p99").map_or(0, |at| at + "p99".len());
+    for (line, more) in lines.lines().zip(SPLIT_HEADINGS) {
+        let (before, after) = line.split_at(column.min(line.len()));
+        let _ = writeln!(out, "{before}{more}{after}");
+    }
+}
+
+fn put_split(out: &mut Vec<u8>, stats: &Stats, options: &SummaryOptions) {
+    if options.shows_split {
+        let Split { cpu, runqueue, io, sleep } = stats.split;
+        put_times(out, &[cpu, runqueue, io, sleep].map(|time| stats.max().map(|_| time)));
+    }
+}
 
 /// An error's name, or its number if it has none.
 pub(crate) fn errno_name(number: u32) -> String {
@@ -70,6 +100,7 @@ fn put_row(out: &mut Vec<u8>, row: &Row, options: &SummaryOptions) {
         None => write!(out, " {:>10}", "?"),
     };
     put_times(out, &[stats.percentile(50), stats.percentile(99)]);
+    put_split(out, stats, options);
     out.push(b'\n');
     put_details(out, stats, options);
 }
@@ -94,7 +125,7 @@ fn put_group(out: &mut Vec<u8>, group: &Group, all_calls: u64, options: &Summary
         let _ = write!(out, ", {:.3} msec", group.runtime as f64 / 1e6);
     }
     out.push(b'\n');
-    out.put(CALL_HEADINGS);
+    put_headings(out, CALL_HEADINGS, options);
     let (rows, hidden) = limited(group.rows(), options);
     rows.into_iter().for_each(|row| put_row(out, row, options));
     put_hidden(out, hidden);
@@ -107,6 +138,7 @@ fn put_file(out: &mut Vec<u8>, file: &Group, options: &SummaryOptions) {
     let _ = write!(out, "   {calls:8} {:6} {bytes_read:12} {bytes_written:12}", stats.errors());
     put_times(out, &[stats.max().map(|_| stats.total), stats.mean(), stats.max()]);
     put_times(out, &[stats.percentile(50), stats.percentile(99)]);
+    put_split(out, &stats, options);
     let _ = write!(out, "  {}", title(&file.subject));
     if options.shows_errnos || options.shows_histograms {
         out.push(b'\n');
@@ -121,8 +153,7 @@ pub(crate) fn put_summary(out: &mut Buffer, summary: &Summary) {
     out.put("\n Summary of events:\n\n");
     if options.grouping == Grouping::File {
         let (files, hidden) = limited(groups, options);
-        out.put("   ");
-        out.put(FILE_HEADINGS);
+        put_headings(out, &format!("   {FILE_HEADINGS}"), options);
         for file in files {
             put_file(out, file, options);
             out.end_line();

@@ -4,6 +4,7 @@ mod color;
 mod label;
 mod style;
 mod values;
+mod why;
 
 use sysbeam_abi::names;
 use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Walker};
@@ -11,6 +12,7 @@ use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Wal
 pub use self::color::{Palette, Pen, Role};
 pub use self::style::{ConstantStyle, Labels, TextStyle};
 pub use self::values::TextValues;
+pub(crate) use self::why::put_why;
 use crate::buffer::Put;
 
 /// Writes parts of a call as text.

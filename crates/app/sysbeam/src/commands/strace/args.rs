@@ -19,6 +19,7 @@ use crate::cli::common::CommonArgs;
 use crate::cli::flight::FlightArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::values::Ids;
+use crate::cli::why::WhyArgs;
 
 const EXAMPLES: &str = "\
 Traces system calls, with strace's options and lines.
@@ -70,6 +71,9 @@ pub struct StraceArgs {
 
     #[command(flatten)]
     pub summary: SummaryArgs,
+
+    #[command(flatten)]
+    pub why: WhyArgs,
 
     #[command(flatten)]
     pub flight: FlightArgs,

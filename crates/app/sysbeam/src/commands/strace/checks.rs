@@ -52,6 +52,10 @@ impl StraceArgs {
                 target.command.is_empty() && is_daemon,
                 "-D needs a command, which takes the tracer's place",
             ),
+            (
+                summary.summary_only && self.why.finds_causes,
+                "--why adds to the calls' lines, and -c has none; use -C, or `sysbeam trace -s --why`",
+            ),
             (target.daemon_count > 3, "-D can be given at most three times"),
             (
                 counts && separately,

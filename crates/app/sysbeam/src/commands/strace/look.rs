@@ -122,6 +122,7 @@ impl StraceArgs {
             [usize::from(lines.hex_count.min(2))];
         StraceOptions {
             detail_of: Box::new(self.detail_of()),
+            shows_causes: self.why.finds_causes,
             column: lines.columns.unwrap_or(USUAL_COLUMN).into(),
             escapes: lines.strings_in_hex.unwrap_or(by_count),
             constants: lines.const_print_style.unwrap_or_default(),

@@ -48,6 +48,7 @@ impl StraceArgs {
         config.criteria = self.criteria();
         config.planner = Some(self);
         config.tracer = self.tracer();
+        config.finds_causes = self.why.finds_causes;
         config.flight = self.flight.clone();
         Ok(config)
     }

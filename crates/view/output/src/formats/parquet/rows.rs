@@ -21,7 +21,7 @@ enum Kind {
 }
 
 /// `other` takes the members that have no column, or do not fit theirs.
-const COLUMNS: [(&str, Kind); 26] = [
+const COLUMNS: [(&str, Kind); 27] = [
     ("host", Kind::Text),
     ("time", Kind::Time),
     ("unix_time_ns", Kind::Number),
@@ -48,6 +48,7 @@ const COLUMNS: [(&str, Kind); 26] = [
     ("filename", Kind::Text),
     ("count", Kind::Number),
     ("text", Kind::Text),
+    ("why", Kind::Json),
 ];
 /// So many of the first columns are not a line's members.
 const DERIVED: usize = 4;

@@ -8,6 +8,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use sysbeam_decode::{Event, Outcome, Sink, Task};
+use sysbeam_stream::layout::Waker;
 
 use self::annotations::Annotations;
 use self::fields::*;
@@ -20,6 +21,10 @@ use crate::target::Target;
 const TRACE_TRACK: u64 = 1;
 /// The kernel's ids are below 2^22.
 const ID_BITS: u32 = 22;
+
+fn is_id(id: u32) -> bool {
+    (1..1 << ID_BITS).contains(&id)
+}
 
 fn process_track(pid: u64) -> u64 {
     pid << ID_BITS
@@ -144,7 +149,8 @@ struct Timeline {
     annotations: Annotations,
     task: Option<Task>,
     threads: FxHashMap<u64, ThreadTracks>,
-    forks: u64,
+    /// How many there have been, of forks and of wake-ups.
+    arrows: u64,
     latest: u64,
 }
 
@@ -156,13 +162,27 @@ pub fn sink(target: Target) -> Box<dyn Sink> {
         annotations,
         task: None,
         threads,
-        forks: 0,
+        arrows: 0,
         latest: 0,
     };
     Box::new(StructuredSink::new(timeline, target.detail))
 }
 
 impl Timeline {
+    /// Begins the latest arrow. The waker's call has been written by now, if it is traced at all,
+    /// so the arrow gets an instant of its own, which nests in that call.
+    fn wake_up(&mut self, waker: &Waker, time: u64) {
+        let (pid, tid) = (waker.pid.into(), waker.tid.into());
+        if self.threads.get(&tid).is_none_or(|thread| thread.pid != pid) {
+            self.packets.name_thread(pid, tid, waker.name());
+        }
+        self.packets.event(thread_track(pid, tid, 0), time, event::INSTANT, |out| {
+            out.text(event::NAME, "wake-up");
+            out.text(event::CATEGORIES, "why");
+            out.fixed(event::FLOW_IDS, self.arrows);
+        });
+    }
+
     fn thread_event(&mut self, line: &Line, task: &Task, time: u64) {
         let (pid, tid, comm) = (task.pid.into(), task.tid.into(), task.name());
         let (thread, packets) = (self.threads.entry(tid).or_default(), &mut self.packets);
@@ -200,7 +220,9 @@ impl Timeline {
         }
         let (uuid, arrow) = (thread_track(pid, tid, lane), thread.flow.take());
         let child = if let Event::Fork(fork) = line.event { Some(fork.child_tid) } else { None };
-        self.forks += u64::from(child.is_some());
+        let waker = call.and_then(|call| call.why().woken_by());
+        let waker = waker.filter(|it| duration.is_some() && is_id(it.pid) && is_id(it.tid));
+        self.arrows += u64::from(child.is_some() || waker.is_some());
         let is_slice = duration.is_some() || is_unended;
         packets.event(uuid, time, if is_slice { event::BEGIN } else { event::INSTANT }, |out| {
             describe(out, line, &self.annotations);
@@ -208,10 +230,18 @@ impl Timeline {
                 out.fixed(event::TERMINATING_FLOW_IDS, flow);
             }
             if child.is_some() {
-                out.fixed(event::FLOW_IDS, self.forks);
+                out.fixed(event::FLOW_IDS, self.arrows);
             }
         });
         if duration.is_some() {
+            if waker.is_some() {
+                // An arrow that ended on the slice itself would point back to the call's start.
+                packets.event(uuid, thread.lanes[lane], event::INSTANT, |out| {
+                    out.text(event::NAME, "woken");
+                    out.text(event::CATEGORIES, "why");
+                    out.fixed(event::TERMINATING_FLOW_IDS, self.arrows);
+                });
+            }
             packets.event(uuid, thread.lanes[lane], event::END, |_| {});
             self.latest = self.latest.max(thread.lanes[lane]);
         }
@@ -224,10 +254,13 @@ impl Timeline {
             }
             self.threads.remove(&tid);
         }
+        if let Some(waker) = waker {
+            self.wake_up(&waker, line.session.since_start(waker.time));
+        }
         if let Some(child) = child {
             self.threads.insert(
                 child.into(),
-                ThreadTracks { flow: Some(self.forks), ..Default::default() },
+                ThreadTracks { flow: Some(self.arrows), ..Default::default() },
             );
         }
     }
@@ -255,7 +288,6 @@ impl Encoder for Timeline {
         {
             self.packets.set_clock(time, now as u64);
         }
-        let is_id = |id: u32| (1..1 << ID_BITS).contains(&id);
         match self.task.take().filter(|task| is_id(task.pid) && is_id(task.tid)) {
             // The call's slice follows.
             _ if line.kind == "blocked" => {}

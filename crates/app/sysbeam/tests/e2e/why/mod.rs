@@ -1,0 +1,5 @@
+//! `--why`: each cause is planted and found, and a near miss is not blamed on it.
+
+mod postgres;
+mod slow;
+mod ways;

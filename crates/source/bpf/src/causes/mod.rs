@@ -1,0 +1,38 @@
+//! The evidence for `--why`. `causes.h` sends it; the live source makes causes of it.
+
+use libbpf_rs::OpenObject;
+use sysbeam_text::Error;
+
+use crate::loader::loaded::want_programs;
+use crate::loader::offsets::{self, KernelLayout};
+
+/// The layouts of `evidence.h`.
+pub mod evidence {
+    use sysbeam_stream::layout::*;
+    include!(concat!(env!("OUT_DIR"), "/evidence.rs"));
+}
+
+const WAIT_PROGRAMS: [&str; 5] =
+    ["sysbeam_waits", "sysbeam_waking", "sysbeam_softirq", "sysbeam_timer", "sysbeam_timed"];
+
+/// The programs cost every process on the machine, so they load only if causes are asked for.
+pub(crate) fn prepare(object: &mut OpenObject, finds_causes: bool) {
+    want_programs(object, &WAIT_PROGRAMS, finds_causes);
+}
+
+/// `interrupts.h` asks the same.
+fn can_tell_interrupts(kernel: &KernelLayout) -> bool {
+    let by_cpu = ["cpu_preempt_count", "cpu_run_queue", "queue_of_cpu"];
+    kernel.has_field("task_preempt_count") || by_cpu.iter().all(|name| kernel.has_field(name))
+}
+
+/// What `--why` cannot say here, each with the reason.
+pub fn lacks() -> Result<Vec<&'static str>, Error> {
+    let kernel = offsets::read(&[])?;
+    let has_names = sysbeam_symbols::KernelSymbols::running().is_ok_and(|it| !it.is_empty());
+    let checks = [
+        (can_tell_interrupts(&kernel), "who woke a call (needs CONFIG_FAIR_GROUP_SCHED)"),
+        (has_names, "where a call waited (needs CAP_SYSLOG, and kernel.kptr_restrict below 2)"),
+    ];
+    Ok(checks.into_iter().filter(|(has, _)| !has).map(|(_, what)| what).collect())
+}
