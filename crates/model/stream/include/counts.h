@@ -11,6 +11,7 @@ enum counts_kind { /* u16 */
 	RECORD_COUNTS = 40,
 	RECORD_COUNTED_NAME = 41,
 	RECORD_UNCOUNTED = 42, /* a `lost_record`: calls that are in no count */
+	RECORD_BLOCKED = 43,
 };
 
 enum cell_flag { /* u8 */
@@ -46,4 +47,9 @@ struct counts_record { /* What a thread has done since its last such record. Cel
 struct counted_name_record { /* Names a file, socket or cgroup for later counts. One payload follows. */
 	struct header header; /* with the id of the thread that has the descriptor in a slot, or 0 */
 	__u64 key;
+};
+
+struct blocked_record { /* A thread is inside a call, which is in no count yet. The next RECORD_UNCOUNTED ends the list. */
+	struct enter_record entry; /* with ENTER_UNDER_WAY, its time is that of the attach */
+	__u64 seen; /* the time at which it was still there */
 };

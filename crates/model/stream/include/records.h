@@ -10,7 +10,7 @@
 #define SIGINFO_SIZE 48
 #define NAME_SLOTS 16 /* descriptor names remembered per thread, by descriptor number */
 
-/* Kinds 40 to 42 are in counts.h. */
+/* Kinds 40 to 43 are in counts.h. */
 enum record_kind { /* u16 */
 	RECORD_START = 1,
 	RECORD_END = 2,

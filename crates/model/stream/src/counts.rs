@@ -10,6 +10,7 @@ use crate::layout::*;
 pub enum Counts<'a> {
     Cells(CountsRecord, Cells<'a>),
     Name(CountedNameRecord, Payloads<'a>),
+    Blocked(BlockedRecord),
     Uncounted(LostRecord),
 }
 

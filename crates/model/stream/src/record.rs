@@ -131,6 +131,7 @@ impl<'a> Record<'a> {
             Kind::COUNTED_NAME => {
                 with_payloads(bytes, |fixed, name| Record::Counts(Counts::Name(fixed, name)))?
             }
+            Kind::BLOCKED => Record::Counts(Counts::Blocked(split(bytes)?.0)),
             Kind::UNCOUNTED => Record::Counts(Counts::Uncounted(split(bytes)?.0)),
             Kind::LOST => Record::Lost(split(bytes)?.0),
             Kind::SKIPPED => Record::Skipped(split(bytes)?.0),

@@ -8,6 +8,7 @@
 #include "signals/signals.h"
 #include "tasks/attach.h"
 #include "stages/census.h"
+#include "counts/blocked.h"
 #include "events/events.h"
 #include "uring/requests.h"
 #include "uring/overflow.h"

@@ -35,7 +35,7 @@ pub use sink::{Event, Filter, KeepAll, Pause, Sink, USUAL_PATIENCE, Verdict};
 pub use snapshot::Snapshot;
 pub use stack::{Place, Stack, StackCut};
 pub use summary::{
-    Bucket, CallTime, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions,
+    BlockedCall, Bucket, CallTime, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions,
 };
 pub use visitor::{Bracket, Dialect, FlagPart, Quoted, Radix, Visitor};
 pub use walk::{Detail, Timing, Walker};

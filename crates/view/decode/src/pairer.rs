@@ -11,11 +11,11 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Follower, InFlight, Malformed, Payloads, Record, Records};
+use sysbeam_stream::{Counts, Follower, InFlight, Malformed, Payloads, Record, Records};
 use zerocopy::FromBytes;
 
 use crate::caller::Caller;
-use crate::{End, Event, Filter, Gap, Outcome, Session, Sink};
+use crate::{End, Event, Filter, Gap, Outcome, Session, Sink, Verdict};
 
 /// Turns a stream of records into events.
 pub struct Pairer {
@@ -179,6 +179,8 @@ impl Pairer {
             Record::Event(event, payloads) => self.event(event, *payloads),
             Record::Stack(stack, payloads) => self.stack(stack, *payloads),
             Record::Why(why, payloads) => self.why(why, *payloads),
+            Record::Counts(Counts::Blocked(record))
+                if self.filter.at_entry(&crate::summary::open_call(record)) != Verdict::Keep => {}
             Record::Counts(counts) => self.summary.iter_mut().for_each(|it| it.add_counts(counts)),
             Record::Map(header, payloads) => {
                 // A dump comes after the trace, so the calls that are still open go before it.
@@ -233,8 +235,11 @@ impl Pairer {
         for tid in
             self.threads_where(|thread| thread.is_in_call() || !thread.held_signals.is_empty())
         {
-            if self.follower.thread(tid).is_in_call() {
-                self.finish_call(tid, time, Outcome::Detached);
+            if self.follower.thread(tid).is_in_call()
+                && self.finish_call(tid, time, Outcome::Detached)
+                && let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls)
+            {
+                summary.add_blocked(&self.follower.thread(tid).invocation);
             }
             self.release_signals(tid);
         }

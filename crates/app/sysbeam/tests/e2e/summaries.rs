@@ -1,6 +1,7 @@
 //! Summaries: -s and its kin.
 
 use std::fs;
+use std::process::Stdio;
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -246,4 +247,60 @@ fn counts_can_be_read_while_threads_add_to_them() {
     });
     assert_eq!(calls(&summary, "dup"), 200_000);
     source.finish().unwrap();
+}
+
+#[test]
+fn a_thread_that_is_still_blocked_shows_and_is_not_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = folder.path().join("data").into_os_string().into_string().unwrap();
+    let blocked = |trace: &Trace| {
+        let lines = trace.of_type("still_blocked");
+        assert!(lines.iter().all(|it| it["waited_ns"].as_u64().unwrap() > 0), "{lines:?}");
+        Vec::from_iter(
+            lines
+                .iter()
+                .map(|it| format!("{} {} {}", it["comm"], it["name"], it["waited_is_exact"])),
+        )
+    };
+    // cat waits in its first read at the attach; if `is_fed`, it waits in another at the end.
+    let trace_cat = |options: &str, is_fed: bool| {
+        let mut cat =
+            command("cat", &[]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let waits =
+            format!("until grep -q '^0 0x0 ' /proc/{}/syscall; do sleep .01; done", cat.id());
+        command("sh", &["-c", &waits]).succeed();
+        let feed = format!(
+            "echo >/proc/{0}/fd/0; until grep -q 'syscw: 1' /proc/{0}/io; do sleep .01; done; ",
+            cat.id()
+        );
+        let timer = format!("{}{waits}; sleep .05", if is_fed { &feed } else { "" });
+        let mut tracer = sysbeam(&options.split(' ').collect::<Vec<_>>());
+        let ran = tracer.args(["-p", &cat.id().to_string(), "sh", "-c", &timer]).succeed();
+        drop(cat.stdin.take());
+        cat.wait().unwrap();
+        ran.stdout + &ran.stderr
+    };
+    let json = |options: &str, is_fed| {
+        Trace::parse(&trace_cat(&format!("trace --json {options}"), is_fed))
+    };
+    let (since_attach, timed) = ([r#""cat" "read" false"#], [r#""cat" "read" null"#]);
+    for options in ["-s", "-S", "-s --max-events 99", "-s --hooks classic --filter fd==0"] {
+        let trace = json(options, false);
+        assert_eq!(blocked(&trace), since_attach, "{options}");
+        assert_eq!(sum(&trace, "read", "calls"), 0);
+        let trace = json(options, true);
+        assert_eq!(blocked(&trace), timed, "{options}");
+        assert_eq!(sum(&trace, "read", "calls"), 1);
+    }
+    assert_eq!(blocked(&json("-s --backend ptrace", true)), timed);
+    assert_eq!(blocked(&json("-s --duration 1ms", true)), timed);
+    for options in ["-s -e write", "-s --filter fd==1", "-s --failure", "-s --duration 1000s"] {
+        assert!(blocked(&json(options, true)).is_empty(), "{options}");
+    }
+    trace_cat(&format!("trace record -o {recording}"), false);
+    assert_eq!(blocked(&Trace::of(&["-s", "-i", &recording])), since_attach);
+    assert_lines(
+        &trace_cat("trace -s", false),
+        &["Still blocked:", r"^ +>[\d.]+  read +cat \(\d+\)$"],
+    );
 }

@@ -101,7 +101,7 @@ fn the_tables_are_sorted_filtered_paused_and_opened() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("ledger");
     let mut top = Session::start(&[&program("top_load"), file.to_str().unwrap()]);
-    top.expect("", r"\n +[1-9]\d* +0 +5\d\d\d +500\d .* load\\u\{1b\}\[2J/\d+");
+    top.expect("", r"\n +[1-9]\d* +0 +5\d\d\d +500\d .* load\\x1b\[2J/\d+");
     top.expect("2", r"▼CALLS/s.*\n.*(pwrite64|nanosleep)");
     top.expect("\x1b[Css", r"▼ERRORS.*\n +0 +0 +5000 +5000 .* fchdir");
     top.expect("/chd\r", r"NAME *\n.* fchdir *\n\s+filter: chd");
@@ -127,7 +127,7 @@ fn the_tables_are_sorted_filtered_paused_and_opened() {
 fn the_terminal_is_restored_however_top_ends() {
     for signal in [None, Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
         let mut top = Session::start(&["sleep", "1000"]);
-        top.expect("", "sleep/");
+        top.expect("", r"(?s)sleep/.*Still blocked: 1 *\n +[\d.]+m?s  clock_nanosleep +sleep/");
         assert_ne!(tcgetattr(&top.master).unwrap(), top.usual);
         match signal {
             Some(signal) => kill(top.pid(), signal).unwrap(),

@@ -46,23 +46,28 @@ static __always_inline __u32 call_index(__u64 task, __u64 regs, __u32 number)
 	return is_in_compat_call(task) ? look_inside(CALLS_PER_ABI + index, regs) : index;
 }
 
+static __always_inline void read_arguments(__u64 *args, __u64 regs, __u32 index)
+{
+	if (index >= CALLS_PER_ABI) {
+		args[0] = FIELD32(regs, regs_compat_arg0);
+		args[1] = FIELD32(regs, regs_compat_arg1);
+		args[2] = FIELD32(regs, regs_compat_arg2);
+		args[3] = FIELD32(regs, regs_compat_arg3);
+		args[4] = FIELD32(regs, regs_compat_arg4);
+		args[5] = FIELD32(regs, regs_compat_arg5);
+	} else {
+		args[0] = FIELD64(regs, regs_arg0);
+		args[1] = FIELD64(regs, regs_arg1);
+		args[2] = FIELD64(regs, regs_arg2);
+		args[3] = FIELD64(regs, regs_arg3);
+		args[4] = FIELD64(regs, regs_arg4);
+		args[5] = FIELD64(regs, regs_arg5);
+	}
+}
+
 static __always_inline void save_arguments(struct task_state *state, __u64 regs)
 {
-	if (state->call_index >= CALLS_PER_ABI) {
-		state->args[0] = FIELD32(regs, regs_compat_arg0);
-		state->args[1] = FIELD32(regs, regs_compat_arg1);
-		state->args[2] = FIELD32(regs, regs_compat_arg2);
-		state->args[3] = FIELD32(regs, regs_compat_arg3);
-		state->args[4] = FIELD32(regs, regs_compat_arg4);
-		state->args[5] = FIELD32(regs, regs_compat_arg5);
-	} else {
-		state->args[0] = FIELD64(regs, regs_arg0);
-		state->args[1] = FIELD64(regs, regs_arg1);
-		state->args[2] = FIELD64(regs, regs_arg2);
-		state->args[3] = FIELD64(regs, regs_arg3);
-		state->args[4] = FIELD64(regs, regs_arg4);
-		state->args[5] = FIELD64(regs, regs_arg5);
-	}
+	read_arguments(state->args, regs, state->call_index);
 	state->sp = FIELD64(regs, regs_sp);
 }
 

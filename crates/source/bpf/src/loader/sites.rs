@@ -51,6 +51,7 @@ pub static SITES: &[Site] = &[
     site("sysbeam_waking", &["sched_waking"], Way::Typed),
     site("sysbeam_runtime", &["sched_stat_runtime"], Way::Typed),
     site("sysbeam_counts", &[], Way::Walk { may_sleep: false }),
+    site("sysbeam_blocked", &[], Way::Walk { may_sleep: false }),
     site("sysbeam_census", &[], Way::Walk { may_sleep: false }),
     site("sysbeam_freed", &["sched_process_free"], Way::Typed),
     site("sysbeam_spilled", &["io_uring_cqe_overflow"], Way::Either(point("io_uring", "user_data", 16))),

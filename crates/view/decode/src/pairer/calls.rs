@@ -98,20 +98,22 @@ impl Pairer {
         self.finish_call(exit.header.tid, exit.header.time, outcome);
     }
 
-    pub(super) fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) {
-        let Some(mut thread) = self.follower.get(tid) else { return };
+    /// Returns whether the call has passed the filter.
+    pub(super) fn finish_call(&mut self, tid: u32, time: u64, outcome: Outcome) -> bool {
+        let Some(mut thread) = self.follower.get(tid) else { return false };
         thread.leave_call();
         (thread.invocation.ended, thread.invocation.outcome) = (time, outcome);
         let is_kept = match thread.verdict {
             Verdict::Wait => self.filter.keeps_call(&thread.invocation),
-            verdict => verdict == Verdict::Keep,
+            Verdict::Keep => true,
+            Verdict::Drop => false,
         } && self.calls_left != Some(0);
         self.filter.call_ended(&thread.invocation);
         if self.latest_entry == Some(tid) {
             self.latest_entry = None;
         } else if is_kept && self.latest_entry.is_some() {
             self.interleave();
-            let Some(again) = self.follower.get(tid) else { return };
+            let Some(again) = self.follower.get(tid) else { return false };
             thread = again;
         }
         if is_kept {
@@ -124,5 +126,6 @@ impl Pairer {
         if !thread.held_signals.is_empty() {
             self.release_signals(tid);
         }
+        is_kept
     }
 }

@@ -30,15 +30,15 @@ pub struct Row {
 }
 
 impl Row {
-    fn call(&self) -> Option<&'static Call> {
-        self.abi.table().call(self.number.into())
-    }
-
     /// The call's name; for an unknown one, its number.
     pub fn name(&self) -> Cow<'static, str> {
-        self.call()
-            .map_or_else(|| format!("syscall_{}", self.number).into(), |call| call.name.into())
+        name_of_call(self.abi, self.number)
     }
+}
+
+pub(super) fn name_of_call(abi: Abi, number: i32) -> Cow<'static, str> {
+    let call = abi.table().call(number.into());
+    call.map_or_else(|| format!("syscall_{number}").into(), |call| call.name.into())
 }
 
 /// The calls of one subject.

@@ -1,5 +1,6 @@
 //! Statistics of calls, from a source's counts or from the calls themselves.
 
+mod blocked;
 mod group;
 mod stats;
 
@@ -10,6 +11,8 @@ use sysbeam_abi::{Abi, FileSource};
 use sysbeam_stream::Counts;
 use sysbeam_stream::layout::*;
 
+pub use self::blocked::BlockedCall;
+pub(crate) use self::blocked::open_call;
 pub use self::group::{Group, Row, Subject};
 pub use self::stats::{Bucket, Stats};
 use crate::{Descriptor, Invocation, Outcome, Task};
@@ -66,6 +69,7 @@ pub struct Summary {
     /// Calls that the source could not count.
     pub uncounted: u64,
     groups: Vec<Group>,
+    blocked: Vec<BlockedCall>,
     by_thread: FxHashMap<(u32, u64), usize>,
     by_name: FxHashMap<Vec<u8>, usize>,
     /// The names of files and cgroups, by the source's keys.
@@ -172,6 +176,7 @@ impl Summary {
                     descriptor.write_label(name);
                 }
             }
+            Counts::Blocked(record) => self.add_blocked(&open_call(&record)),
             Counts::Uncounted(record) => self.uncounted = record.total,
         }
     }
@@ -212,6 +217,24 @@ impl Summary {
         }
     }
 
+    /// Adds a call that has not returned.
+    pub(crate) fn add_blocked(&mut self, call: &Invocation) {
+        self.blocked.push(BlockedCall::of(call));
+    }
+
+    /// The calls that have not returned, the one that has waited longest first.
+    pub fn blocked(&self) -> Vec<BlockedCall> {
+        let mut blocked = self.blocked.clone();
+        blocked.sort_by_key(|call| {
+            (
+                !call.began_unseen,
+                Reverse(call.waited * u64::from(!call.began_unseen)),
+                call.task.tid,
+            )
+        });
+        blocked
+    }
+
     /// Later calls with this id are another thread's.
     pub(crate) fn thread_ended(&mut self, tid: u32) {
         self.by_thread.remove(&(tid, 0));
@@ -221,6 +244,7 @@ impl Summary {
     pub fn take_groups(&mut self) -> Vec<Group> {
         self.by_thread.clear();
         self.by_name.clear();
+        self.blocked.clear();
         std::mem::take(&mut self.groups)
     }
 

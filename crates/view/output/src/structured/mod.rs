@@ -225,6 +225,11 @@ impl<E: Encoder> Sink for StructuredSink<E> {
                         summary::add_table(&mut sink.out, summary, table);
                     });
                 }
+                for call in summary.blocked() {
+                    self.line(event, "still_blocked", time, Some(&call.task), |sink| {
+                        summary::add_blocked(&mut sink.out, &call);
+                    });
+                }
             }
             Event::End(end) => self.end(end),
         }

@@ -1,6 +1,6 @@
 //! The members of a `summary` line, which is one table.
 
-use sysbeam_decode::{Group, Grouping, Stats, Subject, Summary, SummaryOptions};
+use sysbeam_decode::{BlockedCall, Group, Grouping, Stats, Subject, Summary, SummaryOptions};
 
 use super::why::add_split;
 use super::{Piece, Tree};
@@ -96,4 +96,15 @@ pub fn add_table(out: &mut impl Tree, summary: &Summary, group: &Group) {
             add_stats(out, Piece::Field, &row.stats, options);
         });
     });
+}
+
+/// The members of a `still_blocked` line.
+pub fn add_blocked(out: &mut impl Tree, call: &BlockedCall) {
+    out.member("name", Piece::Text(&call.name()));
+    out.member("abi", Piece::Text(call.abi.name()));
+    out.member("nr", Piece::Signed(call.number.into()));
+    out.member("waited_ns", Piece::Unsigned(call.waited));
+    if call.began_unseen {
+        out.member("waited_is_exact", Piece::Bool(false));
+    }
 }

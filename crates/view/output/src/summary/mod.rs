@@ -51,6 +51,12 @@ fn put_split(out: &mut Vec<u8>, stats: &Stats, options: &SummaryOptions) {
     }
 }
 
+const BLOCKED_HEADINGS: &str = " Still blocked:
+
+   waited (msec)  syscall          thread
+   -------------  ---------------  ------
+";
+
 /// An error's name, or its number if it has none.
 pub(crate) fn errno_name(number: u32) -> String {
     names::errno(number).map_or_else(|| number.to_string(), |errno| errno.name.into())
@@ -147,6 +153,22 @@ fn put_file(out: &mut Vec<u8>, file: &Group, options: &SummaryOptions) {
     }
 }
 
+fn put_blocked(out: &mut Buffer, summary: &Summary) {
+    let (calls, hidden) = limited(summary.blocked(), &summary.options);
+    if calls.is_empty() {
+        return;
+    }
+    out.put(BLOCKED_HEADINGS);
+    for call in calls {
+        let name = call.name() + if call.abi == Abi::I386 { "@32" } else { "" };
+        let waited =
+            format!("{}{:.3}", if call.began_unseen { ">" } else { "" }, call.waited as f64 / 1e6);
+        let _ = write!(out, "   {waited:>13}  {name:<15}  {}", title(&Subject::Thread(call.task)));
+        out.end_line();
+    }
+    put_hidden(out, hidden);
+}
+
 /// Writes the whole summary.
 pub(crate) fn put_summary(out: &mut Buffer, summary: &Summary) {
     let (groups, options) = (summary.groups(), &summary.options);
@@ -166,6 +188,7 @@ pub(crate) fn put_summary(out: &mut Buffer, summary: &Summary) {
             out.end_line();
         }
     }
+    put_blocked(out, summary);
     if summary.uncounted > 0 {
         let _ = writeln!(out, " LOST: up to {} calls are not counted here!", summary.uncounted);
     }

@@ -7,7 +7,8 @@ use ratatui_core::style::Stylize;
 use ratatui_core::text::{Line, Span};
 use ratatui_core::widgets::Widget;
 use sysbeam_abi::names;
-use sysbeam_decode::Stats;
+use sysbeam_decode::{BlockedCall, Stats, Task};
+use sysbeam_text::harmless;
 
 use super::table::{self, COLUMNS, Column, Row, TABS};
 use super::view::View;
@@ -123,15 +124,38 @@ fn details(view: &View, row: &Row, width: usize, height: usize) -> Vec<Line<'sta
     lines
 }
 
+/// A heading, and then the threads that are inside a call, in at most `room` lines.
+fn blocked(view: &View, room: usize) -> Vec<String> {
+    let line = |call: &BlockedCall| {
+        let Task { pid, tid, .. } = call.task;
+        let thread = if tid == pid { String::new() } else { format!(" (thread {tid})") };
+        let name = format!("{:<16} {}/{pid}{thread}", call.name(), harmless(call.task.name()));
+        let waited = format!("{}{}", if call.began_unseen { ">" } else { "" }, time(call.waited));
+        name.contains(&view.filter).then(|| format!("{waited:>CELL_WIDTH$}  {name}"))
+    };
+    let mut lines: Vec<String> = view.blocked.iter().filter_map(line).collect();
+    if !lines.is_empty() {
+        lines.insert(0, format!("Still blocked: {}", lines.len()));
+    }
+    lines.truncate(room);
+    lines
+}
+
 fn list(view: &View, width: usize, height: usize) -> Vec<Line<'static>> {
     let rows = view.arranged();
+    let below = blocked(view, height.saturating_sub(rows.len()).max(height / 3));
+    let height = height - below.len();
     let cursor = view.cursor_in(&rows);
     let shown = rows.iter().enumerate().skip((cursor + 1).saturating_sub(height)).take(height);
     let lines = shown.map(|(at, (_, row))| {
         let line = Line::from(cells(row, &COLUMNS, width));
         if at == cursor { line.reversed() } else { line }
     });
-    lines.collect()
+    let below = below
+        .into_iter()
+        .enumerate()
+        .map(|(at, it)| if at == 0 { it.bold().into() } else { it.into() });
+    lines.chain(std::iter::repeat(Line::default())).take(height).chain(below).collect()
 }
 
 pub fn screen(view: &View, screen: &mut Buffer) {
@@ -157,6 +181,7 @@ pub fn totals(view: &View) -> String {
     if rows.len() > MOST_TOTALS {
         lines.push(format!("and {} more", rows.len() - MOST_TOTALS));
     }
+    lines.extend(blocked(view, 1 + MOST_TOTALS));
     if view.uncounted > 0 {
         lines.push(format!("{} calls could not be counted", view.uncounted));
     }

@@ -39,7 +39,7 @@ impl NamesInUse {
             Counts::Cells(_, cells) => {
                 self.last_used.extend(cells.map(|cell| (cell.key.file, self.interval)));
             }
-            Counts::Uncounted(_) => {}
+            Counts::Blocked(_) | Counts::Uncounted(_) => {}
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use sysbeam_decode::{Grouping, Stats, Subject, Summary, SummaryOptions};
+use sysbeam_decode::{BlockedCall, Grouping, Stats, Subject, Summary, SummaryOptions};
 use sysbeam_stream::Counts;
 use sysbeam_text::harmless;
 
@@ -112,6 +112,7 @@ pub struct Tables {
     names: NamesInUse,
     /// For each of [`TABS`], as of `time`.
     pub rows: [Rows; 3],
+    pub blocked: Vec<BlockedCall>,
     pub time: u64,
 }
 
@@ -119,14 +120,23 @@ impl Tables {
     pub fn new() -> Tables {
         let summary = |grouping| Summary::new(SummaryOptions { grouping, ..Default::default() });
         let (threads, files) = (summary(Grouping::Thread), summary(Grouping::File));
-        Tables { threads, files, names: NamesInUse::default(), rows: Default::default(), time: 0 }
+        Tables {
+            threads,
+            files,
+            names: NamesInUse::default(),
+            rows: Default::default(),
+            blocked: Vec::new(),
+            time: 0,
+        }
     }
 
     pub fn add(&mut self, counts: &Counts) {
         if !matches!(counts, Counts::Name(..)) {
             self.threads.add_counts(counts);
         }
-        self.files.add_counts(counts);
+        if !matches!(counts, Counts::Blocked(_)) {
+            self.files.add_counts(counts);
+        }
         self.names.follow(counts);
     }
 
@@ -167,6 +177,7 @@ impl Tables {
     /// Ends an interval. The `open` row stays, however long it has been idle.
     pub fn refresh(&mut self, time: u64, open: Option<&Key>) {
         let seconds = time.saturating_sub(self.time).max(1) as f64 / 1e9;
+        self.blocked = self.threads.blocked();
         for (new, rows) in self.take_rows().into_iter().zip(&mut self.rows) {
             add_interval(rows, new, time, seconds);
             make_room(rows, time, open);

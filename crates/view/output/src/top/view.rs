@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sysbeam_decode::{KeepAll, Pairer};
+use sysbeam_decode::{BlockedCall, KeepAll, Pairer};
 use sysbeam_stream::{Counts, Record, Records};
 
 use super::keys::{self, Press};
@@ -18,6 +18,7 @@ const PAGE: isize = 10;
 #[derive(Default)]
 pub(crate) struct View {
     pub rows: [Rows; 3],
+    pub blocked: Vec<BlockedCall>,
     pub lines: Vec<String>,
     pub lines_have_gaps: bool,
     pub uncounted: u64,
@@ -136,6 +137,7 @@ impl Top {
     fn catch_up(&mut self) {
         if !self.view.is_paused {
             self.view.rows.clone_from(&self.tables.rows);
+            self.view.blocked.clone_from(&self.tables.blocked);
             self.view.lines = self.latest.borrow().lines.iter().cloned().collect();
             self.view.lines_have_gaps = self.latest.borrow().has_gaps;
             (self.view.uncounted, self.is_stale) = (self.tables.uncounted(), true);
