@@ -66,7 +66,7 @@ fn registers_used(call: &Invocation) -> usize {
     let ends = call.call.arguments.fields.iter().map(|field| match field.storage {
         Storage::Register(index) => index + 1,
         Storage::RegisterPair(index) => index + 2,
-        _ => 0,
+        Storage::Offset(_) | Storage::Computed(_) => 0,
     });
     if call.call.multiplexes.is_some() { call.registers.len() } else { ends.max().unwrap_or(0) }
 }
@@ -281,7 +281,7 @@ impl Copier {
         let stays = |used: &Use| match used {
             Use::None => !cuts,
             Use::Payload => !self.withholds_payloads,
-            _ => true,
+            Use::Present | Use::Number | Use::Path => true,
         };
         let mut offset = 0;
         for run in self.uses.chunk_by(|a, b| stays(a) == stays(b)) {
