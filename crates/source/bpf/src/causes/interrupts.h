@@ -61,8 +61,9 @@ static __always_inline __u8 running_context(void)
 		return 0;
 	__u32 count = preempt_count();
 
+	/* An idle CPU does what another asks of it without an interrupt, and in no thread's name. */
 	if (!is_hard(count) && !(count & SERVING_SOFTIRQ))
-		return WAKER_THREAD;
+		return bpf_get_current_pid_tgid() ? WAKER_THREAD : WAKER_HARDWARE;
 	struct interrupts *seen = interrupts_of_cpu();
 
 	if (!seen)

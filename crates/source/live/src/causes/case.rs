@@ -71,6 +71,10 @@ impl Findings {
 
 /// Whether the call's thread is asleep in a call with the same number, from the same place.
 pub fn is_still_waiting(call: &Invocation) -> bool {
+    // Reading the file would wait for a lock that an exec holds.
+    if call.call.executes {
+        return false;
+    }
     // The number, six arguments, the stack pointer and the instruction pointer; or "running".
     let now = fs::read_to_string(format!("/proc/{}/syscall", call.task.tid)).unwrap_or_default();
     let mut words = now.split_whitespace();
