@@ -17,6 +17,7 @@
 #include <time.h>
 
 #include "asleep.h"
+#include "uring.h"
 
 static char byte;
 static struct iovec one_byte = { &byte, 1 };
@@ -98,6 +99,22 @@ static void beside_a_hog(void)
 	wait(NULL);
 }
 
+/* The kernel counts a wait for io_uring as I/O, so this needs no disk. */
+static void for_request(void)
+{
+	int ends[2];
+
+	pipe(ends);
+	if (!fork_as("feeder")) {
+		wait_until_asleep(getppid());
+		_exit(write(ends[1], "x", 1) != 1);
+	}
+	set_up();
+	ADD(.opcode = IORING_OP_READ, .fd = ends[0], .addr = (long)&byte, .len = 1);
+	run(1);
+	wait(NULL);
+}
+
 /* A read that goes past the page cache. */
 static void for_disk(const char *path)
 {
@@ -126,6 +143,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "all")) {
 		by_thread();
 		by_network();
+		for_request();
 		beside_a_hog();
 	} else if (!strcmp(argv[1], "thread")) {
 		by_thread();

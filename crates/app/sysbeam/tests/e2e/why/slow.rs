@@ -1,5 +1,8 @@
 //! Why slow: the parts of a duration, the waker, and a cgroup's CPU limit.
 
+use std::fs;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -37,10 +40,29 @@ fn assert_wakers(trace: &Trace) {
     assert_eq!(poll["why"]["woken_by"], json!({"interrupt": "timer"}), "{poll}");
     assert!(time(poll, "sleep_ns") > 0, "{poll}");
 
+    let request = trace.last("io_uring_enter");
+    assert!(time(request, "io_ns") > 0 && time(request, "sleep_ns") == 0, "{request}");
+
     let crowded = trace.last("getrandom");
     assert!(time(crowded, "runqueue_ns") > 0 && time(crowded, "cpu_ns") > MILLISECOND, "{crowded}");
     assert!(crowded["why"]["cause"].is_null(), "it shared its CPU, and had no limit: {crowded}");
     assert!(trace.calls("getppid").iter().any(|call| call["why"].is_null()));
+}
+
+/// `limited` had a tenth of a CPU, and `roomy` a limit that it could not reach.
+fn assert_throttling(limited: &Trace, roomy: &Trace) {
+    let throttled = |call: &&Value| time(call, "throttled_ns") + time(call, "throttled_before_ns");
+    assert_parts_add_up(limited);
+    let calls = limited.of_type("syscall");
+    // 60 ms of work take 600.
+    assert!(calls.iter().map(throttled).sum::<u64>() > 100 * MILLISECOND);
+    for call in calls.iter().filter(|call| throttled(call) > 0) {
+        let cause = &call["why"]["cause"];
+        assert_eq!((&cause["kind"], &cause["certain"]), (&json!("limit"), &json!(true)), "{call}");
+        assert!(time(call, "throttled_ns") <= time(call, "runqueue_ns"), "{call}");
+    }
+    assert!(!roomy.calls("getrandom").is_empty());
+    assert_eq!(roomy.of_type("syscall").iter().map(throttled).sum::<u64>(), 0);
 }
 
 #[test]
@@ -84,4 +106,68 @@ fn a_waker_outside_the_target_is_named_and_a_blocked_call_has_its_place() {
             &woken,
         ],
     );
+}
+
+#[test]
+fn a_cpu_limit_is_blamed_only_if_it_is_reached() {
+    let trace_with_quota = |quota: u32| {
+        // The CPU's controller is in version 1 or 2 of cgroups.
+        let version_1 = Path::new("/sys/fs/cgroup/cpu");
+        let (root, file, limit) = match version_1.exists() {
+            true => (version_1, "cpu.cfs_quota_us", format!("{quota}")),
+            false => (Path::new("/sys/fs/cgroup"), "cpu.max", format!("{quota} 100000")),
+        };
+        let cgroup =
+            tempfile::Builder::new().prefix("sysbeam-test").tempdir_in(root).unwrap().keep();
+        fs::write(cgroup.join(file), limit).unwrap();
+        let procs = cgroup.join("cgroup.procs");
+        let trace = Trace::of(&["--why", &program("waits"), "cgroup", procs.to_str().unwrap()]);
+        wait_until("the cgroup to be empty", || fs::remove_dir(&cgroup).is_ok());
+        trace
+    };
+    assert_throttling(&trace_with_quota(10_000), &trace_with_quota(400_000));
+}
+
+fn check_in_guest(kernel: &str) {
+    let guest = Guest::new();
+    guest.add(program("waits"));
+    guest.run(
+        kernel,
+        r#"./sysbeam doctor >doctor
+        cd /sys/fs/cgroup
+        echo +cpu >cgroup.subtree_control
+        mkdir limited roomy
+        echo 2000 20000 >limited/cpu.max
+        echo 400000 100000 >roomy/cpu.max
+        cd - >/dev/null
+        ./sysbeam trace --why --json -o all sh -c '
+            ./waits all
+            for name in limited roomy; do cp waits $name; ./$name cgroup /sys/fs/cgroup/$name/cgroup.procs; done'
+        rmdir /sys/fs/cgroup/{limited,roomy}
+        echo -cpu >/sys/fs/cgroup/cgroup.subtree_control"#,
+    );
+    assert_lines(&guest.read("doctor"), &["^ok +causes "]);
+    let all = guest.trace("all");
+    let of = |names: &[&str]| {
+        let lines = all.lines.iter().filter(|line| names.iter().any(|name| line["comm"] == *name));
+        Trace { lines: lines.cloned().collect() }
+    };
+    assert_wakers(&of(&["waits", "writer"]));
+    assert_throttling(&of(&["limited"]), &of(&["roomy"]));
+}
+
+#[test]
+fn waits_and_throttling_on_linux_6_1() {
+    check_in_guest("6.1");
+}
+
+/// It keeps the count that tells an interrupt in another place than 6.1 and 7.3 do.
+#[test]
+fn waits_and_throttling_on_linux_6_12() {
+    check_in_guest("6.12");
+}
+
+#[test]
+fn waits_and_throttling_on_linux_7_3() {
+    check_in_guest("7.3");
 }
