@@ -45,7 +45,7 @@ fn a_backend_that_waits_for_a_row_is_woken_by_the_one_that_commits() {
     };
     let holding = backend_where("state = 'idle in transaction' and backend_xid is not null");
     let mut waiter = run(&[], &["psql", "-Xqc", "update account set balance = 2"]).start();
-    let waiting = backend_where("wait_event = 'transactionid'");
+    let waiting = backend_where("wait_event = 'transactionid' and now() - query_start > '300ms'");
     // It shows as blocked once it has waited for long enough.
     server.wait_for(&format!("/{waiting} epoll_wait("));
     writeln!(to_holder, "commit;").unwrap();
