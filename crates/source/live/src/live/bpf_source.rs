@@ -179,7 +179,7 @@ impl BpfSource {
         options.events.write_types(first);
         let start = Header::read_from_prefix(first).map_or(0, |(header, _)| header.time);
         tracer.status().set_start(start, options.sieve.delay.as_nanos() as u64);
-        self.witnesses.begin(&tracer.status());
+        self.witnesses.begin(tracer.status());
         tracer.status().set_running(true);
         let is_nobody =
             tracer.walk_tasks()? == 0 && tracer.status().live_tasks().load(Ordering::SeqCst) == 0;
