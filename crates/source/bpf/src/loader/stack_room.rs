@@ -69,8 +69,8 @@ fn worst_chain<'a>(
 #[test]
 fn the_deepest_chain_leaves_room_for_three_more_frames() {
     let all = functions(&object::File::parse(super::binding::FULL).unwrap());
-    let limits: [(fn(&Function) -> usize, usize); 2] =
-        [(|it| it.frame, MOST_BYTES), (|_| 1, MOST_FRAMES)];
+    type Cost = fn(&Function) -> usize;
+    let limits: [(Cost, usize); 2] = [(|it| it.frame, MOST_BYTES), (|_| 1, MOST_FRAMES)];
     let mut excesses = Vec::new();
     for program in all.values().filter(|it| it.name.starts_with("sysbeam_")) {
         for (cost, most) in limits {
