@@ -117,7 +117,6 @@ impl Plan {
         compiler.keeps_data = keeps_data;
         let mut calls =
             vec![CallPlan { at_entry: 0, at_exit: 0, flags: 0 }; Abi::HOST.len() * CALLS_PER_ABI];
-        let mut changes_its_number = false;
         for (abi_index, &abi) in Abi::HOST.iter().enumerate() {
             for number in
                 (0..CALLS_PER_ABI as i64).filter(|&number| selection.contains(abi, number))
@@ -137,14 +136,16 @@ impl Plan {
                 plan.flags |= flags_of(call);
                 let seen_as = call.inner.map_or(number, |inner| inner.outer_number.into());
                 calls[call_index(0, seen_as)].flags |= CALL_WATCHED;
-                changes_its_number |= call.executes || call.restores_registers;
             }
             for call in abi.table().all_calls() {
                 calls[call_index(abi_index, call.number.into())].flags |=
                     multiplexing_flags(abi_index, call);
             }
         }
-        if changes_its_number {
+        // A number that is watched for one ABI's call may be one of these in another.
+        let is_watched = |call: &&Call| calls[call_index(0, call.number.into())].flags & CALL_WATCHED != 0;
+        let mut watched = Abi::HOST.iter().flat_map(|abi| abi.table().all_calls()).filter(is_watched);
+        if watched.any(|call| call.executes || call.restores_registers) {
             // sigreturn exits as -1, and any exec as the execve of the new program's ABI.
             let execs = Abi::HOST.iter().filter_map(|abi| abi.table().call_named("execve"));
             for number in execs.map(|call| call.number.into()).chain([-1]) {

@@ -2,7 +2,19 @@
 /* A walk over all tasks, for what no hook will come to report: calls that hang, and unseen deaths. */
 #pragma once
 
+#include "calls/number.h"
 #include "stages.h"
+
+#define TASK_RUNNING 0
+
+/* A deferred entry is left behind if its call's exit was skipped. */
+static __always_inline bool is_still_in_call(struct task_struct *task, const struct task_state *state, const struct status *now)
+{
+	if (state->skip_epoch == (__u32)now->skip_epoch)
+		return true;
+	return FIELD32(address_of(task), task_run_state) != TASK_RUNNING &&
+	       call_number(address_of((void *)bpf_task_pt_regs(task))) == state->number;
+}
 
 SEC("iter/task")
 int sysbeam_census(struct task_walk *context)
@@ -18,7 +30,7 @@ int sysbeam_census(struct task_walk *context)
 		return 0;
 	}
 	now->found_alive += state->counted;
-	if (IS_SET(CONFIG_DEFERS_ENTRIES) && state->stage == STAGE_DEFERRED)
+	if (IS_SET(CONFIG_DEFERS_ENTRIES) && state->stage == STAGE_DEFERRED && is_still_in_call(task, state, now))
 		hand_over_entry(context->meta->file, task, now->overdue_before);
 	return 0;
 }

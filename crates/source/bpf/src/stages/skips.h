@@ -2,8 +2,9 @@
 /*
  * Finding out whether the kernel may have skipped a hook for this thread. It skips a program on a
  * CPU where another task was preempted inside that program, or inside a system call on a BPF map.
- * So a thread goes from being seen to being skipped, or back, only across a context switch. The
- * kernel also counts each skip. A doubt needs both: enough switches, and a count that has risen.
+ * So for one thread, a hook goes from running to being skipped, or back, only across a context
+ * switch. The kernel also counts each skip. A doubt needs both: enough switches, and a count that
+ * has risen.
  */
 #pragma once
 
@@ -103,8 +104,8 @@ __noinline int draw_drop(__u32 what)
 	if (mix(mix(config.drop_seed, __sync_fetch_and_add(&now->draws, 1)), 0) % config.drop_one_in)
 		return false;
 	__sync_fetch_and_add(&now->dropped[AT_MOST(what, SKIPPED_OTHER)], 1);
-	/* A real skip lies between two context switches. */
-	state->switches -= 2;
+	/* As few context switches as a real skip takes; see check_own_exit. */
+	state->switches -= what == SKIPPED_ENTRY || IS_CLASSIC;
 	return true;
 }
 

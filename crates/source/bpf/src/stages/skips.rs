@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use libbpf_rs::OpenObject;
 use sysbeam_host::spool::Spool;
-use sysbeam_stream::layout::{RECORD_SKIPPED, SkippedRecord};
+use sysbeam_stream::layout::{LostRecord, RECORD_LOST, RECORD_SKIPPED, SkippedRecord};
 use sysbeam_stream::{RecordBuilder, header};
 use sysbeam_text::Error;
 use sysbeam_text::Failing;
@@ -32,6 +32,16 @@ pub struct Witnesses {
     pub at_exit: Option<OwnedFd>,
     /// Programs that see the same events. One is missed only if all of them are skipped.
     pub others: Vec<Vec<OwnedFd>>,
+    /// Those of scripts, which may stand in for the first two.
+    pub scripts: Vec<OwnedFd>,
+}
+
+/// The runs that have been skipped so far, of all the machine's tasks.
+struct Misses {
+    of_calls: u64,
+    of_scripts: u64,
+    /// At most so many events were missed.
+    bound: u64,
 }
 
 pub struct SkipWatch {
@@ -40,6 +50,9 @@ pub struct SkipWatch {
     last_look: u64,
     /// How much of `Status::uncertain` the stream has been told.
     marked: u64,
+    /// The same for `Status::lost`.
+    marked_lost: u64,
+    misses_of_scripts: u64,
 }
 
 pub fn prepare(object: &mut OpenObject, config: &Config) {
@@ -72,37 +85,36 @@ impl Witnesses {
         for program in loaded.object.progs().filter(|program| program.autoload()) {
             others.push(vec![copy(program.as_fd())?]);
         }
-        others.extend(more.into_iter().map(|program| vec![program]));
-        Ok(Witnesses { at_entry, at_exit, others })
+        Ok(Witnesses { at_entry, at_exit, others, scripts: more })
     }
 
-    fn misses_of_calls(&self) -> [u64; 2] {
-        [&self.at_entry, &self.at_exit]
-            .map(|it| it.as_ref().map_or(0, |it| skipped_runs(it.as_fd())))
+    fn misses_of_calls(&self, status: &SharedStatus) -> [u64; 2] {
+        [(&self.at_entry, SKIPPED_ENTRY), (&self.at_exit, SKIPPED_EXIT)].map(|(program, what)| {
+            program.as_ref().map_or(0, |it| skipped_runs(it.as_fd())) + status.dropped_runs(what)
+        })
     }
 
-    /// At most so many events were missed, of all the machine's tasks.
-    fn bound(&self, status: &SharedStatus) -> u64 {
-        let dropped = |what| status.dropped_runs(what);
-        let [entries, exits] = self.misses_of_calls();
+    fn misses(&self, status: &SharedStatus) -> Misses {
+        let [entries, exits] = self.misses_of_calls(status);
+        let of_scripts = self.scripts.iter().map(|it| skipped_runs(it.as_fd())).sum();
         let least = |all: &Vec<OwnedFd>| all.iter().map(|it| skipped_runs(it.as_fd())).min();
+        let of_others = self.others.iter().filter_map(least).sum::<u64>();
         // The hooks count a call themselves if they see one of its ends.
-        (entries + dropped(SKIPPED_ENTRY)).max(exits + dropped(SKIPPED_EXIT))
-            + self.others.iter().filter_map(least).sum::<u64>()
-            + dropped(SKIPPED_OTHER)
+        let bound = entries.max(exits) + of_scripts + of_others + status.dropped_runs(SKIPPED_OTHER);
+        Misses { of_calls: entries + exits, of_scripts, bound }
     }
 
     /// Lets off the skips so far, which came before the trace.
     pub fn begin(&self, status: &SharedStatus) {
-        status.word(offset_of!(Status, known_bound)).store(self.bound(status), SeqCst);
-        let misses = self.misses_of_calls().iter().sum();
-        status.word(offset_of!(Status, known_misses)).store(misses, SeqCst);
+        let misses = self.misses(status);
+        status.word(offset_of!(Status, known_bound)).store(misses.bound, SeqCst);
+        status.word(offset_of!(Status, known_misses)).store(misses.of_calls, SeqCst);
     }
 }
 
 impl SkipWatch {
     pub fn new(witnesses: Arc<Witnesses>, status: Arc<SharedStatus>) -> SkipWatch {
-        SkipWatch { witnesses, status, last_look: 0, marked: 0 }
+        SkipWatch { witnesses, status, last_look: 0, marked: 0, marked_lost: 0, misses_of_scripts: 0 }
     }
 
     pub fn has_seen_any(&self) -> bool {
@@ -110,6 +122,13 @@ impl SkipWatch {
     }
 
     pub fn poll(&mut self, spool: &Arc<Spool>, time: u64) {
+        // The hooks mark a loss only with their next record, which may never come.
+        let total = self.status.lost();
+        if let Some(mut chunk) = (total > self.marked_lost).then(|| spool.open_chunk(false)).flatten() {
+            RecordBuilder::new(&mut chunk, &LostRecord { header: header(RECORD_LOST, time), total });
+            spool.push(chunk);
+            self.marked_lost = total;
+        }
         if time - self.last_look >= INTERVAL {
             self.look(spool, time);
         }
@@ -118,12 +137,15 @@ impl SkipWatch {
     /// Marks the skips since the last look, even if the spool is full.
     pub fn look(&mut self, spool: &Arc<Spool>, time: u64) {
         self.last_look = time;
-        let bound = self.witnesses.bound(&self.status);
-        let more = bound - self.status.word(offset_of!(Status, known_bound)).swap(bound, SeqCst);
-        if more > 0 {
-            self.status.add_uncertain(more);
-            // The hooks read only their own two counts, and not those of scripts.
-            self.status.word(offset_of!(Status, skip_epoch)).fetch_add(1, SeqCst);
+        let Misses { of_calls, of_scripts, bound } = self.witnesses.misses(&self.status);
+        let word = |offset| self.status.word(offset);
+        self.status.add_uncertain(bound - word(offset_of!(Status, known_bound)).swap(bound, SeqCst));
+        // Otherwise the hooks would notice these only later, and doubt calls that began after them.
+        let known_misses = word(offset_of!(Status, known_misses));
+        if known_misses.load(SeqCst) < of_calls || self.misses_of_scripts < of_scripts {
+            word(offset_of!(Status, skip_epoch)).fetch_add(1, SeqCst);
+            known_misses.fetch_max(of_calls, SeqCst);
+            self.misses_of_scripts = of_scripts;
         }
         let count = self.status.uncertain() - self.marked;
         if let Some(mut chunk) = (count > 0).then(|| spool.open_chunk(true)).flatten() {

@@ -99,17 +99,18 @@ static __always_inline void open_call(struct task_state *state, __u64 task, __s3
 	watch_for_skips(state, task);
 }
 
-/* At an exec and at the thread's end: the open call may have ended, and another begun, both unseen. */
+/* At an exec and at the thread's end: the open call may have ended unseen. */
 static __always_inline void check_open_call(struct task_state *state, __u64 task)
 {
-	if (state->stage != STAGE_OUTSIDE && may_have_missed(state, task, 1))
+	if (state->stage != STAGE_OUTSIDE && may_have_missed(state, task, 0))
 		abandon_call(state);
 }
 
 /*
- * At an exit while a call is open. The exit could be a later call's only if the thread was skipped
- * in between and is seen again now, which takes two context switches. One call may look just like
- * the next, so a doubt is enough to give it up.
+ * At an exit while a call is open. It could be a later call's, if an exit and an entry were skipped
+ * in between. Classic hooks are skipped both together, so that takes two context switches. Raw ones
+ * take one: the exit's hook may have been out of reach already at the entry. One call may look just
+ * like the next, so a doubt is enough to give it up.
  */
 static __always_inline void check_own_exit(struct task_state *state, __u64 task, __s32 number, __s64 result)
 {
@@ -119,7 +120,7 @@ static __always_inline void check_own_exit(struct task_state *state, __u64 task,
 	catch_up_with_exec(state, task);
 	bool is_other_call = number != state->number && !has_plan_flag(state, CALL_EXECUTES | CALL_RESTORES_REGISTERS);
 
-	if (is_other_call || may_have_missed(state, task, 2))
+	if (is_other_call || may_have_missed(state, task, IS_CLASSIC ? 2 : 1))
 		abandon_call(state);
 }
 
@@ -138,7 +139,7 @@ static __always_inline void count_missed_entry(void)
  */
 static __always_inline bool can_enter_late(struct task_state *state, __u64 task)
 {
-	bool is_in_doubt = may_have_missed(state, task, 1);
+	bool is_in_doubt = may_have_missed(state, task, 0);
 
 	watch_for_skips(state, task);
 	if (is_in_doubt)
