@@ -5,11 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use sysbeam_abi::Abi;
+use sysbeam_bpf::events::EventOptions;
 use sysbeam_bpf::scripts::ScriptOptions;
 use sysbeam_decode::{Sink, SummaryOptions};
 use sysbeam_filter::{CallFilter, Criteria};
-use sysbeam_live::events::EventOptions;
-use sysbeam_live::{Injection, OnSignal, Output, Target};
+use sysbeam_host::{Output, Target};
+use sysbeam_live::{Injection, OnSignal};
 use sysbeam_plan::{Capture, Plan, Search, Selection};
 use sysbeam_recording::{Choice, RecordingOptions};
 use sysbeam_text::Error;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use sysbeam_live::Cgroup;
+use sysbeam_host::Cgroup;
 use sysbeam_text::Error;
 
 use crate::cli::values;

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use sysbeam_live::{IfExists, Output, open_output};
+use sysbeam_host::{IfExists, Output, open_output};
 use sysbeam_text::Error;
 
 /// The command of `-o '|command'`. Dropping this waits for it, so its input must be closed first.

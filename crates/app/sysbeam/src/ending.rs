@@ -39,3 +39,18 @@ pub fn ignore_terminal_stops() {
     // SAFETY: ignoring a signal runs no code.
     unsafe { libc::signal(libc::SIGTSTP, libc::SIG_IGN) };
 }
+
+/// Once the trace is over, only a slow output can keep sysbeam. Another signal then ends it.
+pub fn leave_at_next_signal() {
+    let _ = std::thread::Builder::new().spawn(|| {
+        let Ok(signal) = sysbeam_host::ending_signals().wait() else { return };
+        // The same signal may come twice, or from the keyboard as the command ends: give the sink a moment.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        // Standard error may be the very output that has stalled.
+        let message =
+            "the rest of the trace is dropped, since the output is not being read fast enough";
+        let _ = std::thread::Builder::new().spawn(move || crate::messages::tell(message));
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        std::process::exit(128 + signal as i32);
+    });
+}

@@ -18,7 +18,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    sysbeam_live::survive_size_limits();
+    sysbeam_host::survive_size_limits();
     let mut words = std::env::args_os();
     // Called by a command's name, the binary is that command.
     let name = words.next().and_then(|path| Some(Path::new(&path).file_name()?.to_owned()));

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use sysbeam_decode::{Ending, Pairer};
-use sysbeam_live::{Completion, Source};
+use sysbeam_stream::{Completion, Source};
 use sysbeam_text::Error;
 
 use crate::messages::tell;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sysbeam_abi::Abi;
 use sysbeam_filter::{CallFilter, Expression, Recorded};
-use sysbeam_live::Target;
+use sysbeam_host::Target;
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_recording::Replay;
 use sysbeam_text::Error;

@@ -1,8 +1,9 @@
 //! A live source that is shown while it is recorded.
 
 use sysbeam_decode::{Detail, KeepAll, Pairer};
-use sysbeam_live::{Completion, Error, Source};
 use sysbeam_output::{Buffer, PerfOptions, PerfSink, Timestamps};
+use sysbeam_stream::{Completion, Source};
+use sysbeam_text::Error;
 
 use crate::cli::output::ColorChoice;
 use crate::destination::Destination;

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use sysbeam_live::{Completion, Error, Source};
 use sysbeam_stream::layout::{PAYLOAD_FILE, PAYLOAD_SAME_NAME, PAYLOAD_SOCKET};
-use sysbeam_stream::{Record, Records};
+use sysbeam_stream::{Completion, Record, Records, Source};
+use sysbeam_text::Error;
 
 /// The figures, which are printed when the source is done with.
 #[derive(Default)]

@@ -143,8 +143,10 @@ impl Plan {
             }
         }
         // A number that is watched for one ABI's call may be one of these in another.
-        let is_watched = |call: &&Call| calls[call_index(0, call.number.into())].flags & CALL_WATCHED != 0;
-        let mut watched = Abi::HOST.iter().flat_map(|abi| abi.table().all_calls()).filter(is_watched);
+        let is_watched =
+            |call: &&Call| calls[call_index(0, call.number.into())].flags & CALL_WATCHED != 0;
+        let mut watched =
+            Abi::HOST.iter().flat_map(|abi| abi.table().all_calls()).filter(is_watched);
         if watched.any(|call| call.executes || call.restores_registers) {
             // sigreturn exits as -1, and any exec as the execve of the new program's ABI.
             let execs = Abi::HOST.iter().filter_map(|abi| abi.table().call_named("execve"));

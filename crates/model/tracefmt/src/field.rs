@@ -5,7 +5,7 @@ use crate::{Array, Layout, Value};
 
 /// Where a field's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
+enum Extent {
     Inline,
     /// An array of size zero: all that is left of the event.
     Rest,
@@ -31,7 +31,7 @@ pub struct Field {
     offset: u16,
     size: u16,
     signed: bool,
-    place: Place,
+    place: Extent,
     shape: Shape,
     layout: Layout,
 }
@@ -60,14 +60,14 @@ impl Field {
         let name = &declaration[type_name.len()..];
         let type_name = type_name.trim();
         let (place, element) = if let Some(rest) = type_name.strip_prefix("__data_loc") {
-            (Place::DataLoc, rest)
+            (Extent::DataLoc, rest)
         } else if let Some(rest) = type_name.strip_prefix("__rel_loc") {
-            (Place::RelLoc, rest)
+            (Extent::RelLoc, rest)
         } else {
-            (if size == 0 { Place::Rest } else { Place::Inline }, type_name)
+            (if size == 0 { Extent::Rest } else { Extent::Inline }, type_name)
         };
         let element = element.trim_end_matches("[]").trim();
-        let scalar = place == Place::Inline && length.is_none() && matches!(size, 1 | 2 | 4 | 8);
+        let scalar = place == Extent::Inline && length.is_none() && matches!(size, 1 | 2 | 4 | 8);
         let shape = if scalar {
             if element.contains('*') { Shape::Pointer } else { Shape::Integer }
         } else if matches!(element, "char" | "const char") {
@@ -79,7 +79,7 @@ impl Field {
             let element = by_count.filter(|size| matches!(size, 1 | 2 | 4 | 8)).or(by_type);
             Shape::Array { element: element.unwrap_or(1) as u8 }
         };
-        let located = matches!(place, Place::DataLoc | Place::RelLoc);
+        let located = matches!(place, Extent::DataLoc | Extent::RelLoc);
         if name.is_empty() || (located && !matches!(size, 2 | 4)) {
             return None;
         }
@@ -124,12 +124,12 @@ impl Field {
 
     /// Whether it is a `__data_loc` or `__rel_loc` field, whose bytes follow the fixed part.
     pub fn is_dynamic(&self) -> bool {
-        matches!(self.place, Place::DataLoc | Place::RelLoc)
+        matches!(self.place, Extent::DataLoc | Extent::RelLoc)
     }
 
     /// Where its bytes are, if that is the same in every event.
     pub(crate) fn fixed_place(&self) -> Option<std::ops::Range<usize>> {
-        (self.place == Place::Inline).then(|| self.offset()..self.offset() + self.size())
+        (self.place == Extent::Inline).then(|| self.offset()..self.offset() + self.size())
     }
 
     /// All its bytes, or `None` if they lie outside the event.
@@ -138,10 +138,10 @@ impl Field {
         let end = self.offset() + self.size();
         let own = event.get(self.offset()..end)?;
         let base = match self.place {
-            Place::Inline => return Some(own),
-            Place::Rest => return event.get(end..),
-            Place::DataLoc => 0,
-            Place::RelLoc => end,
+            Extent::Inline => return Some(own),
+            Extent::Rest => return event.get(end..),
+            Extent::DataLoc => 0,
+            Extent::RelLoc => end,
         };
         let location = self.layout.unsigned(own) as usize;
         let rest = event.get(base + (location & 0xffff)..)?;

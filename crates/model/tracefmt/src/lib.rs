@@ -5,13 +5,16 @@
 
 mod field;
 mod format;
+mod layout;
+mod names;
 mod print;
 mod strings;
 pub mod tracefs;
 mod value;
 
 pub use field::Field;
-pub use format::{Format, FormatError, Layout};
-pub use print::{Names, NoNames};
+pub use format::{Format, FormatError};
+pub use layout::Layout;
+pub use names::{Names, NoNames};
 pub use strings::constant_strings;
 pub use value::{Array, Value};

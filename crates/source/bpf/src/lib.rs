@@ -4,6 +4,7 @@ mod calls;
 pub mod causes;
 mod counts;
 pub mod events;
+mod layout;
 mod loader;
 mod ring;
 pub mod scripts;
@@ -14,15 +15,6 @@ pub mod state;
 mod tasks;
 mod tracer;
 mod uring;
-
-/// The layouts of `include/shared.h`.
-#[allow(dead_code, reason = "much of it is only for the programs")]
-mod layout {
-    use sysbeam_stream::layout::NAME_SLOTS;
-
-    use crate::causes::evidence::WaitAccount;
-    include!(concat!(env!("OUT_DIR"), "/shared.rs"));
-}
 
 pub use calls::cold::ColdReader;
 pub use counts::CountsReader;

@@ -7,15 +7,14 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::EventFd;
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use sysbeam_stream::layout::{RECORD_STOPPING, RECORD_TICK, StoppingRecord};
-use sysbeam_stream::{RecordBuilder, header};
-
-use crate::Error;
-use crate::Failing;
-use crate::feed::Feed;
 use sysbeam_host::launch::{Child, ending_signals};
 use sysbeam_host::spool::Spool;
 use sysbeam_host::start::{now, write_notice};
+use sysbeam_stream::layout::{RECORD_STOPPING, RECORD_TICK, StoppingRecord};
+use sysbeam_stream::{RecordBuilder, header};
+use sysbeam_text::{Error, Failing};
+
+use crate::feed::Feed;
 
 const MILLISECOND: u64 = 1_000_000;
 /// How long records may wait in the ring, and how often the sink is told the time.

@@ -11,7 +11,3 @@ pub mod requirements;
 pub use drain::OnSignal;
 pub use live::{Backend, Live, LiveOptions};
 pub use ptrace::{EntryTest, Injection, Occasions, Poke, Tampering};
-pub use sysbeam_bpf::{Drops, Extension, HookKind, Joining, RingLayout, RingSize, events};
-pub use sysbeam_host::*;
-pub use sysbeam_stream::{Completion, Source};
-pub use sysbeam_text::{Error, ErrorKind, Failing};

@@ -12,10 +12,8 @@ use nix::sys::signal::SigSet;
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork, pipe2, setsid};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
-
-use crate::Error;
-use crate::Failing;
 use sysbeam_bpf::Tracer;
+use sysbeam_text::{Error, Failing};
 
 /// The reaper acts when this is dropped, or when the process that holds it dies.
 pub struct Reaper {

@@ -21,8 +21,10 @@ pub fn try_ptrace() -> Result<(), Error> {
 /// `error`, with its real cause and the remedy, if it says that the kernel refuses BPF.
 pub(crate) fn refusal_of_bpf(error: &Error) -> Option<String> {
     match error.kind() {
-        crate::ErrorKind::Denied => Some(format!("{error}; {}", access::policy_against("bpf"))),
-        crate::ErrorKind::System => Some(error.to_string()),
+        sysbeam_text::ErrorKind::Denied => {
+            Some(format!("{error}; {}", access::policy_against("bpf")))
+        }
+        sysbeam_text::ErrorKind::System => Some(error.to_string()),
         _ => None,
     }
 }

@@ -24,7 +24,7 @@ struct Held {
 }
 
 #[derive(Default)]
-struct Thread {
+struct AwaitedFrames {
     held: Vec<Held>,
     /// The cookie and words of its latest user frames, which later samples can still refer to.
     frames: Option<(u64, Vec<u8>)>,
@@ -32,7 +32,7 @@ struct Thread {
 
 #[derive(Default)]
 pub(crate) struct Deferred {
-    threads: BTreeMap<u32, Thread>,
+    threads: BTreeMap<u32, AwaitedFrames>,
     held_size: usize,
     /// Samples that were given out without their user frames.
     pub incomplete: u64,

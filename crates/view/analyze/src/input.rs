@@ -82,8 +82,9 @@ impl Input {
         let path = options.input.clone().unwrap_or_else(|| default_path().into());
         let mut reader = Reader::open(&path, order).map_err(|error| in_file(&path, error))?;
         let to_file = || std::fs::metadata("/dev/stdout").is_ok_and(|it| !it.file_type().is_fifo());
-        if !streaming || (!io::stdout().is_terminal() && to_file()) {
-            reader.show_progress();
+        if io::stderr().is_terminal() && (!streaming || (!io::stdout().is_terminal() && to_file()))
+        {
+            reader.show_progress(Box::new(io::stderr()));
         }
         Ok(Input { path, reader, lost: 0, lost_samples: 0, warnings: Vec::new() })
     }

@@ -11,7 +11,7 @@ use sysbeam_symbols::KernelSymbols;
 use sysbeam_text::{Result, error};
 use sysbeam_tracefmt::Names;
 
-use crate::machine::Place;
+use crate::machine::ResolvedAddress;
 
 const IMAGE: &[u8] = KernelSymbols::IMAGE.as_bytes();
 
@@ -123,9 +123,9 @@ impl Kernel {
         Some(table.symbols.address_of(name)?.wrapping_sub(table.shift))
     }
 
-    pub fn locate<'a>(&'a self, address: u64, features: &Features) -> Place<'a> {
+    pub fn locate<'a>(&'a self, address: u64, features: &Features) -> ResolvedAddress<'a> {
         if let Some((name, offset)) = containing(&self.bpf, address) {
-            return Place {
+            return ResolvedAddress {
                 object: Some(name.as_bytes()),
                 symbol: Some((name, offset)),
                 offset: address,
@@ -133,7 +133,7 @@ impl Kernel {
         }
         // An imprecise sample in kernel mode may have a user's address.
         if address >> 63 == 0 && self.anchor.as_ref().is_some_and(|(_, at)| at >> 63 == 1) {
-            return Place { object: None, symbol: None, offset: address };
+            return ResolvedAddress { object: None, symbol: None, offset: address };
         }
         let module = containing(&self.modules, address).map(|(path, _)| &path[..]);
         let found = self.table.get_or_init(|| self.load(features)).as_ref().and_then(|table| {
@@ -145,7 +145,11 @@ impl Kernel {
             trusted.then_some(((symbol.name, symbol.offset), owner.as_bytes()))
         });
         let object = module.or(found.map(|(_, owner)| owner)).unwrap_or(IMAGE);
-        Place { object: Some(object), symbol: found.map(|(symbol, _)| symbol), offset: address }
+        ResolvedAddress {
+            object: Some(object),
+            symbol: found.map(|(symbol, _)| symbol),
+            offset: address,
+        }
     }
 }
 

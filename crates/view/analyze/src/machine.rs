@@ -17,21 +17,21 @@ const NO_FILE: Identity = Identity::Inode { major: 0, minor: 0, inode: 0, genera
 
 /// What is known of an address.
 #[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
+pub(crate) struct ResolvedAddress<'a> {
     pub object: Option<&'a [u8]>,
     pub symbol: Option<(&'a str, u64)>,
     /// In the object's file; the address itself where there is none.
     pub offset: u64,
 }
 
-struct Thread {
+struct ThreadName {
     comm: Vec<u8>,
     alive: bool,
 }
 
 pub(crate) struct Machine {
     pub kernel: Kernel,
-    threads: FxHashMap<u32, Thread>,
+    threads: FxHashMap<u32, ThreadName>,
     /// The live threads of each process.
     population: FxHashMap<u32, u32>,
     files: Files,
@@ -60,7 +60,7 @@ impl Machine {
                 let tid = sample.origin.tid;
                 self.threads
                     .entry(tid)
-                    .or_insert_with(|| Thread { comm: nameless(tid), alive: false });
+                    .or_insert_with(|| ThreadName { comm: nameless(tid), alive: false });
             }
             Body::Comm { pid, tid, name, exec } => {
                 if exec {
@@ -88,7 +88,8 @@ impl Machine {
     }
 
     fn name(&mut self, pid: u32, tid: u32, comm: Vec<u8>) {
-        if !self.threads.insert(tid, Thread { comm, alive: true }).is_some_and(|old| old.alive) {
+        if !self.threads.insert(tid, ThreadName { comm, alive: true }).is_some_and(|old| old.alive)
+        {
             *self.population.entry(pid).or_default() += 1;
         }
     }
@@ -151,15 +152,15 @@ impl Machine {
         pid: u32,
         (mode, address): (Mode, u64),
         features: &Features,
-        then: impl FnOnce(Place<'_>) -> T,
+        then: impl FnOnce(ResolvedAddress<'_>) -> T,
     ) -> T {
         if mode == Mode::Kernel {
             return then(self.kernel.locate(address, features));
         }
         let location = (mode == Mode::User).then(|| self.spaces.locate(pid, address)).flatten();
         then(match &location {
-            None => Place { object: None, symbol: None, offset: address },
-            Some(location) => Place {
+            None => ResolvedAddress { object: None, symbol: None, offset: address },
+            Some(location) => ResolvedAddress {
                 object: Some(location.mapping.path.as_os_str().as_bytes()),
                 symbol: location.symbol().map(|symbol| (symbol.name, symbol.offset)),
                 offset: location.offset,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{Fragments, Names, Payloads};
+use sysbeam_stream::{Fragments, Names, Payloads, Record};
 
 use crate::{Descriptor, Invocation, Signal, State, Verdict};
 
@@ -59,5 +59,16 @@ impl Caller {
             }
             snapshot.add_descriptor(number, descriptor);
         }
+    }
+}
+
+impl Invocation {
+    /// The call that one `Enter` record begins, with what that record alone says.
+    pub fn entered_by(record: &[u8]) -> Option<Invocation> {
+        let Ok(Record::Enter(entry, payloads)) = Record::parse(record) else { return None };
+        let mut thread = Caller::default();
+        thread.invocation.begin(&entry);
+        thread.absorb(&Default::default(), payloads, false);
+        Some(thread.invocation)
     }
 }

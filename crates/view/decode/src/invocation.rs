@@ -2,10 +2,9 @@
 
 use sysbeam_abi::names::{self, MAX_ERRNO};
 use sysbeam_abi::{Abi, Call, NAMELESS_REQUEST, REQUESTS};
+use sysbeam_stream::UNKNOWN_CPU;
 use sysbeam_stream::layout::{ENTER_INCOMPLETE, ENTER_LATE, ENTER_UNDER_WAY, EnterRecord};
-use sysbeam_stream::{Record, UNKNOWN_CPU};
 
-use crate::caller::Caller;
 use crate::{Snapshot, Task};
 
 /// How a call ended.
@@ -66,7 +65,7 @@ pub struct Invocation {
     pub(crate) has_measured_waits: bool,
     /// The sink has shown the entry, so the end is a continuation.
     pub announced: bool,
-    /// The thread's call before this one, if a signal interrupted it.
+    /// The call that this one takes up again, after a signal interrupted it.
     pub interrupted_call: Option<&'static Call>,
     /// How an injection has changed the call.
     pub tampered: Tampered,
@@ -109,18 +108,12 @@ impl Default for Invocation {
 }
 
 impl Invocation {
-    /// The call that one `Enter` record begins, with what that record alone says.
-    pub fn entered_by(record: &[u8]) -> Option<Invocation> {
-        let Ok(Record::Enter(entry, payloads)) = Record::parse(record) else { return None };
-        let mut thread = Caller::default();
-        thread.invocation.begin(&entry);
-        thread.absorb(&Default::default(), payloads, false);
-        Some(thread.invocation)
-    }
-
     /// Starts over as the call that `record` enters.
     pub(crate) fn begin(&mut self, record: &EnterRecord) {
-        self.interrupted_call = matches!(self.outcome, Outcome::Interrupted(_)).then(|| {
+        // A restart keeps the registers. Other ones mean that a filter has hidden the calls between.
+        let is_resumed = matches!(self.outcome, Outcome::Interrupted(_))
+            && (self.registers, self.sp) == (record.args, record.sp);
+        self.interrupted_call = is_resumed.then(|| {
             self.interrupted_call
                 .filter(|_| self.call.name == "restart_syscall")
                 .unwrap_or(self.call)

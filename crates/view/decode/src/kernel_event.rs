@@ -4,7 +4,7 @@ use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, until_nul};
 use sysbeam_tracefmt::{Array, Field, Format, Layout, Names, Value};
 
-use crate::{Place, Stack, Task};
+use crate::{NamedAddress, Stack, Task};
 
 /// What kind of thing an event is.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ pub enum FieldValue<'a> {
     Unsigned(u64),
     Address(u64),
     /// The address of one of the kernel's functions.
-    Function(Place<'a>),
+    Function(NamedAddress<'a>),
     Bytes {
         bytes: &'a [u8],
         is_cut: bool,
@@ -134,8 +134,8 @@ impl<'a> KernelEvent<'a> {
         }
     }
 
-    fn function(&self, address: u64) -> Option<Place<'a>> {
-        Place::all(self.payloads, PAYLOAD_FIELD_PLACE).find(|place| place.address == address)
+    fn function(&self, address: u64) -> Option<NamedAddress<'a>> {
+        NamedAddress::all(self.payloads, PAYLOAD_FIELD_PLACE).find(|place| place.address == address)
     }
 
     fn constant(&self, address: u64) -> Option<&'a [u8]> {
@@ -143,13 +143,13 @@ impl<'a> KernelEvent<'a> {
         { self.payloads }.find(|(head, _)| is_it(head)).map(|(_, text)| text)
     }
 
-    fn place(&self, kind: u16, address: u64) -> Place<'a> {
-        let nameless = Place { address, module_offset: address, ..Place::default() };
-        Place::all(self.payloads, kind).next().unwrap_or(nameless)
+    fn place(&self, kind: u16, address: u64) -> NamedAddress<'a> {
+        let nameless = NamedAddress { address, module_offset: address, ..NamedAddress::default() };
+        NamedAddress::all(self.payloads, kind).next().unwrap_or(nameless)
     }
 
     /// The instruction that faulted or was sampled.
-    pub fn code(&self) -> Place<'a> {
+    pub fn code(&self) -> NamedAddress<'a> {
         self.place(PAYLOAD_CODE_PLACE, self.record.ip)
     }
 
@@ -159,7 +159,7 @@ impl<'a> KernelEvent<'a> {
     }
 
     /// What a fault touched.
-    pub fn data(&self) -> Place<'a> {
+    pub fn data(&self) -> NamedAddress<'a> {
         self.place(PAYLOAD_DATA_PLACE, self.record.address)
     }
 

@@ -33,7 +33,7 @@ pub use scrub::Scrubber;
 pub use session::{CivilTime, Session};
 pub use sink::{Event, Filter, KeepAll, Pause, Sink, USUAL_PATIENCE, Verdict};
 pub use snapshot::Snapshot;
-pub use stack::{Place, Stack, StackCut};
+pub use stack::{NamedAddress, Stack, StackCut};
 pub use summary::{
     BlockedCall, Bucket, CallTime, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions,
 };

@@ -7,6 +7,7 @@ mod requests;
 mod tasks;
 mod waiting;
 
+use std::collections::BTreeSet;
 use std::io;
 
 use rustc_hash::FxHashMap;
@@ -27,6 +28,8 @@ pub struct Pairer {
     requests: InFlight<Box<Caller>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
+    /// The leaders that another thread's exec has ended, until that exec is seen.
+    superseded: BTreeSet<u32>,
     event_types: FxHashMap<u32, crate::EventType>,
     /// Calls and events with fewer frames are left out.
     min_stack: usize,
@@ -52,6 +55,7 @@ impl Pairer {
             follower: Follower::default(),
             requests: InFlight::default(),
             latest_entry: None,
+            superseded: BTreeSet::new(),
             event_types: FxHashMap::default(),
             min_stack: 0,
             lost: 0,
@@ -260,12 +264,14 @@ impl Pairer {
             );
             self.notice(time, &text);
         }
+        self.tell_of_unseen_execs(time);
+        self.skipped_runs = self.skipped_runs.max(end.skipped_runs);
         if let Some(summary) = &mut self.summary {
             let lost = if summary.options.counts_calls { self.lost } else { 0 };
+            let lost = lost.saturating_add(self.skipped_runs);
             summary.uncounted = summary.uncounted.saturating_add(lost);
             self.sink.event(Event::Summary { time, summary });
         }
-        self.skipped_runs = self.skipped_runs.max(end.skipped_runs);
         let lost_is_exact = self.skipped_runs == 0
             && (self.lost == 0 || !self.filter.can_drop() && self.min_stack == 0);
         self.sink.event(Event::End(&End {

@@ -8,7 +8,7 @@ use zerocopy::FromBytes;
 
 /// An address, and what is there. The names are any bytes, and empty if unknown.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Place<'a> {
+pub struct NamedAddress<'a> {
     pub address: u64,
     pub symbol: &'a [u8],
     pub symbol_offset: u64,
@@ -18,17 +18,17 @@ pub struct Place<'a> {
     pub module_offset: u64,
 }
 
-impl<'a> Place<'a> {
+impl<'a> NamedAddress<'a> {
     /// The places among `payloads` that are of this kind.
-    pub(crate) fn all(payloads: Payloads<'a>, kind: u16) -> impl Iterator<Item = Place<'a>> {
-        payloads.filter(move |(head, _)| head.kind == kind).filter_map(Place::parse)
+    pub(crate) fn all(payloads: Payloads<'a>, kind: u16) -> impl Iterator<Item = NamedAddress<'a>> {
+        payloads.filter(move |(head, _)| head.kind == kind).filter_map(NamedAddress::parse)
     }
 
-    fn parse((head, body): (Payload, &'a [u8])) -> Option<Place<'a>> {
+    fn parse((head, body): (Payload, &'a [u8])) -> Option<NamedAddress<'a>> {
         let (fixed, names) = layout::Place::read_from_prefix(body).ok()?;
         let (symbol, module) = names.split_at_checked(fixed.symbol_size as usize)?;
         let layout::Place { symbol_offset, module_offset, .. } = fixed;
-        Some(Place { address: head.key, symbol, symbol_offset, module, module_offset })
+        Some(NamedAddress { address: head.key, symbol, symbol_offset, module, module_offset })
     }
 }
 
@@ -49,8 +49,8 @@ pub struct Stack<'a>(pub(crate) Payloads<'a>);
 
 impl<'a> Stack<'a> {
     /// Innermost first.
-    pub fn frames(self) -> impl Iterator<Item = Place<'a>> {
-        Place::all(self.0, PAYLOAD_FRAME)
+    pub fn frames(self) -> impl Iterator<Item = NamedAddress<'a>> {
+        NamedAddress::all(self.0, PAYLOAD_FRAME)
     }
 
     /// Whether it has so many frames, or is cut and so may have had them.

@@ -1,15 +1,20 @@
 //! The record protocol, as the pairer follows it and as a relay keeps it whole.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use sysbeam_abi::Abi;
-use sysbeam_decode::Scrubber;
 use sysbeam_decode::testing::outline;
+use sysbeam_decode::{Event, KeepAll, Pairer, Scrubber, Sink};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::testing::Tape;
 use sysbeam_stream::{Record, Records, Relay};
 
 const READ: i32 = 0;
 const WRITE: i32 = 1;
+const POLL: i32 = 7;
 const EXECVE: i32 = 59;
+const RESTART_SYSCALL: i32 = 219;
 
 fn request(name: &str) -> i32 {
     Abi::X86_64.table().calls_and_requests().find(|it| it.name == name).unwrap().number as i32
@@ -150,4 +155,41 @@ fn a_call_from_before_a_gap_is_not_called_blocked_in_any_file() {
     let [_, second] = split(&tape, 4);
     assert_eq!(second, ["101 write blocked", "100 read Detached", "101 write Detached"]);
     assert_eq!(outline(&tape)[..2], ["lost up to 5", "101 write blocked"]);
+}
+
+#[test]
+fn a_process_does_not_leave_in_silence_when_an_untraced_thread_runs_a_program() {
+    let is_told = |tape: &Tape| outline(tape).iter().any(|line| line.contains("not in this trace"));
+    let superseded = || {
+        let mut tape = Tape::new();
+        tape.task_exit(0).edit(|exit: &mut TaskExitRecord| exit.flags = TASK_SUPERSEDED);
+        tape
+    };
+    assert!(is_told(superseded().end()));
+    assert!(!is_told(superseded().exec("/next").task_exit(0).end()));
+}
+
+#[test]
+fn a_restart_names_only_the_call_that_it_resumes() {
+    struct Resumed(Rc<Cell<Option<&'static str>>>);
+    impl Sink for Resumed {
+        fn event(&mut self, event: Event) {
+            if let Event::Call(call) = event {
+                self.0.set(call.interrupted_call.map(|call| call.name));
+            }
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let resumed_by = |registers: &[u64]| {
+        let (mut tape, name) = (Tape::new(), Rc::new(Cell::new(None)));
+        tape.call(POLL, &[0, 0, 500], -516).call(RESTART_SYSCALL, registers, 0);
+        Pairer::new(Box::new(Resumed(name.clone())), Box::new(KeepAll)).feed(&tape).unwrap();
+        name.get()
+    };
+    assert_eq!(resumed_by(&[0, 0, 500]), Some("poll"));
+    // A filter has hidden the call that had these.
+    assert_eq!(resumed_by(&[0x7000, 0]), None);
 }

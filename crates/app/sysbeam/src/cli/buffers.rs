@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use sysbeam_live::{Backend, Drops, HookKind, LiveOptions, RingSize};
+use sysbeam_bpf::{Drops, HookKind, RingSize};
+use sysbeam_live::{Backend, LiveOptions};
 
 use super::values;
 

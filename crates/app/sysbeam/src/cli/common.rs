@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use sysbeam_filter::Criteria;
-use sysbeam_live::Target;
+use sysbeam_host::Target;
 
 use super::buffers::BufferArgs;
 use super::values::{self, Ids};

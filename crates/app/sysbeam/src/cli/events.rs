@@ -1,8 +1,8 @@
 //! The options for calls, tracepoints, page faults and stacks.
 
 use sysbeam_abi::Abi;
+use sysbeam_bpf::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_filter::field_tests;
-use sysbeam_live::events::{Catalog, Event, EventOptions, Stacks};
 use sysbeam_perfevent::selector::Selector;
 use sysbeam_perfevent::{CallGraph, Counter, Terms, selector};
 use sysbeam_plan::{Selection, SelectionError};

@@ -3,9 +3,10 @@
 use sysbeam_abi::Abi;
 use sysbeam_decode::Filter;
 use sysbeam_filter::{CallFilter, Criteria, Expression};
-use sysbeam_live::{Source, Target};
+use sysbeam_host::Target;
 use sysbeam_plan::{Search, Selection};
 use sysbeam_recording::{Extent, FlightRecorder};
+use sysbeam_stream::Source;
 use sysbeam_text::{Error, parse_time};
 
 use super::values;

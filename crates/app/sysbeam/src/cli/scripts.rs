@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use sysbeam_bpf::events::Stacks;
 use sysbeam_bpf::scripts::{Compiler, ScriptOptions};
-use sysbeam_live::events::Stacks;
 use sysbeam_text::Error;
 
 use super::events::EventArgs;

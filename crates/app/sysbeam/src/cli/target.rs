@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use sysbeam_live::{Cgroup, Command, CpuList, Identity, Target};
+use sysbeam_host::{Cgroup, Command, CpuList, Identity, Target};
 use sysbeam_text::Error;
 
 use super::values::{self, Ids};

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
+use sysbeam_host::{Cgroup, SpoolOptions};
 use sysbeam_live::requirements::{self, Finding};
-use sysbeam_live::{Cgroup, SpoolOptions};
 use sysbeam_perfevent::access::{self, Capabilities};
 use sysbeam_perfevent::{Attr, PerfEvent, Scope, uapi};
 use sysbeam_text::Error;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use sysbeam_abi::Abi;
-use sysbeam_live::events::EventOptions;
+use sysbeam_bpf::events::EventOptions;
 use sysbeam_plan::{Capture, Naming};
 use sysbeam_text::Error;
 use sysbeam_tracefmt::Field;

@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use sysbeam_abi::Abi;
 use sysbeam_bpf::scripts::Scripts;
+use sysbeam_bpf::{Extension, RingSize};
 use sysbeam_decode::{Filter, Grouping, Invocation, SummaryOptions};
 use sysbeam_filter::CallFilter;
-use sysbeam_live::{EntryTest, Extension, Live, LiveOptions, Output, RingSize};
+use sysbeam_host::Output;
+use sysbeam_live::{EntryTest, Live, LiveOptions};
 use sysbeam_plan::{Counting, Plan, Search, Selection};
 use sysbeam_text::Error;
 
@@ -46,6 +48,7 @@ fn asked_for(config: &Config, outlet: &Outlet, filter: &CallFilter) -> LiveOptio
     let (mut options, tracer) = (LiveOptions::new(config.target.clone(), limit), &config.tracer);
     config.common.buffers.apply(&mut options);
     options.events = config.events.clone();
+    options.when_over = crate::ending::leave_at_next_signal;
     options.shows_requests = config.requests != Requests::LeftOut;
     // A recording may be replayed with `strace -c`.
     let records_calls = matches!(outlet, Outlet::Recording { .. }) && !config.events.without_calls;

@@ -1,8 +1,8 @@
 //! Runs a live source, or the kernel's samples, into a recorder.
 
 use sysbeam_bpf::state::{RunningKernel, ScriptPrograms};
-use sysbeam_live::Source;
 use sysbeam_recording::{Contents, Destination, Recorded, Recorder, RecordingOptions};
+use sysbeam_stream::Source;
 use sysbeam_text::Error;
 
 use super::live::Setup;

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use sysbeam_live::{Completion, Live, Source};
+use sysbeam_live::Live;
 use sysbeam_output::top::{Terminal, Top};
+use sysbeam_stream::{Completion, Source};
 use sysbeam_text::Error;
 
 use super::live::Setup;

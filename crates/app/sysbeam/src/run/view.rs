@@ -5,8 +5,8 @@ use std::path::Path;
 use nix::unistd::{AccessFlags, eaccess};
 use sysbeam_decode::{Pairer, SummaryOptions};
 use sysbeam_filter::CallFilter;
-use sysbeam_live::Source;
 use sysbeam_plan::Selection;
+use sysbeam_stream::Source;
 use sysbeam_text::Error;
 
 use super::live::Setup;
@@ -51,8 +51,8 @@ pub fn replay(mut input: Input, mut config: Config, view: &View) -> Result<Finis
     let summary = view.summary.map(|summary| summary.given(Some("-i"))).transpose()?;
     let filter = input.filter(config.filter(input.abis())?)?;
     let output = (view.open)()?;
-    if output.is_file {
-        input.source.show_progress();
+    if output.is_file && std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+        input.source.show_progress(Box::new(std::io::stderr()));
     }
     show(wrapped(input.source.read_ahead(), &config, flight), filter, summary, output, view)
 }

@@ -27,7 +27,7 @@ struct Host {
 impl Host {
     fn new(serial: u8) -> Host {
         let stem = format!("{:08x}{serial:02x}", std::process::id());
-        let cgroup = sysbeam_live::Cgroup::root().unwrap().join(format!("sysbeam-{stem}"));
+        let cgroup = sysbeam_host::Cgroup::root().unwrap().join(format!("sysbeam-{stem}"));
         let host = Host { state: tempfile::tempdir().unwrap(), cgroup, stem };
         for folder in ["lib", "run", "root"] {
             fs::create_dir(host.state.path().join(folder)).unwrap();

@@ -9,7 +9,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
-use sysbeam_live::procfs::status_field;
+use sysbeam_host::procfs::status_field;
 
 use crate::support::{
     Ran, Run, Running, Trace, assert_lines, command, has_line, program, sysbeam, wait_until,

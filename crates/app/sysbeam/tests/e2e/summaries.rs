@@ -213,8 +213,10 @@ fn tracepoints_show_beside_the_summary() {
 #[test]
 fn counts_can_be_read_while_threads_add_to_them() {
     use sysbeam_decode::{Grouping, Summary, SummaryOptions};
-    use sysbeam_live::{Live, LiveOptions, Source, Target};
+    use sysbeam_host::Target;
+    use sysbeam_live::{Live, LiveOptions};
     use sysbeam_plan::{Capture, Counting, Naming, Plan, Selection};
+    use sysbeam_stream::Source;
     use sysbeam_stream::{Record, Records};
 
     // The shell makes one call and then sleeps, so only a walk can fetch its count.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use nix::sys::signal::Signal;
-use sysbeam_live::Cgroup;
+use sysbeam_host::Cgroup;
 
 use crate::support::{Guest, Run, Running, SYSBEAM, Trace, command, program, sysbeam, wait_until};
 

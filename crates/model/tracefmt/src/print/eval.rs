@@ -5,9 +5,9 @@ use std::io::Write;
 use sysbeam_text::escape_controls;
 
 use super::expr::{Expr, Node, Number, Operator};
-use super::{IntType, Names, pointer};
+use super::{IntType, pointer};
 use crate::field::until_nul;
-use crate::{Field, Layout};
+use crate::{Field, Layout, Names};
 
 pub(super) struct Event<'a> {
     pub fields: &'a [Field],

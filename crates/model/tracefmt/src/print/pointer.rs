@@ -5,8 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use sysbeam_text::escape_controls;
 
-use super::Names;
-use crate::Layout;
+use crate::{Layout, Names};
 
 const AF_INET: u64 = 2;
 const AF_INET6: u64 = 10;

@@ -9,8 +9,8 @@ use super::eval::Event;
 use super::expr::{Expr, Number};
 use super::lexer::{self, Token};
 use super::parser::Parser;
-use super::{IntType, Names, pointer};
-use crate::{Field, Layout};
+use super::{IntType, pointer};
+use crate::{Field, Layout, Names};
 
 /// Several times the longest format of Linux 7.
 const MAX_SOURCE: usize = 256 << 10;

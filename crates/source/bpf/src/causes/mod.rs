@@ -6,11 +6,7 @@ use sysbeam_text::Error;
 use crate::loader::loaded::want_programs;
 use crate::loader::offsets::{self, KernelLayout};
 
-/// The layouts of `evidence.h`.
-pub mod evidence {
-    use sysbeam_stream::layout::*;
-    include!(concat!(env!("OUT_DIR"), "/evidence.rs"));
-}
+pub mod evidence;
 
 const WAIT_PROGRAMS: [&str; 5] =
     ["sysbeam_waits", "sysbeam_waking", "sysbeam_softirq", "sysbeam_timer", "sysbeam_timed"];

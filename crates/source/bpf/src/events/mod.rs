@@ -6,13 +6,9 @@
 pub(crate) mod attach;
 mod catalog;
 pub(crate) mod event;
+pub(crate) mod layout;
 pub(crate) mod of_calls;
 pub(crate) mod options;
-
-#[allow(dead_code, reason = "much of it is only for the programs")]
-pub(crate) mod layout {
-    include!(concat!(env!("OUT_DIR"), "/event_plan.rs"));
-}
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use sysbeam_tracefmt::{Format, Layout};
 use crate::events::of_calls::{End, call_at, kernel_name};
 use crate::scripts::code::Code;
 use crate::scripts::machine::MACHINE;
-use crate::scripts::probe::{self, Fetch, Place, Scope};
+use crate::scripts::probe::{self, Fetch, ProbedFunction, Scope};
 use crate::scripts::section::Probe;
 use crate::scripts::sys::perf_event::Site;
 use crate::scripts::types::kernel_btf;
@@ -119,7 +119,7 @@ impl Kernel {
         places.into_iter().map(|place| self.probe_point(probe, place).map(Point::Probe)).collect()
     }
 
-    fn probe_point(&self, probe: &Probe, place: Place) -> Result<ProbePoint> {
+    fn probe_point(&self, probe: &Probe, place: ProbedFunction) -> Result<ProbePoint> {
         let (on_return, function) = (probe.on_return, place.function);
         let mut scope = Scope { function: &function, btf: None, call_arguments: None, on_return };
         let is_by_name = |argument: &probe::Argument| !argument.start.starts_with('%');

@@ -25,6 +25,9 @@ struct sender_info {
 static __always_inline void send_signal(struct signal_record *record, struct task_state *state, __u64 task)
 {
 	fill_header(&record->header, RECORD_SIGNAL, state);
+	/* An exec gives its thread the leader's id some time before the hook that notes that. */
+	if (FIELD64(task, task_leader) == task)
+		record->header.tid = state->pid;
 	copy_comm(record->comm, task);
 	if (!emit(&record->header, sizeof(*record)) && !(record->flags & SIGNAL_STOPPED))
 		count_lost();

@@ -100,7 +100,8 @@ impl Witnesses {
         let least = |all: &Vec<OwnedFd>| all.iter().map(|it| skipped_runs(it.as_fd())).min();
         let of_others = self.others.iter().filter_map(least).sum::<u64>();
         // The hooks count a call themselves if they see one of its ends.
-        let bound = entries.max(exits) + of_scripts + of_others + status.dropped_runs(SKIPPED_OTHER);
+        let bound =
+            entries.max(exits) + of_scripts + of_others + status.dropped_runs(SKIPPED_OTHER);
         Misses { of_calls: entries + exits, of_scripts, bound }
     }
 
@@ -114,7 +115,14 @@ impl Witnesses {
 
 impl SkipWatch {
     pub fn new(witnesses: Arc<Witnesses>, status: Arc<SharedStatus>) -> SkipWatch {
-        SkipWatch { witnesses, status, last_look: 0, marked: 0, marked_lost: 0, misses_of_scripts: 0 }
+        SkipWatch {
+            witnesses,
+            status,
+            last_look: 0,
+            marked: 0,
+            marked_lost: 0,
+            misses_of_scripts: 0,
+        }
     }
 
     pub fn has_seen_any(&self) -> bool {
@@ -124,8 +132,13 @@ impl SkipWatch {
     pub fn poll(&mut self, spool: &Arc<Spool>, time: u64) {
         // The hooks mark a loss only with their next record, which may never come.
         let total = self.status.lost();
-        if let Some(mut chunk) = (total > self.marked_lost).then(|| spool.open_chunk(false)).flatten() {
-            RecordBuilder::new(&mut chunk, &LostRecord { header: header(RECORD_LOST, time), total });
+        if let Some(mut chunk) =
+            (total > self.marked_lost).then(|| spool.open_chunk(false)).flatten()
+        {
+            RecordBuilder::new(
+                &mut chunk,
+                &LostRecord { header: header(RECORD_LOST, time), total },
+            );
             spool.push(chunk);
             self.marked_lost = total;
         }
@@ -139,7 +152,8 @@ impl SkipWatch {
         self.last_look = time;
         let Misses { of_calls, of_scripts, bound } = self.witnesses.misses(&self.status);
         let word = |offset| self.status.word(offset);
-        self.status.add_uncertain(bound - word(offset_of!(Status, known_bound)).swap(bound, SeqCst));
+        self.status
+            .add_uncertain(bound - word(offset_of!(Status, known_bound)).swap(bound, SeqCst));
         // Otherwise the hooks would notice these only later, and doubt calls that began after them.
         let known_misses = word(offset_of!(Status, known_misses));
         if known_misses.load(SeqCst) < of_calls || self.misses_of_scripts < of_scripts {

@@ -6,22 +6,23 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
-use sysbeam_plan::Plan;
-use sysbeam_stream::layout::Header;
-use zerocopy::FromBytes;
-
-use crate::feed::Feed;
-use crate::ptrace::{Keeper, start_holding};
-use crate::reaper::Reaper;
-use crate::{Error, Extension, Joining, LiveOptions, RingLayout};
 use sysbeam_bpf::events::LiveEvents;
 use sysbeam_bpf::{
-    Census, ColdReader, CountsReader, Links, RingSize, Rings, Settings, SharedStatus, SkipWatch,
-    Tracer, Witnesses,
+    Census, ColdReader, CountsReader, Extension, Joining, Links, RingLayout, RingSize, Rings,
+    Settings, SharedStatus, SkipWatch, Tracer, Witnesses,
 };
 use sysbeam_host::launch::Child;
 use sysbeam_host::spool::Spool;
 use sysbeam_host::start::now;
+use sysbeam_plan::Plan;
+use sysbeam_stream::layout::Header;
+use sysbeam_text::Error;
+use zerocopy::FromBytes;
+
+use crate::LiveOptions;
+use crate::feed::Feed;
+use crate::ptrace::{Keeper, start_holding};
+use crate::reaper::Reaper;
 
 /// The scheduler accounts for a thread's time at its next switch, or at a tick of at least 100 Hz.
 const LONGEST_TICK: Duration = Duration::from_millis(11);

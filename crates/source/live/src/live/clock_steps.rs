@@ -9,14 +9,13 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::eventfd::EventFd;
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use sysbeam_host::start::coarse_clocks;
 use sysbeam_stream::layout::{ClockRecord, Header, RECORD_CLOCK};
 use sysbeam_stream::{RecordBuilder, Records, header};
+use sysbeam_text::{Error, Failing};
 use zerocopy::FromBytes;
 
 use super::{DRAIN_NICENESS, try_setting_niceness};
-use crate::Error;
-use crate::Failing;
-use sysbeam_host::start::coarse_clocks;
 
 /// In seconds since the epoch. The timer is there only to be cancelled by a step.
 const NEVER: i64 = 1 << 40;

@@ -7,24 +7,24 @@ mod options;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use sysbeam_bpf::Extension;
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::{write_notice, write_start};
+use sysbeam_host::{Target, try_setting_niceness};
 use sysbeam_plan::Plan;
 use sysbeam_stream::layout::{EndRecord, RECORD_END};
-use sysbeam_stream::{RecordBuilder, header};
+use sysbeam_stream::{Completion, RecordBuilder, Source, header};
+use sysbeam_text::{Error, Failing};
 
 use self::bpf_source::BpfSource;
 use self::clock_steps::ClockSteps;
 use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
-use crate::Failing;
+use crate::OnSignal;
 use crate::causes::Causes;
 use crate::drain::{Drain, Drained, Until};
-use crate::{Completion, Error, Extension, OnSignal, Source, Target};
-use sysbeam_host::spool::Spool;
-use sysbeam_host::start::{write_notice, write_start};
-use sysbeam_host::{ending_signals, try_setting_niceness};
 
 /// Niceness of the drain, which must always get its turn, and of the sink.
 const DRAIN_NICENESS: i32 = -20;
@@ -54,14 +54,14 @@ fn until(target: &Target) -> Until {
     }
 }
 
-fn spawn_drain(drain: Drain) -> Result<JoinHandle<Drained>, Error> {
-    crate::survive_size_limits();
+fn spawn_drain(drain: Drain, when_over: fn()) -> Result<JoinHandle<Drained>, Error> {
+    sysbeam_host::survive_size_limits();
     let (wakers, heeds_signals) = (drain.wakers()?, drain.on_signal != OnSignal::Ignore);
     let thread = thread::Builder::new().name("sysbeam-drain".into()).spawn(move || {
         try_setting_niceness(DRAIN_NICENESS);
         let drained = drain.run(wakers);
         if heeds_signals {
-            leave_at_next_signal();
+            when_over();
         }
         drained
     });
@@ -118,17 +118,13 @@ impl Live {
         let stop =
             Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC).failing_to("make an event")?);
         // Threads inherit this.
-        ending_signals().thread_block().failing_to("block signals")?;
+        sysbeam_host::ending_signals().thread_block().failing_to("block signals")?;
         clock_steps.watch_until(stop.clone())?;
         let (until, on_signal) = (until(&options.target), options.on_signal);
-        let drain = Some(spawn_drain(Drain {
-            feed,
-            spool: spool.clone(),
-            child,
-            until,
-            on_signal,
-            stop: stop.clone(),
-        })?);
+        let drain = Some(spawn_drain(
+            Drain { feed, spool: spool.clone(), child, until, on_signal, stop: stop.clone() },
+            options.when_over,
+        )?);
         try_setting_niceness(SINK_NICENESS);
         let causes = options.finds_causes.then(|| Causes::new(bpf.is_some()));
         Ok((
@@ -148,20 +144,6 @@ impl Live {
             self.drain.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Some(self.drained.insert(drained).time)
     }
-}
-
-/// Once the trace is over, only a slow output can keep sysbeam. Another signal then ends it.
-fn leave_at_next_signal() {
-    let _ = thread::Builder::new().spawn(|| {
-        let Ok(signal) = ending_signals().wait() else { return };
-        // The same signal may come twice, or from the keyboard as the command ends: give the sink a moment.
-        thread::sleep(Duration::from_secs(1));
-        // Standard error may be the very output that has stalled.
-        let message = b"sysbeam: the rest of the trace is dropped, since the output is not being read fast enough\n";
-        let _ = thread::Builder::new().spawn(|| nix::unistd::write(std::io::stderr(), message));
-        thread::sleep(Duration::from_millis(100));
-        std::process::exit(128 + signal as i32);
-    });
 }
 
 impl Source for Live {

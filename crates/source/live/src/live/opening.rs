@@ -1,14 +1,16 @@
 //! Holds the command and sets a source on it: BPF, or ptrace if that was chosen or BPF is refused.
 
-use sysbeam_plan::Plan;
-
-use super::bpf_source::BpfSource;
-use crate::feed::Feed;
-use crate::ptrace::{PtraceFeed, filter};
-use crate::{Error, Extension, LiveOptions};
+use sysbeam_bpf::Extension;
 use sysbeam_host::launch::Child;
 use sysbeam_host::output_readers::readers_of;
 use sysbeam_host::start::write_start;
+use sysbeam_plan::Plan;
+use sysbeam_text::Error;
+
+use super::bpf_source::BpfSource;
+use crate::LiveOptions;
+use crate::feed::Feed;
+use crate::ptrace::{PtraceFeed, filter};
 
 /// A source that is ready, and the command that waits for it.
 pub struct Opened {

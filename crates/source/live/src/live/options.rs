@@ -1,12 +1,12 @@
 //! How a live trace is set up, and which source can give it.
 
-use sysbeam_plan::Sieve;
-
-use crate::{
-    Drops, Error, HookKind, OnSignal, Output, RingSize, SpoolOptions, Tampering, Target,
-    requirements,
-};
 use sysbeam_bpf::events::EventOptions;
+use sysbeam_bpf::{Drops, HookKind, RingSize};
+use sysbeam_host::{Output, SpoolOptions, Target};
+use sysbeam_plan::Sieve;
+use sysbeam_text::Error;
+
+use crate::{OnSignal, Tampering, requirements};
 
 /// How calls are captured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,8 @@ pub struct LiveOptions {
     /// With a descriptor's name, send what a pidfd, an eventfd and their like hold.
     pub reads_file_states: bool,
     pub on_signal: OnSignal,
+    /// Called once the trace heeds signals no more, while its last records are still to be read.
+    pub when_over: fn(),
     /// Kill the traced tasks when sysbeam ends, however it ends.
     pub kills_on_exit: bool,
     /// Hold threads back rather than lose their events.
@@ -91,6 +93,7 @@ impl LiveOptions {
             events: EventOptions::default(),
             reads_file_states: false,
             on_signal: OnSignal::default(),
+            when_over: || (),
             kills_on_exit: false,
             lossless: false,
             uses_seccomp: false,

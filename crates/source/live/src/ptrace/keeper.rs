@@ -17,9 +17,7 @@ use nix::sys::socket::{
 };
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
-
-use crate::Error;
-use crate::Failing;
+use sysbeam_text::{Error, Failing};
 
 /// The most bytes in one message.
 pub const LARGEST_MESSAGE: usize = 64 * 1024;

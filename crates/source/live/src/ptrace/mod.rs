@@ -16,7 +16,11 @@ mod waiter;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use sysbeam_host::Target;
+use sysbeam_host::spool::Spool;
+use sysbeam_host::start::write_notice;
 use sysbeam_plan::{Machine, Plan};
+use sysbeam_text::Error;
 
 use self::calls::Calls;
 pub(crate) use self::keeper::Keeper;
@@ -24,10 +28,8 @@ use self::recorder::Outbox;
 use self::seize::{options_for, seize_target};
 pub use self::tamper::{EntryTest, Injection, Occasions, Poke, Tampering};
 use self::tracer::{Parting, Tracer};
+use crate::LiveOptions;
 use crate::feed::Feed;
-use crate::{Error, LiveOptions, Target};
-use sysbeam_host::spool::Spool;
-use sysbeam_host::start::write_notice;
 
 const KEEPER_DIED: &str = "the process trace-keeper was killed, so the trace ends here and may lack its last events; the program runs on untraced";
 

@@ -8,12 +8,13 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
+use sysbeam_host::Target;
+use sysbeam_host::procfs::{status_field, threads_of};
 use sysbeam_perfevent::access::{self, Capabilities};
+use sysbeam_text::Error;
 
 use super::keeper::Keeper;
 use super::requests::Tid;
-use crate::{Error, Target};
-use sysbeam_host::procfs::{status_field, threads_of};
 
 const MOST_TRIES: u32 = 8;
 const REAP_INTERVAL: Duration = Duration::from_millis(50);

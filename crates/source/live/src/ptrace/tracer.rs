@@ -5,6 +5,8 @@ use std::time::Duration;
 use nix::errno::Errno;
 use rustc_hash::FxHashMap;
 use sysbeam_abi::{Abi, Int};
+use sysbeam_host::Target;
+use sysbeam_host::start::now;
 use sysbeam_stream::header;
 use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
@@ -14,8 +16,6 @@ use super::recorder::{Outbox, RecordOwner};
 use super::requests::{CallStage, Stop, Tid, next_stop};
 use super::seize::process_of;
 use super::waiter::Waiter;
-use crate::Target;
-use sysbeam_host::start::now;
 
 /// How long a new thread waits for its parent to report it, which a killed parent never does.
 const ORPHAN_WAIT: u64 = 200_000_000;

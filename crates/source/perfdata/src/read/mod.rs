@@ -183,9 +183,9 @@ impl Reader {
         self.gap_finder = is_wanted.then(GapFinder::default);
     }
 
-    /// Shows how far a long read has come, if standard error is a terminal.
-    pub fn show_progress(&mut self) {
-        self.progress = Progress::on_terminal(self.size);
+    /// Shows how far a long read has come.
+    pub fn show_progress(&mut self, terminal: Box<dyn std::io::Write + Send>) {
+        self.progress = Some(Progress::new(terminal, self.size));
     }
 
     /// The next record. After an error there are no more.

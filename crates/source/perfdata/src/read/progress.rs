@@ -1,6 +1,6 @@
 //! A line on the terminal that says how far a long read has come.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -10,6 +10,7 @@ const STRIDE: u64 = 256 << 10;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub(super) struct Progress {
+    terminal: Box<dyn Write + Send>,
     size: Option<u64>,
     next_offset: u64,
     next_time: Instant,
@@ -17,14 +18,9 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn on_terminal(size: Option<u64>) -> Option<Progress> {
+    pub fn new(terminal: Box<dyn Write + Send>, size: Option<u64>) -> Progress {
         let next_time = Instant::now() + QUIET_START;
-        io::stderr().is_terminal().then_some(Progress {
-            size,
-            next_offset: 0,
-            next_time,
-            shown: false,
-        })
+        Progress { terminal, size, next_offset: 0, next_time, shown: false }
     }
 
     #[inline]
@@ -44,14 +40,14 @@ impl Progress {
         let share = |size: u64| format!(" of {} ({}%)", size >> 20, offset * 100 / size.max(1));
         let share = self.size.map(share).unwrap_or_default();
         let line = format!("{CLEAR_LINE}sysbeam: read {} MiB{share}", offset >> 20);
-        _ = io::stderr().write_all(line.as_bytes());
+        _ = self.terminal.write_all(line.as_bytes());
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.shown {
-            _ = io::stderr().write_all(CLEAR_LINE.as_bytes());
+            _ = self.terminal.write_all(CLEAR_LINE.as_bytes());
         }
     }
 }

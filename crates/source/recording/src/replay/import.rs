@@ -45,7 +45,7 @@ struct OpenCall {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Thread {
+struct ImportedThread {
     comm: [u8; COMM_SIZE],
     sequence: u32,
     call: Option<OpenCall>,
@@ -55,7 +55,7 @@ struct Thread {
 pub(super) struct Importer {
     /// Of each event, with its format until that has been sent.
     roles: Vec<(Role, Option<String>)>,
-    threads: FxHashMap<u32, Thread>,
+    threads: FxHashMap<u32, ImportedThread>,
     abis: Abis,
     /// The recording, if it can be read once more, until that has been done.
     file: Option<PathBuf>,
@@ -127,7 +127,7 @@ impl OpenCall {
     }
 }
 
-impl Thread {
+impl ImportedThread {
     /// Tells the decoder that its call will get no exit.
     fn abandon_call(&mut self, origin: &Origin, out: &mut Vec<u8>) {
         self.call = None;
@@ -263,9 +263,9 @@ impl Importer {
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let tid = sample.origin.tid;
-        let nameless = || Thread {
+        let nameless = || ImportedThread {
             comm: padded(if tid == 0 { "swapper".into() } else { format!(":{tid}") }.as_bytes()),
-            ..Thread::default()
+            ..ImportedThread::default()
         };
         let thread = self.threads.entry(tid).or_insert_with(nameless);
         let (origin, is_named) = (&sample.origin, self.abis.has_names_for(sample.origin.pid));
@@ -332,8 +332,10 @@ impl Importer {
                 self.threads.entry(tid).or_default().comm = padded(name)
             }
             Body::Fork(task) => {
-                let Some(&Thread { comm, .. }) = self.threads.get(&task.parent_tid) else { return };
-                self.threads.insert(task.tid, Thread { comm, ..Thread::default() });
+                let Some(&ImportedThread { comm, .. }) = self.threads.get(&task.parent_tid) else {
+                    return;
+                };
+                self.threads.insert(task.tid, ImportedThread { comm, ..ImportedThread::default() });
                 let header = header_of(
                     &Origin { pid: task.parent_pid, tid: task.parent_tid, ..origin },
                     RECORD_FORK,

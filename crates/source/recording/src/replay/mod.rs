@@ -58,9 +58,9 @@ impl Replay {
         Ok(replay)
     }
 
-    /// Shows how far a long replay has come, if standard error is a terminal.
-    pub fn show_progress(&mut self) {
-        self.reader.show_progress();
+    /// Shows how far a long replay has come.
+    pub fn show_progress(&mut self, terminal: Box<dyn std::io::Write + Send>) {
+        self.reader.show_progress(terminal);
     }
 
     /// Reads on in another thread, unless the recording is a stream, which may have to be waited for.

@@ -12,7 +12,7 @@ use sysbeam_text::{Result, bail};
 
 use super::{ReportOptions, table};
 use crate::input::Input;
-use crate::machine::{Machine, Place};
+use crate::machine::{Machine, ResolvedAddress};
 use crate::text::Escaped;
 
 /// Parts the cells of a row's key; escaped text never holds it.
@@ -88,7 +88,7 @@ pub(super) struct Profile {
     frames: Vec<(Mode, u64)>,
 }
 
-fn put_symbol(place: &Place<'_>, out: &mut Vec<u8>) {
+fn put_symbol(place: &ResolvedAddress<'_>, out: &mut Vec<u8>) {
     match place.symbol {
         Some((name, _)) => escape_controls(name.as_bytes(), out),
         None => _ = write!(out, "{:#018x}", place.offset),
@@ -100,7 +100,7 @@ fn put_key(
     sample: &Sample<'_>,
     comm: &[u8],
     mode: Mode,
-    place: &Place<'_>,
+    place: &ResolvedAddress<'_>,
     out: &mut Vec<u8>,
 ) {
     out.clear();

@@ -1,6 +1,6 @@
 //! Samples as the `event` objects of sysbeam's JSON Lines.
 
-use sysbeam_decode::{FieldValue, Place};
+use sysbeam_decode::{FieldValue, NamedAddress};
 use sysbeam_output::structured::{Piece, Tree};
 use sysbeam_perfdata::{Metadata, Mode};
 use sysbeam_tracefmt::Value;
@@ -35,7 +35,7 @@ fn field_value(value: Option<Value<'_>>) -> FieldValue<'_> {
 fn add_frame(shown: &Shown<'_>, frame: (Mode, u64), out: &mut Vec<u8>) {
     shown.locate(frame, |found| {
         let (symbol, symbol_offset) = found.symbol.unwrap_or_default();
-        out.place(&Place {
+        out.place(&NamedAddress {
             address: frame.1,
             symbol: symbol.as_bytes(),
             symbol_offset,

@@ -9,7 +9,7 @@ use sysbeam_text::escape_controls;
 use super::Style;
 use super::fields::*;
 use crate::kernel::KernelNames;
-use crate::machine::{Machine, Place};
+use crate::machine::{Machine, ResolvedAddress};
 use crate::text::NANOS;
 
 const COMM_WIDTH: usize = 16;
@@ -29,7 +29,7 @@ impl Shown<'_> {
         self.style.fields & field != 0
     }
 
-    pub fn locate(&self, frame: (Mode, u64), then: impl FnOnce(Place<'_>)) {
+    pub fn locate(&self, frame: (Mode, u64), then: impl FnOnce(ResolvedAddress<'_>)) {
         self.machine.locate(self.sample.origin.pid, frame, &self.metadata.features, then);
     }
 
@@ -126,7 +126,7 @@ impl Shown<'_> {
         }
     }
 
-    fn place(&self, address: u64, place: &Place<'_>, out: &mut Vec<u8>) {
+    fn place(&self, address: u64, place: &ResolvedAddress<'_>, out: &mut Vec<u8>) {
         _ = write!(out, "{address:16x}");
         if self.has(SYM) {
             out.push(b' ');

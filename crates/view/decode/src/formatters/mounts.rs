@@ -3,7 +3,7 @@
 use sysbeam_abi::Type;
 
 use super::Formatter;
-use crate::walk::{Place, Value, Walker};
+use crate::walk::{Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] =
@@ -14,7 +14,7 @@ fn text_from<'a>(walker: &Walker<'a>, offset: Value) -> &'a [u8] {
     let (Some((layout, start)), Some(skipped)) = (offset.parent, walker.int(offset)) else {
         return &[];
     };
-    let whole = Value { place: Place::Memory(start), ..offset };
+    let whole = Value { place: Whereabouts::Memory(start), ..offset };
     walker.memory(whole.at(layout.size + skipped, &Type::None), u64::MAX)
 }
 
@@ -69,7 +69,7 @@ fn quota_command(walker: &mut Walker, value: Value) {
             walker.out.syntax(before)
         }
         let ty = walker.call.abi.table().type_named(ty).unwrap_or(value.ty);
-        walker.show(Value { ty, place: Place::Immediate(part), ..value });
+        walker.show(Value { ty, place: Whereabouts::Immediate(part), ..value });
     }
     if is_structured { walker.out.close(Bracket::Struct) } else { walker.out.syntax(")") }
 }

@@ -3,7 +3,7 @@
 use sysbeam_abi::{Abi, Format, Name, Set, Type, names};
 
 use super::Formatter;
-use crate::walk::{FlagParts, Moment, Place, Value, Walker};
+use crate::walk::{FlagParts, Moment, Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, FlagPart, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -153,7 +153,7 @@ fn task_name(walker: &mut Walker, value: Value) {
 fn stored_result(walker: &mut Walker, value: Value) {
     let pointer = walker.call.call.arguments.field("result").and_then(|field| walker.number(field));
     let stored =
-        Value { place: Place::Memory(pointer.unwrap_or(0)), moment: Moment::Exit, ..value };
+        Value { place: Whereabouts::Memory(pointer.unwrap_or(0)), moment: Moment::Exit, ..value };
     walker.show(if walker.int(stored).is_some() { stored } else { value });
 }
 
@@ -175,7 +175,7 @@ fn cpu_set(walker: &mut Walker, value: Value) {
 fn io_priority(walker: &mut Walker, value: Value) {
     const CLASS_SHIFT: u32 = 13;
     let priority = walker.int(value).unwrap_or(0);
-    let class = Value { place: Place::Immediate(priority >> CLASS_SHIFT), ..value };
+    let class = Value { place: Whereabouts::Immediate(priority >> CLASS_SHIFT), ..value };
     let level = priority & ((1 << CLASS_SHIFT) - 1);
     if walker.out.dialect() == Dialect::Strace {
         walker.out.syntax("IOPRIO_PRIO_VALUE(");

@@ -7,7 +7,7 @@ use sysbeam_abi::{Format, Int, Length, Type};
 use sysbeam_stream::until_nul;
 
 use super::Formatter;
-use crate::walk::{Place, Value, Walker};
+use crate::walk::{Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Quoted};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -39,8 +39,8 @@ fn bytes_of<'a>(walker: &mut Walker<'a>, value: Value) -> &'a [u8] {
 
 /// `htons(80)`. In memory the type gives the byte order; a register's is swapped here.
 fn network_short(walker: &mut Walker, mut value: Value) {
-    if let Place::Immediate(raw) = value.place {
-        value.place = Place::Immediate(u16::from_be(raw as u16).into());
+    if let Whereabouts::Immediate(raw) = value.place {
+        value.place = Whereabouts::Immediate(u16::from_be(raw as u16).into());
     }
     as_c(walker, "htons(", ")", |walker| walker.show(value));
 }

@@ -69,6 +69,7 @@ impl Pairer {
             Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),
         );
         if record.old_tid != task.tid {
+            self.superseded.remove(&task.tid);
             self.interleave();
         }
         if let Some(thread) = self.follower.exec(record).filter(|it| it.is_in(record.sequence)) {
@@ -95,6 +96,18 @@ impl Pairer {
         }
     }
 
+    /// Without this, a process whose untraced thread ran an exec would leave the trace in silence.
+    pub(super) fn tell_of_unseen_execs(&mut self, time: u64) {
+        for pid in std::mem::take(&mut self.superseded) {
+            if self.follower.get(pid).is_none() && !self.is_at_limit() {
+                let text = format!(
+                    "another thread of process {pid} ran a new program, which is not in this trace"
+                );
+                self.notice(time, &text);
+            }
+        }
+    }
+
     pub(super) fn task_exit(&mut self, record: &TaskExitRecord) {
         let Header { tid, time, .. } = record.header;
         let lives_on = record.flags & TASK_DETACHED != 0;
@@ -104,6 +117,10 @@ impl Pairer {
         }
         self.release_signals(tid);
         self.follower.task_exit(record);
+        match record.flags & TASK_SUPERSEDED {
+            0 => self.superseded.remove(&tid),
+            _ => self.superseded.insert(tid),
+        };
         self.summary.iter_mut().for_each(|summary| summary.thread_ended(tid));
         let exit = TaskExit {
             task: Task::new(&record.header, record.comm),

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use arrayvec::ArrayVec;
 use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
 
-pub(crate) use self::read::{Moment, Place, Value};
+pub(crate) use self::read::{Moment, Value, Whereabouts};
 use crate::scrub::{Use, Uses};
 use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
 
@@ -236,7 +236,7 @@ impl<'a> Walker<'a> {
     #[inline]
     pub fn result(&mut self) {
         let Outcome::Returned(result) = self.call.outcome else { return };
-        let (place, moment) = (Place::Immediate(result), Moment::Exit);
+        let (place, moment) = (Whereabouts::Immediate(result), Moment::Exit);
         match self.call.call.result {
             Type::Int(int, format) => self.show_int(int.value(result), *int, format, moment),
             ty => self.show(Value { ty, place, moment, ..Value::OF_CALL }),
@@ -267,7 +267,7 @@ impl<'a> Walker<'a> {
         let mut info = info.to_vec();
         info.resize(info.len().max(ty.size() as usize), 0);
         holder.at_entry.add_memory(ANYWHERE, &info, false);
-        (holder, Value { ty, place: Place::Memory(ANYWHERE), ..Value::OF_CALL })
+        (holder, Value { ty, place: Whereabouts::Memory(ANYWHERE), ..Value::OF_CALL })
     }
 
     /// The argument with its switches decided.
@@ -288,6 +288,6 @@ impl<'a> Walker<'a> {
             Storage::Computed(expr) => self.evaluate(expr, Value::OF_CALL).unwrap_or(0),
             Storage::Offset(_) => 0,
         };
-        Value { ty: field.ty, place: Place::Immediate(raw), ..Value::OF_CALL }
+        Value { ty: field.ty, place: Whereabouts::Immediate(raw), ..Value::OF_CALL }
     }
 }

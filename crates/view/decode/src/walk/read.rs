@@ -14,7 +14,7 @@ pub(crate) enum Moment {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Place {
+pub(crate) enum Whereabouts {
     Immediate(u64),
     Memory(u64),
 }
@@ -23,7 +23,7 @@ pub(crate) enum Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Value {
     pub ty: &'static Type,
-    pub place: Place,
+    pub place: Whereabouts,
     pub moment: Moment,
     /// The nearest enclosing structure, and its address.
     pub parent: Option<(&'static Struct, u64)>,
@@ -35,7 +35,7 @@ impl Value {
     /// The surroundings of an argument.
     pub const OF_CALL: Value = Value {
         ty: &Type::None,
-        place: Place::Immediate(0),
+        place: Whereabouts::Immediate(0),
         moment: Moment::Entry,
         parent: None,
         end: u64::MAX,
@@ -44,8 +44,8 @@ impl Value {
     /// Where the value is in memory; 0 for one in a register.
     pub fn address(self) -> u64 {
         match self.place {
-            Place::Memory(address) => address,
-            Place::Immediate(_) => 0,
+            Whereabouts::Memory(address) => address,
+            Whereabouts::Immediate(_) => 0,
         }
     }
 
@@ -56,7 +56,7 @@ impl Value {
 
     /// A value of type `ty`, `offset` bytes further on.
     pub fn at(self, offset: u64, ty: &'static Type) -> Value {
-        Value { ty, place: Place::Memory(self.address().wrapping_add(offset)), ..self }
+        Value { ty, place: Whereabouts::Memory(self.address().wrapping_add(offset)), ..self }
     }
 
     /// Bytes from here to the end of the window.
@@ -97,8 +97,8 @@ impl<'a> Walker<'a> {
     #[inline(always)]
     pub(crate) fn read_int(&self, value: Value, int: Int) -> Option<u64> {
         match value.place {
-            Place::Immediate(raw) => Some(int.value(raw)),
-            Place::Memory(address) => {
+            Whereabouts::Immediate(raw) => Some(int.value(raw)),
+            Whereabouts::Memory(address) => {
                 let size = value.room().min(int.size.into());
                 int.read(self.used(self.snapshot(value.moment).read(address, size), Use::Number))
             }
@@ -127,7 +127,7 @@ impl<'a> Walker<'a> {
             Expr::Field(index) => {
                 let (layout, address) = at.parent?;
                 let value = self.member(
-                    Value { place: Place::Memory(address), end: u64::MAX, ..*at },
+                    Value { place: Whereabouts::Memory(address), end: u64::MAX, ..*at },
                     layout,
                     &layout.fields[*index],
                 );
@@ -205,7 +205,9 @@ impl<'a> Walker<'a> {
         match &field.storage {
             Storage::Offset(offset) => whole.at(*offset, field.ty),
             Storage::Computed(expr) => match self.evaluate(expr, whole) {
-                Some(value) => Value { ty: field.ty, place: Place::Immediate(value), ..whole },
+                Some(value) => {
+                    Value { ty: field.ty, place: Whereabouts::Immediate(value), ..whole }
+                }
                 None => whole.cast(&Type::None),
             },
             _ => whole.cast(&Type::None),
@@ -251,7 +253,7 @@ impl<'a> Walker<'a> {
 
     /// Whether enough was captured to show something other than an address.
     pub(crate) fn is_readable(&mut self, value: Value) -> bool {
-        if let Place::Immediate(_) = value.place {
+        if let Whereabouts::Immediate(_) = value.place {
             return true;
         }
         let budget = self.budget;

@@ -2,7 +2,7 @@
 
 use sysbeam_abi::{BytesStyle, Direction, Type};
 
-use super::{Moment, Place, Value, Walker};
+use super::{Moment, Value, Walker, Whereabouts};
 use crate::{Bracket, Outcome, Quoted, formatters};
 
 /// Whether the type is one number, which behind a pointer is shown in brackets.
@@ -92,7 +92,7 @@ impl Walker<'_> {
     pub(super) fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
         Value {
             ty,
-            place: Place::Memory(self.int(value).unwrap_or(0)),
+            place: Whereabouts::Memory(self.int(value).unwrap_or(0)),
             moment,
             end: u64::MAX,
             ..value
@@ -124,7 +124,8 @@ impl Walker<'_> {
             Direction::Both if matches!(self.call.outcome, Outcome::Returned(_)) => Moment::Exit,
             Direction::Both | Direction::InOut(_) => Moment::Entry,
         };
-        let target = Value { ty, place: Place::Memory(address), moment, end: u64::MAX, ..pointer };
+        let target =
+            Value { ty, place: Whereabouts::Memory(address), moment, end: u64::MAX, ..pointer };
         if let (Type::Bytes { style, .. }, Direction::In | Direction::Out(_)) = (ty, direction) {
             // The most common pointer, by the shortest way.
             return self.show_bytes(target, *style);

@@ -2,7 +2,7 @@
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{
-    EventClass, FieldValue, Invocation, KernelEvent, Place, Session, Signal, Stack, StackCut,
+    EventClass, FieldValue, Invocation, KernelEvent, NamedAddress, Session, Signal, Stack, StackCut,
 };
 use sysbeam_text::{Escapes, escape};
 use sysbeam_tracefmt::Value;
@@ -23,7 +23,7 @@ fn put_offset(out: &mut Vec<u8>, offset: u64) {
 }
 
 /// `module@0x1c`, or the address alone.
-fn put_in_module(out: &mut Vec<u8>, place: &Place) {
+fn put_in_module(out: &mut Vec<u8>, place: &NamedAddress) {
     if place.module.is_empty() {
         return put_offset(out, place.address);
     }
@@ -33,7 +33,7 @@ fn put_in_module(out: &mut Vec<u8>, place: &Place) {
 }
 
 /// `symbol+0x1c`, or else as much as is known.
-fn put_in_symbol(out: &mut Vec<u8>, place: &Place) {
+fn put_in_symbol(out: &mut Vec<u8>, place: &NamedAddress) {
     if place.symbol.is_empty() {
         return put_in_module(out, place);
     }

@@ -7,21 +7,9 @@ use super::Role;
 use super::StraceOptions;
 use super::output::Output;
 use super::prefix::put_seconds;
-use super::tracees::Tracees;
+use super::tracees::{Progress, Tracees};
 use crate::buffer::Put;
 use crate::text::{CallText, TextStyle, TextValues, put_errno};
-
-/// How far the arguments have been shown.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
-    /// The first that is yet to be looked at.
-    next: usize,
-    has_shown_any: bool,
-    /// The one before `next` has shown its value at entry, and will have another.
-    awaits_change: bool,
-    /// Nothing is left for the exit.
-    pub is_complete: bool,
-}
 
 /// Writes the parts of one call.
 pub struct CallLine<'a> {

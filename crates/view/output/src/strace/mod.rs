@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use sysbeam_decode::{Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Walker};
 
-use self::call::{CallLine, Progress};
+use self::call::CallLine;
 pub use self::dump::Transfer;
 pub use self::options::{
     AttachedThread, Clock, NumberSet, PidPrefix, Precision, Quiet, StraceOptions,
@@ -23,7 +23,7 @@ pub use self::options::{
 pub use self::output::StraceOutput;
 use self::output::{Output, Outputs};
 pub use self::summary::{Column, Statistic, SummaryTable};
-use self::tracees::Tracees;
+use self::tracees::{Progress, Tracees};
 use crate::buffer::Put;
 pub use crate::text::{ConstantStyle, Labels, Palette};
 use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal, put_why};

@@ -5,9 +5,20 @@ use sysbeam_abi::Abi;
 use sysbeam_decode::{Fork, Task, TaskExit};
 use sysbeam_text::{Escapes, escape};
 
-use super::call::Progress;
 use super::{AttachedThread, StraceOptions};
 use crate::buffer::Put;
+
+/// How far the arguments have been shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    /// The first that is yet to be looked at.
+    pub next: usize,
+    pub has_shown_any: bool,
+    /// The one before `next` has shown its value at entry, and will have another.
+    pub awaits_change: bool,
+    /// Nothing is left for the exit.
+    pub is_complete: bool,
+}
 
 /// One thread.
 #[derive(Clone, Debug)]

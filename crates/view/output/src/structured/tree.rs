@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sysbeam_decode::{FieldValue, Place, Task};
+use sysbeam_decode::{FieldValue, NamedAddress, Task};
 use sysbeam_text::is_plain;
 use sysbeam_tracefmt::Value;
 
@@ -131,7 +131,7 @@ pub trait Tree {
     }
 
     /// An address, with as much as is known of what is there.
-    fn place(&mut self, place: &Place) {
+    fn place(&mut self, place: &NamedAddress) {
         self.object(|out| {
             out.field("address", Piece::Hex(place.address));
             if !place.symbol.is_empty() {
@@ -155,7 +155,7 @@ pub trait Tree {
         match value {
             FieldValue::Signed(number) => self.add(Piece::Signed(number)),
             FieldValue::Unsigned(number) => self.add(Piece::Unsigned(number)),
-            FieldValue::Address(address) | FieldValue::Function(Place { address, .. }) => {
+            FieldValue::Address(address) | FieldValue::Function(NamedAddress { address, .. }) => {
                 self.add(Piece::Hex(address));
             }
             FieldValue::Bytes { bytes, is_cut } => self.bytes(bytes, is_cut),

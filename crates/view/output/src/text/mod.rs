@@ -118,20 +118,14 @@ pub fn put_lost(out: &mut Vec<u8>, gap: Gap) {
 
 /// What the user must be told at the end about events that may be missing.
 pub fn loss_warning(end: &End) -> Option<String> {
-    let lost = (end.lost > 0).then(|| {
-        let bound = if end.lost_is_exact { "" } else { "up to " };
-        format!(
-            "{bound}{} events were lost; a larger buffer (-m) or a faster output avoids that",
-            end.lost
-        )
-    });
-    let skipped = (end.skipped_runs > 0).then(|| {
-        format!(
-            "the kernel skipped the tracer's hooks, which has cost up to {} events",
-            end.skipped_runs
-        )
-    });
-    lost.into_iter().chain(skipped).reduce(|first, second| format!("{first}; {second}"))
+    let total = end.lost.saturating_add(end.skipped_runs);
+    let bound = if end.lost_is_exact { "" } else { "up to " };
+    let cause = match end.skipped_runs {
+        0 => "; a larger buffer (-m) or a faster output avoids that",
+        _ if end.lost == 0 => ": the kernel skipped the tracer's hooks",
+        _ => ": the kernel skipped the tracer's hooks, and the buffer (-m) may have been full too",
+    };
+    (total > 0).then(|| format!("{bound}{total} events were lost{cause}"))
 }
 
 /// `+++ exited with 0 +++`

@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgAction, CommandFactory};
-use sysbeam_live::Daemon;
+use sysbeam_host::Daemon;
 use sysbeam_output::strace::{ConstantStyle, NumberSet, Precision};
 use sysbeam_plan::Selection;
-use sysbeam_text::Error;
-use sysbeam_text::Escapes;
+use sysbeam_text::{Error, Escapes};
 
 use super::inject::TamperArgs;
 use super::refused::RefusedArgs;

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use sysbeam_abi::Abi;
-use sysbeam_live::Target;
+use sysbeam_host::Target;
 use sysbeam_text::Error;
 
 use super::args::StraceArgs;

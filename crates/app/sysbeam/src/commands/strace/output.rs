@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use sysbeam_live::{IfExists, OutputPlace, open_output};
+use sysbeam_host::{IfExists, OutputPlace, open_output};
 use sysbeam_output::Buffer;
 use sysbeam_output::strace::{StraceOutput, StraceSink};
 use sysbeam_text::Error;

@@ -1,7 +1,7 @@
 //! strace's options for stacks.
 
 use clap::ArgAction;
-use sysbeam_live::events::Stacks;
+use sysbeam_bpf::events::Stacks;
 use sysbeam_perfevent::CallGraph;
 use sysbeam_text::Error;
 

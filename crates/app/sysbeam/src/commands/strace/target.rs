@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use sysbeam_decode::Task;
-use sysbeam_live::{Command, Daemon, Identity, OnSignal, Target};
+use sysbeam_host::{Command, Daemon, Identity, Target};
+use sysbeam_live::OnSignal;
 use sysbeam_output::strace::AttachedThread;
 use sysbeam_text::Error;
 
@@ -67,7 +68,7 @@ impl TargetArgs {
             if !self.follows() {
                 return running_thread(id).into_iter().collect();
             }
-            sysbeam_live::procfs::threads_of(id).filter_map(running_thread).collect()
+            sysbeam_host::procfs::threads_of(id).filter_map(running_thread).collect()
         };
         // A recording's ids mean nothing on this machine.
         self.ids()

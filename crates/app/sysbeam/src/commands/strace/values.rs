@@ -1,7 +1,7 @@
 //! Parsers for the values of strace's options.
 
 use sysbeam_abi::{Abi, names};
-use sysbeam_live::Daemon;
+use sysbeam_host::Daemon;
 use sysbeam_output::strace::{Clock, Column, ConstantStyle, NumberSet, Precision, Statistic};
 use sysbeam_plan::Selection;
 use sysbeam_text::Escapes;

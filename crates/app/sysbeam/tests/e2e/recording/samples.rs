@@ -119,7 +119,7 @@ fn entries_or_exits_alone_are_replayed_as_tracepoints() {
 #[test]
 fn a_cgroup_is_sampled_with_those_below_it() {
     let (folder, name) = (Folder::new(), format!("sysbeam-recording-{}", std::process::id()));
-    let outer = sysbeam_live::Cgroup::root().expect("cgroup v2 is mounted").join(&name);
+    let outer = sysbeam_host::Cgroup::root().expect("cgroup v2 is mounted").join(&name);
     fs::create_dir_all(outer.join("inner")).unwrap();
     let script = format!(
         "{}; echo $$ > {}/inner/cgroup.procs; exec {}",

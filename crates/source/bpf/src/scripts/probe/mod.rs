@@ -6,4 +6,4 @@ mod place;
 
 pub use argument::Argument;
 pub use fetch::{Fetch, Scope};
-pub use place::{Place, call_entered_by, kernel_has_kprobes, places};
+pub use place::{ProbedFunction, call_entered_by, kernel_has_kprobes, places};

@@ -18,7 +18,7 @@ const MAX_PLACES: usize = 256;
 
 /// One function to probe.
 #[derive(Debug, PartialEq)]
-pub struct Place {
+pub struct ProbedFunction {
     pub function: String,
     /// A uprobe's offset in its file, or a kprobe's address where the name is ambiguous.
     pub address: Option<u64>,
@@ -35,7 +35,7 @@ pub fn call_entered_by(function: &str) -> Option<&str> {
 }
 
 /// The functions that `probe` matches; at least one.
-pub fn places(probe: &Probe) -> Result<Vec<Place>> {
+pub fn places(probe: &Probe) -> Result<Vec<ProbedFunction>> {
     let places = match &probe.executable {
         Some(path) => in_executable(path, &probe.function)?,
         None => {
@@ -61,7 +61,11 @@ fn is_entered(name: &str) -> bool {
     !name.starts_with("__pfx_") && !name.starts_with("__cfi_") && !name.contains(".cold")
 }
 
-fn in_kernel(symbols: &KernelSymbols, function: &str, module: Option<&str>) -> Result<Vec<Place>> {
+fn in_kernel(
+    symbols: &KernelSymbols,
+    function: &str,
+    module: Option<&str>,
+) -> Result<Vec<ProbedFunction>> {
     // A module may be named by its file.
     let module = module.map(|name| {
         let file = name.rsplit('/').next().unwrap_or(name);
@@ -82,7 +86,7 @@ fn in_kernel(symbols: &KernelSymbols, function: &str, module: Option<&str>) -> R
                 copies.iter().filter(|c| module.is_none() || c.1 == module.as_deref())
             {
                 let address = Some(*address).filter(|&address| address != 0 && copies.len() > 1);
-                places.push(Place { function: name.into(), address });
+                places.push(ProbedFunction { function: name.into(), address });
             }
         }
         if !places.is_empty() {
@@ -100,7 +104,7 @@ fn in_kernel(symbols: &KernelSymbols, function: &str, module: Option<&str>) -> R
     )
 }
 
-fn in_executable(path: &Path, function: &str) -> Result<Vec<Place>> {
+fn in_executable(path: &Path, function: &str) -> Result<Vec<ProbedFunction>> {
     let shown = path.display();
     ensure!(path.is_file(), "{shown} is not a file");
     let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
@@ -123,7 +127,7 @@ fn in_executable(path: &Path, function: &str) -> Result<Vec<Place>> {
                 .checked_add(start)
         });
         if offset.is_some_and(|offset| seen.insert(offset)) {
-            places.push(Place { function: name.into(), address: offset });
+            places.push(ProbedFunction { function: name.into(), address: offset });
         }
     }
     ensure!(
