@@ -73,6 +73,8 @@ enum cause_kind { /* u64 */
 	CAUSE_MISSING = 6,
 	CAUSE_READ_ONLY = 7,
 	CAUSE_NETWORK = 8,
+	CAUSE_HOLDER = 9,
+	CAUSE_READY = 10,
 };
 
 enum cause_payload_flag { /* u16 */

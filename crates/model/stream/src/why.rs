@@ -31,6 +31,8 @@ const CAUSE_NAMES: &[(u64, &str)] = &[
     (CAUSE_MISSING, "missing"),
     (CAUSE_READ_ONLY, "read_only"),
     (CAUSE_NETWORK, "network"),
+    (CAUSE_HOLDER, "holder"),
+    (CAUSE_READY, "ready"),
 ];
 
 impl Cause {

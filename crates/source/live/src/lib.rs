@@ -7,6 +7,7 @@ mod live;
 mod ptrace;
 mod reaper;
 pub mod requirements;
+mod sock_diag;
 
 pub use drain::OnSignal;
 pub use live::{Backend, Live, LiveOptions};

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "account.h"
+#include "descriptors.h"
 
 /* Each feature adds its payloads here, with `commit_payload`. If none does, nothing is sent. */
 static __always_inline void add_evidence(struct scratch *scratch, struct task_state *state, __s64 result)
 {
 	add_waits(scratch, state);
+	add_descriptor_evidence(scratch, state, result);
 }
 
 /* Leaves the scratch empty again. False if the record is lost. Global, for the stack's sake. */

@@ -7,6 +7,41 @@ enum evidence_kind { /* u16 */
 	EVIDENCE_WAIT_PLACE = 0x8100, /* no body: `key` is the kernel's address of the longest wait */
 };
 
+enum descriptor_evidence_kind { /* u16 */
+	EVIDENCE_TCP = 0x8300, /* a `tcp_evidence`; `key` is the socket's inode */
+	EVIDENCE_READY = 0x8301, /* a `ready_event` for each of the first events */
+};
+
+enum ready_limit { /* u32 */
+	MAX_READY = 8,
+};
+
+struct tcp_evidence { /* A TCP socket as a call on it ends. */
+	struct tcp_health health;
+	__u32 state;
+	__u32 error; /* that the program has yet to fetch */
+	__u32 acknowledged; /* this and the next three are sequence numbers */
+	__u32 sent;
+	__u32 written;
+	__u32 received;
+	__u32 segment_size;
+	__u32 resent_in_flight;
+};
+
+struct ready_event { /* An event of epoll, and a watched descriptor with its `data`. */
+	__u64 data;
+	__u64 inode;
+	__u64 magic; /* of the file system */
+	__u32 fd;
+	__u32 matches; /* how many have this `data` */
+	__u8 name[24];
+};
+
+struct tree_place { /* Of a walk through one of the kernel's red-black trees. */
+	__u64 node;
+	__u64 from;
+};
+
 enum absence { /* u32 */
 	ABSENCE_NONE = 0, /* it runs, or was not seen to leave */
 	ABSENCE_RUNNABLE = 1,

@@ -2,6 +2,12 @@
 //! spool and for both sources, so decoding and replays need nothing but records.
 
 mod case;
+mod holders;
+mod mutex;
+mod network;
+mod ready;
+mod survey;
+mod transfer;
 mod waits;
 
 use rustc_hash::FxHashMap;
@@ -18,8 +24,11 @@ const BLOCKED_AFTER: u64 = sysbeam_decode::USUAL_PATIENCE;
 /// Of two that find a cause, the earlier wins.
 fn finders() -> Vec<Box<dyn Finder>> {
     vec![
-        // A CPU limit explains no failure, so this stays last.
+        Box::<holders::HolderFinder>::default(),
+        Box::<network::NetworkFinder>::default(),
+        // A CPU limit explains no failure, and what is ready no delay, so these stay last.
         Box::<waits::WaitFinder>::default(),
+        Box::new(ready::ReadyFinder),
     ]
 }
 
@@ -137,7 +146,8 @@ impl Causes {
         let Some(call) = self.calls.exit(exit, payloads) else { return };
         let held = self.evidence.get(&exit.header.tid).filter(|it| it.0 == exit.sequence);
         let evidence = held.map_or(&[][..], |(_, evidence)| evidence);
-        let is_refused = matches!(call.outcome, Outcome::Failed(_) | Outcome::NeverReturned);
+        let is_refused = matches!(call.outcome, Outcome::Failed(_) | Outcome::NeverReturned)
+            || network::fetched_error(call).is_some_and(|error| error != 0);
         // The only cause of an injected error is the injection.
         if !evidence.is_empty() || is_refused && !call.tampered.result {
             let record = WhyRecord { header: exit.header, sequence: exit.sequence, flags: 0 };

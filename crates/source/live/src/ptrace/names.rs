@@ -6,10 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use nix::sys::socket::{
-    AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, SockaddrLike, SockaddrStorage,
-    getpeername, getsockname, recv, send, socket,
-};
+use nix::sys::socket::{SockaddrLike, SockaddrStorage, getpeername, getsockname};
 use nix::sys::stat::{major, minor};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use sysbeam_abi::AT_FDCWD;
@@ -17,6 +14,7 @@ use sysbeam_stream::layout::*;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::requests::Tid;
+use crate::sock_diag::unix_peer;
 
 const DELETED: &[u8] = b" (deleted)";
 
@@ -136,34 +134,4 @@ fn describe_socket(process: u32, descriptor: i32, link: &str, inode: u64) -> Vec
         }
     }
     [name.as_bytes(), &path].concat()
-}
-
-/// Asks sock_diag for the inode at the other end of a UNIX socket.
-fn unix_peer(inode: u64) -> Option<u32> {
-    const SOCK_DIAG_BY_FAMILY: u32 = 20;
-    const UDIAG_SHOW_PEER: u32 = 4;
-    /// The length and the type, UNIX_DIAG_PEER, of the one attribute that was asked for.
-    const PEER_ATTRIBUTE: u32 = 8 | 2 << 16;
-    let header = [40, SOCK_DIAG_BY_FAMILY | (libc::NLM_F_REQUEST as u32) << 16, 0, 0];
-    let request = [
-        libc::AF_UNIX as u32,
-        u32::MAX,
-        u32::try_from(inode).ok()?,
-        UDIAG_SHOW_PEER,
-        u32::MAX,
-        u32::MAX,
-    ];
-    let diag = socket(
-        AddressFamily::Netlink,
-        SockType::Raw,
-        SockFlag::SOCK_CLOEXEC,
-        SockProtocol::NetlinkSockDiag,
-    )
-    .ok()?;
-    send(diag.as_raw_fd(), &[header.as_bytes(), request.as_bytes()].concat(), MsgFlags::empty())
-        .ok()?;
-    let mut answer = [0_u32; 32];
-    recv(diag.as_raw_fd(), answer.as_mut_bytes(), MsgFlags::MSG_DONTWAIT).ok()?;
-    // After nlmsghdr and unix_diag_msg, of four words each.
-    (answer[1] & 0xffff == SOCK_DIAG_BY_FAMILY && answer[8] == PEER_ATTRIBUTE).then_some(answer[9])
 }

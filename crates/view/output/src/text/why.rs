@@ -1,8 +1,8 @@
 //! The line that says why a call was slow or failed.
 
 use sysbeam_decode::{Invocation, Outcome, Split, call_of_waker};
-use sysbeam_stream::Why;
-use sysbeam_stream::layout::{TcpHealth, WAKER_EXITING_THREAD, Waker};
+use sysbeam_stream::layout::{CAUSE_READY, TcpHealth, WAKER_EXITING_THREAD, Waker};
+use sysbeam_stream::{Cause, Why};
 use sysbeam_text::{Escapes, escape, escape_controls};
 
 use crate::buffer::Put;
@@ -52,6 +52,13 @@ impl Clauses<'_> {
         self.out
     }
 
+    fn cause(&mut self, cause: Option<Cause<&[u8]>>) {
+        let Some(cause) = cause else { return };
+        let out = self.next();
+        out.put(if cause.is_certain { "" } else { "probably " });
+        escape_controls(cause.text, out);
+    }
+
     fn waits(&mut self, split: Split, why: Why) {
         let waker = why.woken_by();
         if split.sleep > 0 || split.io > 0 || waker.is_some() {
@@ -96,11 +103,8 @@ pub fn put_why(out: &mut Vec<u8>, indent: usize, call: &Invocation) -> bool {
     out.resize(before + indent, b' ');
     out.put("why: ");
     let mut clauses = Clauses { start: out.len(), out };
-    if let Some(cause) = why.cause() {
-        let out = clauses.next();
-        out.put(if cause.is_certain { "" } else { "probably " });
-        escape_controls(cause.text, out);
-    }
+    // What is ready is the wait's outcome, so it follows the wait.
+    clauses.cause(why.cause().filter(|cause| cause.kind != CAUSE_READY));
     if let Some(split) = call.split() {
         clauses.waits(split, why);
     } else if let Some(function) = why.waited_in() {
@@ -109,6 +113,7 @@ pub fn put_why(out: &mut Vec<u8>, indent: usize, call: &Invocation) -> bool {
         out.put(if goes_on { "waiting in " } else { "waited in " });
         escape_controls(function, out);
     }
+    clauses.cause(why.cause().filter(|cause| cause.kind == CAUSE_READY));
     if let Some(tcp) = why.tcp() {
         clauses.tcp(tcp);
     }

@@ -1,5 +1,6 @@
 //! `--why`: each cause is planted and found, and a near miss is not blamed on it.
 
+mod holders;
 mod postgres;
 mod slow;
 mod ways;

@@ -130,7 +130,7 @@ fn a_cpu_limit_is_blamed_only_if_it_is_reached() {
 
 fn check_in_guest(kernel: &str) {
     let guest = Guest::new();
-    guest.add(program("waits"));
+    guest.add(program("waits")).add(program("holders"));
     guest.run(
         kernel,
         r#"./sysbeam doctor >doctor
@@ -142,6 +142,7 @@ fn check_in_guest(kernel: &str) {
         cd - >/dev/null
         ./sysbeam trace --why --json -o all sh -c '
             ./waits all
+            ./holders all
             for name in limited roomy; do cp waits $name; ./$name cgroup /sys/fs/cgroup/$name/cgroup.procs; done'
         rmdir /sys/fs/cgroup/{limited,roomy}
         echo -cpu >/sys/fs/cgroup/cgroup.subtree_control"#,
@@ -154,6 +155,7 @@ fn check_in_guest(kernel: &str) {
     };
     assert_wakers(&of(&["waits", "writer"]));
     assert_throttling(&of(&["limited"]), &of(&["roomy"]));
+    super::holders::assert_network_and_ready(&all);
 }
 
 #[test]
