@@ -50,7 +50,7 @@ static __always_inline void add_tcp(struct scratch *scratch, __u64 inode)
 /* Notes a watched descriptor in the first event that has its `data`. Global, to be verified once. */
 __noinline int match_watched(struct scratch *scratch, __u64 item)
 {
-	if (!scratch)
+	if (!IS_SET(CONFIG_WHY) || !scratch)
 		return 0;
 	struct ready_event *event = (void *)(next_payload(scratch) + 1);
 	__u64 data = FIELD64(item, watched_data);
@@ -118,7 +118,7 @@ __noinline int add_ready(struct scratch *scratch, __u64 epoll, __u64 events, __u
 /* Global, for the stack's sake. */
 __noinline int inspect_descriptor(struct scratch *scratch, struct task_state *state, __s64 result)
 {
-	if (!scratch || !state)
+	if (!IS_SET(CONFIG_WHY) || !scratch || !state)
 		return 0;
 	__u64 file = file_of(scratch->task, state->args[0]);
 
