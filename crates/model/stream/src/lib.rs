@@ -18,6 +18,7 @@ pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/records.rs"));
     include!(concat!(env!("OUT_DIR"), "/counts.rs"));
     include!(concat!(env!("OUT_DIR"), "/why.rs"));
+    include!(concat!(env!("OUT_DIR"), "/killer.rs"));
 }
 
 pub use build::{RecordBuilder, header, header_of};

@@ -37,6 +37,8 @@ pub enum Record<'a> {
     Stack(StackRecord, Payloads<'a>),
     /// See [`Why`](crate::Why).
     Why(WhyRecord, Payloads<'a>),
+    /// The bytes of a `KillerRecord`, which would make every record larger.
+    Killer(&'a [u8]),
     /// See [`MapDump::read`](crate::MapDump::read).
     Map(Header, Payloads<'a>),
     Request(EnterRecord, Payloads<'a>),
@@ -148,6 +150,7 @@ impl<'a> Record<'a> {
             Kind::EVENT => with_payloads(bytes, Record::Event)?,
             Kind::STACK => with_payloads(bytes, Record::Stack)?,
             Kind::WHY => with_payloads(bytes, Record::Why)?,
+            Kind::KILLER => split::<KillerRecord>(bytes).map(|_| Record::Killer(bytes))?,
             Kind::MAP => Record::Map(header, body),
             Kind::REQUEST => with_payloads(bytes, Record::Request)?,
             Kind::COMPLETION => with_payloads(bytes, |record, mut payloads| {
@@ -167,7 +170,7 @@ impl<'a> Record<'a> {
             Record::Lost(lost) => Role::Lost(lost),
             Record::Skipped(skipped) => Role::Skipped(skipped),
             Record::Signal(_) | Record::Event(..) => Role::Event,
-            Record::Unknown(_) => Role::Aside,
+            Record::Killer(_) | Record::Unknown(_) => Role::Aside,
             Record::Stack(stack, _) if stack.flags & STACK_OF_SIGNAL != 0 => Role::Aside,
             Record::Stack(stack, _) => Role::Step(Step::Detail { sequence: stack.sequence }),
             Record::Why(why, _) => Role::Step(Step::Detail { sequence: why.sequence }),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "causes/evidence.h"
+#include "causes/standing.h"
 
 #define MAX_CPUS 8192
 #define CPU_MASK_WORDS 128
@@ -144,6 +145,7 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u64 submitter;
 	__u64 names[NAME_SLOTS]; /* fingerprints of the names that the decoder has */
 	struct wait_account account;
+	struct refusal_notes refusals;
 };
 
 enum source_payload_kind { /* u16 */

@@ -4,5 +4,5 @@
 
 use sysbeam_stream::layout::NAME_SLOTS;
 
-use crate::causes::evidence::WaitAccount;
+use crate::causes::evidence::{RefusalNotes, WaitAccount};
 include!(concat!(env!("OUT_DIR"), "/shared.rs"));

@@ -14,6 +14,7 @@
 #include "uring/overflow.h"
 #ifndef LEAN_SIEVE
 #include "causes/waits.h"
+#include "causes/refusal_hooks.h"
 #endif
 
 /* The helpers that read memory are only for programs under the GPL. */

@@ -1,6 +1,6 @@
 //! What happens to a thread besides its calls.
 
-use sysbeam_stream::layout::{COMM_SIZE, Header, SIGINFO_SIZE};
+use sysbeam_stream::layout::{COMM_SIZE, Header, Killer, SIGINFO_SIZE};
 use sysbeam_stream::until_nul;
 
 /// A thread, as it was called at some moment.
@@ -65,6 +65,8 @@ pub struct TaskExit {
     pub task: Task,
     pub time: u64,
     pub ending: Ending,
+    /// Where the signal that killed it came from, if that is known.
+    pub killer: Option<Killer>,
 }
 
 /// A thread makes another.

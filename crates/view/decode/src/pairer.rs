@@ -25,6 +25,8 @@ pub struct Pairer {
     session: Session,
     summary: Option<crate::Summary>,
     follower: Follower<Caller>,
+    /// By thread, the killer that its end, which comes next, will name.
+    killers: FxHashMap<u32, Killer>,
     requests: InFlight<Box<Caller>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
@@ -53,6 +55,7 @@ impl Pairer {
             session: Session::default(),
             summary: None,
             follower: Follower::default(),
+            killers: FxHashMap::default(),
             requests: InFlight::default(),
             latest_entry: None,
             superseded: BTreeSet::new(),
@@ -147,6 +150,7 @@ impl Pairer {
             Record::Exit(exit, payloads) => self.exit(exit, *payloads),
             Record::Fragment(fragment, payloads) => self.follower.fragment(fragment, *payloads),
             Record::Signal(signal) => self.signal(signal),
+            Record::Killer(bytes) => self.killer(bytes),
             Record::TaskExit(exit) => self.task_exit(exit),
             Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),

@@ -318,7 +318,7 @@ impl Sink for PerfSink {
             Event::Signal(signal) => self.signal(signal),
             Event::TaskExit(exit) => {
                 self.event_start(exit.time, &exit.task);
-                put_ending(&mut self.out, exit.ending);
+                put_ending(&mut self.out, exit.ending, exit.killer.as_ref());
                 self.out.end_line();
             }
             Event::Map { map, .. } => crate::map::put_text(&mut self.out, &self.style, map),

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "account.h"
+#include "refusals.h"
 #include "descriptors.h"
 
 /* Each feature adds its payloads here, with `commit_payload`. If none does, nothing is sent. */
 static __always_inline void add_evidence(struct scratch *scratch, struct task_state *state, __s64 result)
 {
 	add_waits(scratch, state);
+	add_refusal(scratch, state, result);
 	add_descriptor_evidence(scratch, state, result);
 }
 

@@ -1,4 +1,5 @@
-//! The layouts of `evidence.h`.
+//! The layouts of `evidence.h` and `standing.h`.
 
 use sysbeam_stream::layout::*;
 include!(concat!(env!("OUT_DIR"), "/evidence.rs"));
+include!(concat!(env!("OUT_DIR"), "/standing.rs"));

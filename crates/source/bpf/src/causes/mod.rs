@@ -13,7 +13,17 @@ const WAIT_PROGRAMS: [&str; 5] =
 
 /// The programs cost every process on the machine, so they load only if causes are asked for.
 pub(crate) fn prepare(object: &mut OpenObject, finds_causes: bool) {
+    want_programs(object, &["sysbeam_capable"], finds_causes && sees_capabilities());
     want_programs(object, &WAIT_PROGRAMS, finds_causes);
+}
+
+/// Whether the kernel has a tracepoint for its tests of capabilities.
+pub fn sees_capabilities() -> bool {
+    static ANSWER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        let kernel = offsets::read(&["btf_trace_cap_capable".into()]);
+        kernel.is_ok_and(|kernel| kernel.tracepoints != [0])
+    });
+    *ANSWER
 }
 
 /// `interrupts.h` asks the same.
@@ -28,6 +38,10 @@ pub fn lacks() -> Result<Vec<&'static str>, Error> {
     let has_names = sysbeam_symbols::KernelSymbols::running().is_ok_and(|it| !it.is_empty());
     let checks = [
         (can_tell_interrupts(&kernel), "who woke a call (needs CONFIG_FAIR_GROUP_SCHED)"),
+        (
+            sees_capabilities(),
+            "for certain which capability a call lacked (needs the tracepoint cap_capable)",
+        ),
         (has_names, "where a call waited (needs CAP_SYSLOG, and kernel.kptr_restrict below 2)"),
     ];
     Ok(checks.into_iter().filter(|(has, _)| !has).map(|(_, what)| what).collect())

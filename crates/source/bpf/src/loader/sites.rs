@@ -44,6 +44,7 @@ const fn site(program: &'static str, names: &'static [&'static str], way: Way) -
 pub static SITES: &[Site] = &[
     site("sysbeam_locate", &[], Way::Loader),
     site("sysbeam_switch", &["sched_switch"], Way::Typed),
+    site("sysbeam_capable", &["cap_capable"], Way::Raw),
     site("sysbeam_softirq", &["softirq_entry"], Way::Raw),
     site("sysbeam_timer", &["hrtimer_expire_entry"], Way::Raw),
     site("sysbeam_timed", &["hrtimer_expire_exit"], Way::Raw),
@@ -85,7 +86,7 @@ impl Site {
     pub fn event(&self) -> Option<&'static str> {
         match *self.names.first()? {
             "sched_wakeup_new" => Some("sched_process_fork"),
-            "sched_process_free" | "sched_waking" => None,
+            "sched_process_free" | "cap_capable" | "sched_waking" => None,
             "softirq_entry" | "hrtimer_expire_entry" | "hrtimer_expire_exit" => None,
             name => Some(name),
         }

@@ -11,8 +11,6 @@
 #include "sender.h"
 
 #define SI_KERNEL 0x80
-#define SEND_SIG_NOINFO 0
-#define SEND_SIG_PRIV 1
 #define TRACE_SIGNAL_DELIVERED 0
 #define TRACE_SIGNAL_IGNORED 1
 
@@ -82,14 +80,14 @@ int sysbeam_send(__u64 *context)
 {
 	struct signal_record record = { .signal = context[0], .flags = SIGNAL_AT_SENDING };
 	int result = context[4];
-
-	if (record.signal == SIGKILL)
-		return 0;
 	__u64 task = address_of((void *)context[2]), group = FIELD64(task, task_signal);
 	bool is_dying = FIELD32(group, signal_flags) & SIGNAL_GROUP_EXIT;
 	bool kills = result == TRACE_SIGNAL_DELIVERED && FIELD32(group, signal_exit_code) == record.signal;
 
-	if (is_dying ? !kills : result != TRACE_SIGNAL_IGNORED)
+	if (!ONLY_COUNTS && result == TRACE_SIGNAL_DELIVERED && !NEVER_FATAL(record.signal) &&
+	    bpf_task_storage_get(&tasks, (void *)context[2], 0, 0))
+		note_sender(task, record.signal, address_of((void *)context[1]), (int)context[3], kills);
+	if (record.signal == SIGKILL || (is_dying ? !kills : result != TRACE_SIGNAL_IGNORED))
 		return 0;
 	struct task_state *state = state_of((void *)context[2], task);
 

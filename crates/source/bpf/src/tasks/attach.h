@@ -6,7 +6,6 @@
 #include "signals/signals.h"
 
 #define TASK_RUNNING 0
-#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calls/calls.h"
+#include "signals/fatal.h"
 
 #define SIGNAL_GROUP_EXIT 4
 #define MAX_ARGUMENT_PIECES 1024
@@ -193,6 +194,8 @@ static __always_inline void emit_task_exit(struct task_state *state, __u64 task,
 	/* RHEL 9's `group_exit_task` also names a thread that dumps core. */
 	if (!whole_group && exec_task && exec_task != task && state->tid == state->pid && !FIELD64(group, signal_core_state))
 		record.flags |= TASK_SUPERSEDED;
+	if (!ONLY_COUNTS)
+		send_killer(state, task, record.status);
 	fill_header(&record.header, RECORD_TASK_EXIT, state);
 	copy_comm(record.comm, task);
 	if (emit_with(&record.header, sizeof(record), is_last))

@@ -6,6 +6,7 @@ mod holders;
 mod mutex;
 mod network;
 mod ready;
+mod refused;
 mod survey;
 mod transfer;
 mod waits;
@@ -26,6 +27,7 @@ fn finders() -> Vec<Box<dyn Finder>> {
     vec![
         Box::<holders::HolderFinder>::default(),
         Box::<network::NetworkFinder>::default(),
+        Box::<refused::RefusalFinder>::default(),
         // A CPU limit explains no failure, and what is ready no delay, so these stay last.
         Box::<waits::WaitFinder>::default(),
         Box::new(ready::ReadyFinder),

@@ -2,6 +2,7 @@
 
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
+use zerocopy::FromBytes;
 
 use super::Pairer;
 use crate::{
@@ -108,6 +109,12 @@ impl Pairer {
         }
     }
 
+    pub(super) fn killer(&mut self, bytes: &[u8]) {
+        if let Ok((record, _)) = KillerRecord::read_from_prefix(bytes) {
+            self.killers.insert(record.header.tid, record.killer);
+        }
+    }
+
     pub(super) fn task_exit(&mut self, record: &TaskExitRecord) {
         let Header { tid, time, .. } = record.header;
         let lives_on = record.flags & TASK_DETACHED != 0;
@@ -126,6 +133,7 @@ impl Pairer {
             task: Task::new(&record.header, record.comm),
             time,
             ending: Ending::from_status(record.status),
+            killer: self.killers.remove(&tid).filter(|_| record.status & 0x7f != 0),
         };
         if lives_on {
             self.sink.event(Event::Detached(&exit.task));

@@ -138,6 +138,7 @@ impl Scrubber {
             | Record::Stack(..)
             | Record::Map(..)
             | Record::Completion(_)
+            | Record::Killer(_)
             | Record::Unknown(_) => out.extend_from_slice(bytes),
         }
     }

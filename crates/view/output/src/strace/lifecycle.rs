@@ -102,9 +102,10 @@ impl StraceSink {
             Ending::Killed { signal, .. } => self.options.signals.contains(signal),
         };
         if is_wanted && self.options.shows_lines {
+            let killer = exit.killer.as_ref().filter(|_| self.options.shows_causes);
             self.begin_line(&exit.task, exit.time, None);
             let output = self.outputs.of(exit.task.tid);
-            output.write(Role::Plain, |out| put_ending(out, exit.ending));
+            output.write(Role::Plain, |out| put_ending(out, exit.ending, killer));
             output.end_line();
         }
         self.tracees.remove(exit.task.tid);

@@ -5,6 +5,7 @@
 
 mod call;
 mod events;
+mod killer;
 mod summary;
 mod tree;
 mod values;
@@ -188,6 +189,7 @@ impl<E: Encoder> Sink for StructuredSink<E> {
             Event::TaskExit(it) => self.line(event, "exit", it.time, Some(&it.task), |sink| {
                 sink.events += 1;
                 add_ending(&mut sink.out, it.ending);
+                it.killer.iter().for_each(|killer| killer::add_killer(&mut sink.out, killer));
             }),
             Event::Detached(_) => {}
             Event::Fork(it) => self.line(event, "fork", it.time, Some(&it.task), |sink| {

@@ -1,6 +1,7 @@
 //! What the two text styles share: how values and results are written.
 
 mod color;
+mod killer;
 mod label;
 mod style;
 mod values;
@@ -8,6 +9,7 @@ mod why;
 
 use sysbeam_abi::names;
 use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Walker};
+use sysbeam_stream::layout::Killer;
 
 pub use self::color::{Palette, Pen, Role};
 pub use self::style::{ConstantStyle, Labels, TextStyle};
@@ -129,7 +131,7 @@ pub fn loss_warning(end: &End) -> Option<String> {
 }
 
 /// `+++ exited with 0 +++`
-pub fn put_ending(out: &mut Vec<u8>, ending: Ending) {
+pub fn put_ending(out: &mut Vec<u8>, ending: Ending, killer: Option<&Killer>) {
     match ending {
         Ending::Exited(code) => {
             out.put("+++ exited with ");
@@ -139,6 +141,7 @@ pub fn put_ending(out: &mut Vec<u8>, ending: Ending) {
             out.put("+++ killed by ");
             put_signal(out, signal);
             out.put(if core_dumped { " (core dumped)" } else { "" });
+            killer.into_iter().for_each(|killer| killer::put_killer(out, signal, killer));
         }
     }
     out.put(" +++");

@@ -2,5 +2,6 @@
 
 mod holders;
 mod postgres;
+mod refused;
 mod slow;
 mod ways;

@@ -147,7 +147,8 @@ fn check_in_guest(kernel: &str) {
         rmdir /sys/fs/cgroup/{limited,roomy}
         echo -cpu >/sys/fs/cgroup/cgroup.subtree_control"#,
     );
-    assert_lines(&guest.read("doctor"), &["^ok +causes "]);
+    let lack = " causes +--why cannot say for certain which capability [^,]*$";
+    assert_lines(&guest.read("doctor"), &[if kernel == "7.3" { "^ok +causes " } else { lack }]);
     let all = guest.trace("all");
     let of = |names: &[&str]| {
         let lines = all.lines.iter().filter(|line| names.iter().any(|name| line["comm"] == *name));
