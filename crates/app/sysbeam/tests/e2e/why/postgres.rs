@@ -11,7 +11,7 @@ use crate::support::*;
 
 #[test]
 fn a_backend_that_waits_for_a_row_is_woken_by_the_one_that_commits() {
-    let cached = command(repository("tools/fetch-postgres"), &[]).succeed().stdout;
+    let cached = command(repository("tools/fetch-debian"), &["postgresql"]).succeed().stdout;
     let folder = tempfile::tempdir().unwrap();
     // The server refuses to run as root, and another user may not reach the cache.
     command("cp", &["-a", cached.trim().strip_suffix("/run").unwrap()])
