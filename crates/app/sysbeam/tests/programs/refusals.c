@@ -1,13 +1,15 @@
 /*
  * Plants refusals and deaths. Each case is a child that is named after it.
  *   refusals calls FOLDER [stay]   FOLDER is empty; with `stay`, the children wait to be looked at
- *   refusals deaths
+ *   refusals deaths|session
  *   refusals fork|hog|pause CGROUP.PROCS
  */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
+#include <linux/rtnetlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -91,6 +93,30 @@ static void bind_to(int port)
 	bind(socket(AF_INET, SOCK_STREAM, 0), (void *)&address, sizeof(address));
 }
 
+static void forbid_reading(void)
+{
+	struct landlock_ruleset_attr rules = { LANDLOCK_ACCESS_FS_READ_FILE };
+
+	MUST(syscall(SYS_landlock_restrict_self, syscall(SYS_landlock_create_ruleset, &rules, sizeof(rules), 0), 0));
+}
+
+/* Adds an address to the loopback device of a new network. */
+static void add_address(int prefix)
+{
+	struct {
+		struct nlmsghdr head;
+		struct ifaddrmsg address;
+		struct rtattr local;
+		unsigned char bytes[4];
+	} request = {
+		{ sizeof(request), RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE }, { AF_INET, prefix, .ifa_index = 1 },
+		{ 8, IFA_LOCAL }, { 127, 0, 0, 9 },
+	};
+
+	MUST(unshare(CLONE_NEWNET));
+	MUST(send(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), &request, sizeof(request), 0));
+}
+
 static void calls(const char *folder)
 {
 	umask(0);
@@ -128,6 +154,10 @@ static void calls(const char *folder)
 	CASE("processes", drop(); limit(RLIMIT_NPROC, 1); if (!fork()) _exit(0));
 	CASE("filtered", filter(SYS_chroot, SECCOMP_RET_ERRNO | EPERM); chroot("/"));
 	CASE("let-through", filter(SYS_chroot, SECCOMP_RET_ERRNO | EPERM); link("mount", "other"));
+	CASE("sandboxed", forbid_reading(); open("public", O_RDONLY));
+	CASE("in-sandbox", forbid_reading(); open("public", O_RDONLY); open("private/file", O_RDONLY));
+	CASE("bad-prefix", add_address(33));
+	CASE("good-prefix", add_address(8));
 	if (!stays)
 		CASE("trapped", limit(RLIMIT_CORE, 0); filter(SYS_chroot, SECCOMP_RET_KILL_PROCESS); chroot("/"));
 }
@@ -180,6 +210,8 @@ int main(int count, char **arguments)
 {
 	if (!strcmp(arguments[1], "deaths")) {
 		deaths();
+	} else if (!strcmp(arguments[1], "session")) {
+		getsid(1);
 	} else if (!strcmp(arguments[1], "calls")) {
 		stays = count > 3;
 		calls(arguments[2]);

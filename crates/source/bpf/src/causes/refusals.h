@@ -12,6 +12,14 @@
 #define RLIMIT_NPROC 6
 #define RLIMIT_NOFILE 7
 
+/* Apart from the state, since few threads ever get one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct statement);
+} statements SEC(".maps");
+
 static __always_inline void identify_folder(struct folder_id *folder, __u64 path)
 {
 	folder->mount = FIELD32(FIELD64(path, path_mount) - OFFSET(mount_public), mount_id);
@@ -46,10 +54,20 @@ __noinline int add_standing(struct scratch *scratch, struct task_state *state)
 	return 0;
 }
 
+static __always_inline void add_statement(struct scratch *scratch, struct task_state *state)
+{
+	struct statement *statement = bpf_task_storage_get(&statements, bpf_get_current_task_btf(), 0, 0);
+
+	if (statement && !bpf_probe_read_kernel(next_payload(scratch) + 1, sizeof(*statement), statement))
+		commit_payload(scratch, EVIDENCE_STATEMENT, 0, state->refusals.speaker, sizeof(*statement));
+}
+
 static __always_inline void add_refusal(struct scratch *scratch, struct task_state *state, __s64 result)
 {
 	__u64 error = -result;
 
+	if (state->refusals.began == state->account.began && state->refusals.speaker)
+		add_statement(scratch, state);
 	/* Servers get EAGAIN all the time. */
 	if (error < 64 && REFUSALS >> error & 1 && (error != ERROR_AGAIN || has_plan_flag(state, CALL_FORKS)))
 		add_standing(scratch, state);

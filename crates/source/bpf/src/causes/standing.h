@@ -3,6 +3,7 @@
 
 enum refusal_evidence_kind { /* u16 */
 	EVIDENCE_STANDING = 0x8200,
+	EVIDENCE_STATEMENT = 0x8201, /* a `statement`; `key` is a `speaker` */
 };
 
 #define MOST_GROUPS 32
@@ -30,7 +31,20 @@ struct standing { /* What a thread was allowed when its call was refused. */
 	__u32 groups[MOST_GROUPS];
 };
 
+enum speaker { /* u64 */
+	SPEAKER_SELINUX = 1,
+	SPEAKER_LANDLOCK = 2,
+	SPEAKER_NETLINK = 3,
+};
+
+struct statement { /* What a part of the kernel has said as it refused something. */
+	__u8 text[128]; /* netlink's message, or SELinux's context of the thread */
+	__u8 object[128]; /* this and the next are SELinux's */
+	__u8 class[32];
+};
+
 struct refusal_notes { /* Part of a thread's state. */
 	__u64 began; /* that of the call which they belong to */
 	__u64 capabilities;
+	__u64 speaker; /* whose the thread's statement is, or 0 */
 };

@@ -29,6 +29,10 @@ pub struct Site {
 
 pub const ENTRY_PROGRAM: &str = "sysbeam_enter";
 pub const EXIT_PROGRAM: &str = "sysbeam_exit";
+/// They note what the kernel refuses. Many kernels lack some of their tracepoints.
+pub const REFUSAL_PROGRAMS: [&str; 7] = [
+    "sysbeam_capable", "sysbeam_selinux", "sysbeam_ll_file", "sysbeam_ll_port", "sysbeam_ll_kill", "sysbeam_ll_unix", "sysbeam_netlink",
+];
 pub const ENTRY_POINT: Tracepoint = point("raw_syscalls", "id", 8);
 
 const fn point(system: &'static str, field: &'static str, offset: usize) -> Tracepoint {
@@ -45,6 +49,12 @@ pub static SITES: &[Site] = &[
     site("sysbeam_locate", &[], Way::Loader),
     site("sysbeam_switch", &["sched_switch"], Way::Typed),
     site("sysbeam_capable", &["cap_capable"], Way::Raw),
+    site("sysbeam_selinux", &["selinux_audited"], Way::Raw),
+    site("sysbeam_ll_file", &["landlock_deny_access_fs"], Way::Raw),
+    site("sysbeam_ll_port", &["landlock_deny_access_net"], Way::Raw),
+    site("sysbeam_ll_kill", &["landlock_deny_scope_signal"], Way::Raw),
+    site("sysbeam_ll_unix", &["landlock_deny_scope_abstract_unix_socket"], Way::Raw),
+    site("sysbeam_netlink", &["netlink_extack"], Way::Raw),
     site("sysbeam_softirq", &["softirq_entry"], Way::Raw),
     site("sysbeam_timer", &["hrtimer_expire_entry"], Way::Raw),
     site("sysbeam_timed", &["hrtimer_expire_exit"], Way::Raw),
@@ -70,7 +80,12 @@ pub static SITES: &[Site] = &[
     site(EXIT_PROGRAM, &["sys_exit"], Way::Either(point("raw_syscalls", "ret", 16))),
 ];
 
-/// The name in the kernel's BTF of each site's tracepoint. Only typed ones need to be found.
+/// Whether the kernel has the program's tracepoint. `found` has an id, or 0, for each of [`tracepoint_types`].
+pub fn has_tracepoint(program: &str, found: &[u32]) -> bool {
+    SITES.iter().zip(found).any(|(site, id)| site.program == program && *id != 0)
+}
+
+/// The name in the kernel's BTF of each site's tracepoint.
 pub fn tracepoint_types() -> Vec<String> {
     SITES.iter().map(|site| format!("btf_trace_{}", site.names.first().unwrap_or(&""))).collect()
 }
@@ -86,7 +101,8 @@ impl Site {
     pub fn event(&self) -> Option<&'static str> {
         match *self.names.first()? {
             "sched_wakeup_new" => Some("sched_process_fork"),
-            "sched_process_free" | "cap_capable" | "sched_waking" => None,
+            "sched_process_free" | "sched_waking" => None,
+            _ if REFUSAL_PROGRAMS.contains(&self.program) => None,
             "softirq_entry" | "hrtimer_expire_entry" | "hrtimer_expire_exit" => None,
             name => Some(name),
         }

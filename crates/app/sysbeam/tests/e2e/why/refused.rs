@@ -28,11 +28,14 @@ const CALLS: &[(&str, &str, &str)] = &[
     ("files", "limit", "^the limit of 3 open files"),
     ("size", "limit", "^the limit of 100 bytes"),
     ("let-through", "", ""),
+    ("in-sandbox", "", ""),
 ];
 const WITH_HOOKS: &[(&str, &str, &str)] = &[
     ("processes", "limit", "^the limit of 1 processes and threads of uid 54321"),
     ("filtered", "seccomp", "seccomp filter"),
 ];
+const SANDBOXED: &[(&str, &str, &str)] = &[("sandboxed", "lsm", "Landlock")];
+const NETLINK_CASES: usize = 2;
 const WHILE_ALIVE: &[(&str, &str, &str)] = &[
     ("read-only", "read_only", "/mount is mounted read-only$"),
     ("noexec", "permissions", "/mount is mounted noexec$"),
@@ -45,8 +48,17 @@ fn assert_causes(trace: &Trace, cases: &[(&str, &str, &str)]) {
         let cause = &call["why"]["cause"];
         assert_eq!(cause["kind"].as_str().unwrap_or(""), *kind, "{call}");
         assert!(kind.is_empty() || has_line(cause["text"].as_str().unwrap(), text), "{call}");
-        assert!(cause["certain"] != true || *kind == "capability", "{call}");
+        assert!(cause["certain"] != true || ["capability", "lsm"].contains(kind), "{call}");
     }
+}
+
+fn assert_netlink(trace: &Trace) {
+    let cause_of = |name: &str| {
+        let call = trace.calls("sendto").into_iter().find(|call| call["comm"] == name);
+        call.unwrap()["why"]["cause"]["text"].clone()
+    };
+    assert!(cause_of("good-prefix").is_null());
+    assert_eq!(cause_of("bad-prefix"), "netlink says: ipv4: Invalid prefix length");
 }
 
 /// What each thread of a case was killed by.
@@ -84,6 +96,10 @@ fn refusals_have_their_causes_also_once_the_process_is_gone() {
     let trace =
         Trace::parse(&tracing.arg(folder.path()).current_dir(folder.path()).succeed().stderr);
     assert_causes(&trace, &[CALLS, WITH_HOOKS].concat());
+    assert_netlink(&trace);
+    if !sysbeam(&["doctor"]).run().stdout.contains("Landlock") {
+        assert_causes(&trace, SANDBOXED);
+    }
     let trapped = &trace.last("chroot")["why"]["cause"];
     assert_eq!((&trapped["kind"], &trapped["certain"]), (&json!("seccomp"), &json!(true)));
 }
@@ -102,7 +118,7 @@ fn either_source_looks_into_a_living_process() {
     for backend in ["bpf", "ptrace"] {
         let folder = tempfile::tempdir().unwrap();
         let arguments = ["calls", folder.path().to_str().unwrap(), "stay"];
-        let count = CALLS.len() + WITH_HOOKS.len() + WHILE_ALIVE.len();
+        let count = CALLS.len() + WITH_HOOKS.len() + WHILE_ALIVE.len() + SANDBOXED.len() + NETLINK_CASES;
         let trace = trace_until(backend, &arguments, "\"getpgid\"", count);
         assert_causes(&trace, &[CALLS, WHILE_ALIVE].concat());
     }
@@ -142,9 +158,21 @@ fn the_oom_killer_is_named_with_the_limit() {
     assert_lines(&ran.stderr, &[line]);
 }
 
-fn check_in_guest(kernel: &str, sees_capabilities: bool) {
+/// It allows all but `getsid`, so it can stay loaded.
+const SELINUX_POLICY: &str = "(handleunknown allow) (mls false)
+    (class process (transition dyntransition getsession)) (classorder (process))
+    (sid kernel) (sid security) (sid unlabeled) (sidorder (kernel security unlabeled))
+    (user u) (role r) (type t) (userrole u r) (roletype r t)
+    (sensitivity s0) (sensitivityorder (s0)) (userlevel u (s0)) (userrange u ((s0) (s0)))
+    (context all (u r t ((s0) (s0))))
+    (sidcontext kernel all) (sidcontext security all) (sidcontext unlabeled all)
+    (allow t self (process (transition dyntransition)))";
+
+fn check_in_guest(kernel: &str, has_new_tracepoints: bool) {
     let guest = Guest::new();
     guest.add(program("refusals"));
+    fs::write(guest.path().join("policy.cil"), SELINUX_POLICY).unwrap();
+    command("secilc", &["-o", "policy", "policy.cil"]).current_dir(guest.path()).succeed();
     guest.run(
         kernel,
         r#"here=$PWD groups=/sys/fs/cgroup
@@ -162,11 +190,24 @@ fn check_in_guest(kernel: &str, sees_capabilities: bool) {
             "$0" deaths' "$here/refusals" $groups
         rm -r "$PWD"
         rmdir $groups/{small,doomed}
+        cd "$here"
+        mount -t selinuxfs none /sys/fs/selinux
+        dd if=policy of=/sys/fs/selinux/load bs=1M
+        echo 1 >/sys/fs/selinux/enforce
+        ./sysbeam trace --why --json -o enforcing ./refusals session
+        echo 0 >/sys/fs/selinux/enforce
+        ./sysbeam trace --why --json -o permissive ./refusals session
         echo -memory >$groups/cgroup.subtree_control"#,
     );
     let trace = guest.trace("all");
     assert_causes(&trace, &[CALLS, WITH_HOOKS].concat());
-    assert_eq!(trace.last("bind")["why"]["cause"]["certain"], sees_capabilities);
+    assert_eq!(trace.last("bind")["why"]["cause"]["certain"], has_new_tracepoints);
+    assert_causes(&trace, if has_new_tracepoints { SANDBOXED } else { &[("sandboxed", "", "")] });
+    assert_netlink(&trace);
+    let session = |name| guest.trace(name).last("getsid")["why"]["cause"].clone();
+    let text = "SELinux denies u:r:t access to the process u:r:t";
+    assert_eq!(session("enforcing"), json!({"kind": "lsm", "text": text, "certain": true}));
+    assert!(session("permissive").is_null());
     assert_deaths(&trace);
     let limit = json!({"cgroup": "small", "bytes": 8 << 20, "certain": false});
     assert_eq!(killers(&trace, "hog"), [json!({"kind": "oom", "memory_limit": limit})]);

@@ -147,7 +147,7 @@ fn check_in_guest(kernel: &str) {
         rmdir /sys/fs/cgroup/{limited,roomy}
         echo -cpu >/sys/fs/cgroup/cgroup.subtree_control"#,
     );
-    let lack = " causes +--why cannot say for certain which capability [^,]*$";
+    let lack = " causes +--why cannot say for certain which capability .* Landlock [^,]*$";
     assert_lines(&guest.read("doctor"), &[if kernel == "7.3" { "^ok +causes " } else { lack }]);
     let all = guest.trace("all");
     let of = |names: &[&str]| {

@@ -1,9 +1,10 @@
-//! Why refused: seccomp, capabilities, limits, and what stood in the way of a path.
+//! Why refused: seccomp, security modules, capabilities, limits, and what stood in the way of a path.
 
 mod capabilities;
 mod limits;
 mod paths;
 mod standing;
+mod statements;
 mod walk;
 
 use nix::errno::Errno;
@@ -46,6 +47,7 @@ impl RefusalFinder {
 
 impl Finder for RefusalFinder {
     fn at_exit(&mut self, case: &Case, findings: &mut Findings) {
+        findings.blame(|| statements::explain(case));
         if let Outcome::Failed(number) = case.call.outcome {
             findings.blame(|| self.explain(case, Errno::from_raw(number as i32)));
         } else if case.call.outcome == Outcome::NeverReturned {
