@@ -11,11 +11,12 @@ use libbpf_cargo::SkeletonBuilder;
 
 const INCLUDES: [&str; 4] =
     ["include", "src", "../../model/stream/include", "../../model/plan/include"];
-const LAYOUTS: [(&str, &str); 6] = [
+const LAYOUTS: [(&str, &str); 7] = [
     ("include/shared.h", "shared.rs"),
     ("src/causes/evidence.h", "evidence.rs"),
     ("src/causes/standing.h", "standing.rs"),
     ("src/events/event_plan.h", "event_plan.rs"),
+    ("src/stacks/python_layout.h", "python_layout.rs"),
     ("src/uring/request_state.h", "request_state.rs"),
     ("src/scripts/wrapper/hook.h", "hook.rs"),
 ];

@@ -70,6 +70,7 @@ enum call_flag { /* u32 */
 	CALL_MULTIPLEXES = 32, /* the flags' high half, plus the first argument, is the index of the call inside */
 	CALL_INNER = 64,
 	CALL_NEVER_FAILS = 128,
+	CALL_OPENS = 0x800, /* it returns a new descriptor */
 	CALL_SCRIPT_ENTERS = 0x1000, /* a user's script sends the entry */
 	CALL_SCRIPT_EXITS = 0x2000,
 	CALL_SCRIPTED = 0x3000, /* either */

@@ -83,6 +83,7 @@ enum enter_flag { /* u8 */
 	ENTER_LATE = 1, /* made at the call's exit, since its entry was not seen */
 	ENTER_UNDER_WAY = 2, /* the thread was found waiting in this call; if it ends, a late entry follows */
 	ENTER_INCOMPLETE = 4, /* some memory could not be read; the exit may bring it */
+	ENTER_STACK_FOLLOWS = 64, /* with ENTER_UNDER_WAY */
 };
 
 struct enter_record { /* A call begins. Payloads follow. */
@@ -95,7 +96,8 @@ struct enter_record { /* A call begins. Payloads follow. */
 	__u8 comm[COMM_SIZE];
 	__u8 abi;
 	__u8 flags;
-	__u8 reserved[6];
+	__u16 reserved;
+	__u32 waited; /* with ENTER_UNDER_WAY: milliseconds since the thread last ran, roughly, or 0 if unknown */
 };
 
 enum exit_flag { /* u32 */
@@ -305,6 +307,7 @@ struct event_record { /* A tracepoint fires, a page faults or a counter takes a 
 
 enum stack_record_flag { /* u32 */
 	STACK_OF_SIGNAL = 1, /* it is that of the thread's next signal */
+	STACK_WHILE_BLOCKED = 2, /* it was taken as the thread slept in the call */
 };
 
 struct stack_record { /* The stack of a call, after the call's entry. Payloads follow. */
@@ -327,12 +330,19 @@ enum event_payload_kind { /* u16 */
 	PAYLOAD_DATA_PLACE = 42, /* the `place` of a fault's `address` */
 	PAYLOAD_FIELD_PLACE = 43, /* the `place` of a kernel function that a field points to */
 	PAYLOAD_KERNEL_STRING = 44, /* the constant at `key`, which a field points to */
+	PAYLOAD_SOURCE = 45, /* the source file of the frame before, with the line, or 0, in `key` */
+};
+
+enum source_flag { /* u16 */
+	SOURCE_IS_INLINED = 1024, /* into the next frame */
+	SOURCE_IS_PYTHON = 2048, /* the frame's address is that of its code object */
 };
 
 enum stack_cut { /* u64 */
 	CUT_AT_LIMIT = 1,
 	CUT_AT_END_OF_COPY = 2,
 	CUT_AT_LOST_MAPPING = 3,
+	CUT_AT_UNKNOWN_CALLER = 4,
 };
 
 struct place { /* Followed by the symbol's name and then the module's. One that is unknown is empty. */

@@ -37,6 +37,14 @@ impl<'a> RecordBuilder<'a> {
         self
     }
 
+    /// Adds a payload whose body comes in parts.
+    pub fn payload_of(&mut self, kind: u16, key: u64, parts: &[&[u8]]) -> &mut Self {
+        let size = parts.iter().map(|part| part.len() as u32).sum();
+        self.buffer.extend_from_slice(Payload { size, kind, flags: 0, key }.as_bytes());
+        parts.iter().for_each(|part| self.buffer.extend_from_slice(part));
+        self.bytes(&[])
+    }
+
     /// Adds a payload.
     pub fn payload(&mut self, kind: u16, flags: u16, key: u64, body: &[u8]) -> &mut Self {
         self.bytes(Payload { size: body.len() as u32, kind, flags, key }.as_bytes()).bytes(body)

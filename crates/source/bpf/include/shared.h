@@ -140,6 +140,9 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u16 next_test;
 	__u8 sifted;
 	__u8 was_counted;
+	__u32 seen_asleep_in; /* this and the next are `sequence`s, for asleep.h */
+	__u32 has_stack_of;
+	__s64 highest_descriptor; /* that the thread has opened */
 	__u64 requests; /* how many the thread has made of io_uring */
 	__u64 request_id; /* this and the next are for a request's own state */
 	__u64 submitter;

@@ -69,6 +69,7 @@ impl Tracer {
         let offsets = kernel.offsets.as_bytes();
         set_up_maps(object, &[".rodata.offsets"], |map| map.set_initial_value(offsets))?;
         calls::prepare(object, settings);
+        crate::stacks::asleep::prepare(object, settings.events, &config);
         causes::prepare(object, &kernel, settings.finds_causes);
         census::prepare(object, &config);
         counts::prepare(object, settings.sieve.counting)?;

@@ -64,7 +64,7 @@ impl Origin {
     }
 }
 
-/// A sample, up to its raw data. The parts that its event does not record are zero or empty.
+/// A sample. The parts that its event does not record are zero or empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample<'a> {
     /// An index into [`Metadata::events`](crate::Metadata::events).
@@ -81,7 +81,24 @@ pub struct Sample<'a> {
     pub cookie: Option<u64>,
     /// For a tracepoint, the event as its format describes it.
     pub raw: &'a [u8],
+    /// The parts after that, of which [`Sample::user_state`] reads some.
+    pub rest: &'a [u8],
 }
+
+/// What `--call-graph dwarf` records of a thread in user mode.
+#[derive(Clone, Copy, Debug)]
+pub struct UserState<'a> {
+    pub is_64_bit: bool,
+    /// A word for each bit of the event's `sample_regs_user`.
+    pub registers: &'a [u8],
+    /// From the stack pointer upwards.
+    pub stack: &'a [u8],
+}
+
+/// The bits of `branch_sample_type` that add to a sample's branch records.
+const BRANCH_HW_INDEX: u64 = 1 << 17;
+const BRANCH_COUNTERS: u64 = 1 << 19;
+const REGISTERS_OF_64_BITS: u64 = 2;
 
 impl<'a> Sample<'a> {
     #[inline]
@@ -123,7 +140,24 @@ impl<'a> Sample<'a> {
         if attr.samples(sample::RAW) {
             sample.raw = cursor.sized()?;
         }
+        sample.rest = if cursor.big_endian { &[] } else { cursor.rest };
         Some(sample)
+    }
+
+    /// None if it has none, as a kernel thread's sample has not, or is from a big-endian machine.
+    pub fn user_state(&self, attr: &Attr) -> Option<UserState<'a>> {
+        let mut cursor = Cursor::new(self.rest, false);
+        if attr.samples(sample::BRANCH_STACK) {
+            let (count, has) = (cursor.u64()?, |bit| attr.branch_sample_type & bit != 0);
+            word_or(&mut cursor, has(BRANCH_HW_INDEX), 0)?;
+            cursor.bytes(count.checked_mul(if has(BRANCH_COUNTERS) { 32 } else { 24 })?)?;
+        }
+        let kind = word_or(&mut cursor, attr.samples(sample::REGS_USER), 0).filter(|it| *it != 0)?;
+        let registers = cursor.bytes(8 * u64::from(attr.sample_regs_user.count_ones()))?;
+        let size = word_or(&mut cursor, attr.samples(sample::STACK_USER), 0)?;
+        let copy = cursor.bytes(size)?;
+        let stack = copy.get(..word_or(&mut cursor, size != 0, 0)? as usize)?;
+        Some(UserState { is_64_bit: kind == REGISTERS_OF_64_BITS, registers, stack })
     }
 }
 

@@ -1,13 +1,13 @@
 //! DWARF call frame information: where a function keeps its caller's registers.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, Encoding, EndianSlice, EvaluationResult,
     Expression, Format, LittleEndian, Register, RegisterRule, UnwindContext, UnwindExpression,
     UnwindSection, Value, Vendor,
 };
-use rustc_hash::FxHashMap;
 
 use crate::registers::{Memory, Registers};
 
@@ -23,14 +23,12 @@ pub(crate) struct Section {
 pub(crate) struct CallFrames {
     eh_frame: Option<Indexed>,
     debug_frame: Option<Indexed>,
-    /// The same few call sites come up again and again.
-    rows: Mutex<FxHashMap<u64, Option<Arc<Row>>>>,
 }
 
 struct Indexed {
     section: Section,
-    /// Each function's first address and its entry's offset, by address.
-    functions: OnceLock<Vec<(u64, usize)>>,
+    /// Each function's addresses and its entry's offset, by address.
+    functions: OnceLock<Vec<(Range<u64>, usize)>>,
 }
 
 /// The rules for one instruction.
@@ -44,6 +42,26 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// For a frame of x86-64 with `size` bytes, its return address included. `saved` has
+    /// registers, and their offsets from the frame's end.
+    pub fn of_fixed_frame(size: i64, saved: impl Iterator<Item = (u16, i64)>) -> Row {
+        let (base, return_address) = (gimli::X86_64::RSP, gimli::X86_64::RA);
+        let saved = saved.chain([(return_address.0, -8)]);
+        Row {
+            cfa: CfaRule::RegisterAndOffset { register: base, offset: size },
+            rules: saved.map(|(number, at)| (Register(number), RegisterRule::Offset(at))).collect(),
+            return_address,
+            in_eh_frame: false,
+            is_signal_frame: false,
+        }
+    }
+
+    /// For the first function of a thread.
+    pub fn outermost() -> Row {
+        let rules = vec![(gimli::X86_64::RA, RegisterRule::Undefined)];
+        Row { rules, ..Row::of_fixed_frame(8, std::iter::empty()) }
+    }
+
     /// Whether the frame is found through this register.
     pub fn is_based_on(&self, base: u16) -> bool {
         matches!(self.cfa, CfaRule::RegisterAndOffset { register, .. } if register.0 == base)
@@ -59,7 +77,7 @@ impl CallFrames {
     pub fn new(eh_frame: Option<Section>, debug_frame: Option<Section>) -> Self {
         let indexed = |section| Indexed { section, functions: OnceLock::new() };
         let (eh_frame, debug_frame) = (eh_frame.map(indexed), debug_frame.map(indexed));
-        Self { eh_frame, debug_frame, rows: Mutex::default() }
+        Self { eh_frame, debug_frame }
     }
 
     /// Takes the `.debug_frame` of a separate debug file.
@@ -67,7 +85,7 @@ impl CallFrames {
         self.debug_frame = self.debug_frame.take().or(debug.debug_frame);
     }
 
-    pub fn row(&self, address: u64) -> Option<Arc<Row>> {
+    pub fn row(&self, address: u64) -> Option<Row> {
         let from_eh_frame = || {
             let indexed = self.eh_frame.as_ref()?;
             let mut section = EhFrame::new(&indexed.section.bytes, LittleEndian);
@@ -81,14 +99,26 @@ impl CallFrames {
             section.set_vendor(Vendor::AArch64);
             indexed.row(&section, address, false)
         };
-        let find = || from_eh_frame().or_else(from_debug_frame).map(Arc::new);
-        self.rows.lock().ok()?.entry(address).or_insert_with(find).clone()
+        from_eh_frame().or_else(from_debug_frame)
+    }
+
+    /// The parts of `code` that `.eh_frame` says nothing of.
+    pub fn gaps_in(&self, code: Range<u64>) -> Vec<Range<u64>> {
+        let functions = self.eh_frame.iter().flat_map(|indexed| {
+            indexed.functions(&EhFrame::new(&indexed.section.bytes, LittleEndian))
+        });
+        let (mut gaps, mut covered) = (Vec::new(), code.start);
+        for function in functions.map(|it| it.0.clone()).chain(std::iter::once(code.end..code.end)) {
+            gaps.extend(Some(covered..function.start.min(code.end)).filter(|gap| !gap.is_empty()));
+            covered = covered.max(function.end);
+        }
+        gaps
     }
 
     /// The caller's registers, as far as they can be known.
     pub fn caller(&self, row: &Row, own: &Registers, memory: &Memory<'_>) -> Option<Registers> {
         let indexed = if row.in_eh_frame { &self.eh_frame } else { &self.debug_frame };
-        let section = &indexed.as_ref()?.section.bytes;
+        let section = indexed.as_ref().map_or(&[][..], |it| &it.section.bytes);
         let evaluate = |expression, cfa| evaluate(section, expression, cfa, own, memory);
         let cfa = match &row.cfa {
             CfaRule::RegisterAndOffset { register, offset } => {
@@ -119,25 +149,33 @@ impl CallFrames {
 }
 
 impl Indexed {
-    fn row<'a, S>(&self, section: &S, address: u64, in_eh_frame: bool) -> Option<Row>
-    where
-        S: UnwindSection<Bytes<'a>>,
-    {
-        let bases = BaseAddresses::default().set_eh_frame(self.section.address);
-        let functions = self.functions.get_or_init(|| {
-            let mut functions = Vec::new();
+    fn bases(&self) -> BaseAddresses {
+        BaseAddresses::default().set_eh_frame(self.section.address)
+    }
+
+    fn functions<'a, S: UnwindSection<Bytes<'a>>>(&self, section: &S) -> &[(Range<u64>, usize)] {
+        self.functions.get_or_init(|| {
+            let (mut functions, bases) = (Vec::new(), self.bases());
             let mut entries = section.entries(&bases);
             while let Ok(Some(entry)) = entries.next() {
                 if let CieOrFde::Fde(partial) = entry
                     && let Ok(function) = partial.parse(S::cie_from_offset)
                 {
-                    functions.push((function.initial_address(), function.offset()));
+                    let addresses = function.initial_address()..function.end_address();
+                    functions.push((addresses, function.offset()));
                 }
             }
-            functions.sort_unstable();
+            functions.sort_unstable_by_key(|(addresses, _)| addresses.start);
             functions
-        });
-        let index = functions.partition_point(|&(start, _)| start <= address).checked_sub(1)?;
+        })
+    }
+
+    fn row<'a, S>(&self, section: &S, address: u64, in_eh_frame: bool) -> Option<Row>
+    where
+        S: UnwindSection<Bytes<'a>>,
+    {
+        let (bases, functions) = (self.bases(), self.functions(section));
+        let index = functions.partition_point(|(code, _)| code.start <= address).checked_sub(1)?;
         let offset = functions[index].1.into();
         let function = section.fde_from_offset(&bases, offset, S::cie_from_offset).ok()?;
         let mut context = UnwindContext::new();

@@ -4,18 +4,29 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use object::read::ReadCache;
-use object::read::elf::{ElfFile, FileHeader, Sym};
+use object::read::elf::{ElfFile, ElfFile64, FileHeader, Sym};
 use object::{
-    Architecture, CompressionFormat, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef,
+    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef,
     SectionKind, SymbolKind,
 };
 
+use crate::bare_code::BareCode;
 use crate::cfi::{CallFrames, Section};
+use crate::go::GoTable;
+use crate::lines::DebugInfo;
 use crate::identity::open_regular;
 use crate::table::Entry;
+
+/// A larger section is not read, whatever its file says.
+const LARGEST_SECTION: u64 = 1 << 30;
+/// Between functions, a shorter stretch without rules is padding.
+const LEAST_BARE_CODE: u64 = 32;
+const MOST_BARE_CODE: u64 = 4 << 20;
 
 /// A loaded part of the file.
 pub(crate) struct Segment {
@@ -33,6 +44,13 @@ pub(crate) struct Contents {
     pub build_id: Option<Vec<u8>>,
     pub debug_link: Option<Vec<u8>>,
     pub frames: CallFrames,
+    /// The address at which the program begins, if it is one.
+    pub entry: u64,
+    pub bare_code: BareCode,
+    pub go: Option<GoTable>,
+    pub debug_info: Option<DebugInfo>,
+    /// The path and build id of the file that has the rest of `debug_info`.
+    pub shared_debug_link: Option<(Vec<u8>, Vec<u8>)>,
 }
 
 /// The build id of the ELF file at `path`, if it is one and has one.
@@ -45,41 +63,103 @@ pub(crate) fn build_id(file: &File) -> Option<Vec<u8>> {
     Some(object::File::parse(&cache).ok()?.build_id().ok()??.to_vec())
 }
 
-pub(crate) fn read_file(file: &File) -> Option<Contents> {
-    read(&ReadCache::new(file))
+pub(crate) fn read_file(file: &File, reads_lines: bool) -> Option<Contents> {
+    read(&ReadCache::new(file), reads_lines)
 }
 
-pub(crate) fn read<'data>(data: impl ReadRef<'data>) -> Option<Contents> {
+pub(crate) fn read<'data>(data: impl ReadRef<'data>, reads_lines: bool) -> Option<Contents> {
     match object::File::parse(data).ok()? {
-        object::File::Elf32(elf) => Some(contents(&elf)),
-        object::File::Elf64(elf) => Some(contents(&elf)),
+        object::File::Elf32(elf) => Some(contents(&elf, reads_lines)),
+        object::File::Elf64(elf) => Some(contents(&elf, reads_lines)),
         _ => None,
     }
 }
 
-fn contents<'data, H: FileHeader, R: ReadRef<'data>>(elf: &ElfFile<'data, H, R>) -> Contents {
+fn unpack<'data>(section: &impl ObjectSection<'data>) -> Option<Section> {
+    let packed = section.compressed_file_range().ok()?;
+    let bytes = (packed.uncompressed_size <= LARGEST_SECTION).then(|| section.uncompressed_data())?;
+    Some(Section { address: section.address(), bytes: bytes.ok()?.into_owned() })
+}
+
+fn debug_info(section: impl Fn(&str) -> Option<Section>) -> Option<DebugInfo> {
+    let load = |id: gimli::SectionId| {
+        let is_unused = id.name().starts_with(".debug_loc") || id.name().starts_with(".debug_mac");
+        let bytes = (!is_unused).then(|| section(id.name())).flatten().map(|it| it.bytes);
+        match bytes {
+            None if id == gimli::SectionId::DebugInfo => Err(()),
+            _ => Ok(gimli::EndianArcSlice::new(Arc::from(bytes.unwrap_or_default()), gimli::LittleEndian)),
+        }
+    };
+    DebugInfo::load(load).ok()
+}
+
+/// The symbols that Fedora and its kin leave in a stripped file, as a small one of their own.
+fn embedded_symbols(packed: Section) -> Option<Vec<Entry>> {
+    let (reader, mut bytes) = (lzma_rust2::XzReader::new(&packed.bytes[..], false), Vec::new());
+    reader.take(LARGEST_SECTION / 8).read_to_end(&mut bytes).ok()?;
+    let elf = ElfFile64::<object::Endianness>::parse(&bytes[..]).ok()?;
+    Some(symbols(&elf, unpack(&elf.section_by_name(".strtab")?), None))
+}
+
+fn go_table<'data>(elf: &impl Object<'data>) -> Option<GoTable> {
+    let first_of = |names: [&str; 2]| unpack(&names.iter().find_map(|it| elf.section_by_name(it))?);
+    let table = first_of([".gopclntab", ".data.rel.ro.gopclntab"])?;
+    let variables = first_of([".go.module", ".noptrdata"]).map(|it| it.bytes);
+    GoTable::new(table, &variables.unwrap_or_default(), |address| {
+        let holder = elf.sections().find(|it| address.wrapping_sub(it.address()) < it.size())?;
+        Some(holder.data().ok()?.get((address - holder.address()) as usize..)?.to_vec())
+    })
+}
+
+/// The stretches of `.text` that no rules cover.
+fn bare_code<'data, H: FileHeader, R: ReadRef<'data>>(
+    elf: &ElfFile<'data, H, R>,
+    frames: &CallFrames,
+) -> Option<BareCode> {
+    let text = elf.section_by_name(".text")?;
+    let (start, (offset, size)) = (text.address(), text.file_range()?);
+    let mut gaps = frames.gaps_in(start..start.checked_add(size)?);
+    gaps.retain(|gap| (LEAST_BARE_CODE..=MOST_BARE_CODE).contains(&(gap.end - gap.start)));
+    let read = gaps.into_iter().filter_map(|gap| {
+        let at = offset.checked_add(gap.start - start)?;
+        let bytes = elf.data().read_bytes_at(at, gap.end - gap.start).ok()?;
+        Some(Section { address: gap.start, bytes: bytes.to_vec() })
+    });
+    Some(BareCode(read.collect()))
+}
+
+fn contents<'data, H: FileHeader, R: ReadRef<'data>>(elf: &ElfFile<'data, H, R>, reads_lines: bool) -> Contents {
     let segments = elf.segments().map(|segment| {
         let (offset, size) = segment.file_range();
         Segment { offset, size, address: segment.address() }
     });
-    let section = |name| {
-        let section = elf.section_by_name(name)?;
-        let is_plain = section.compressed_file_range().ok()?.format == CompressionFormat::None;
-        let bytes = is_plain.then(|| section.data().ok())??.to_vec();
-        Some(Section { address: section.address(), bytes })
-    };
-    let can_unwind = matches!(elf.architecture(), Architecture::X86_64 | Architecture::Aarch64);
-    let frames = match can_unwind && elf.is_little_endian() {
+    let section = |name: &str| unpack(&elf.section_by_name(name)?);
+    let is_native = matches!(elf.architecture(), Architecture::X86_64 | Architecture::Aarch64)
+        && elf.is_little_endian();
+    let is_x86 = elf.architecture() == Architecture::X86_64;
+    let (has_symtab, go) = (elf.symbols().next().is_some(), go_table(elf));
+    let frames = match is_native {
         true => CallFrames::new(section(".eh_frame"), section(".debug_frame")),
         false => CallFrames::default(),
     };
+    let mut symbols = symbols(elf, section(".strtab"), section(".dynstr"));
+    if !has_symtab {
+        symbols.extend(section(".gnu_debugdata").and_then(embedded_symbols).unwrap_or_default());
+        symbols.extend(go.iter().flat_map(GoTable::symbols));
+    }
+    let shared = elf.gnu_debugaltlink().ok().flatten();
     Contents {
         segments: segments.collect(),
-        symbols: symbols(elf, section(".strtab"), section(".dynstr")),
-        has_symtab: elf.symbols().next().is_some(),
+        symbols,
+        has_symtab,
         build_id: elf.build_id().ok().flatten().map(<[u8]>::to_vec),
         debug_link: elf.gnu_debuglink().ok().flatten().map(|(name, _)| name.to_vec()),
+        entry: elf.entry(),
+        bare_code: (is_x86 && go.is_none()).then(|| bare_code(elf, &frames)).flatten().unwrap_or_default(),
+        debug_info: (reads_lines && elf.is_little_endian() && go.is_none()).then(|| debug_info(section)).flatten(),
+        shared_debug_link: shared.map(|(path, id)| (path.to_vec(), id.to_vec())),
         frames,
+        go,
     }
 }
 
@@ -135,7 +215,7 @@ fn symbols<'data, H: FileHeader, R: ReadRef<'data>>(
 
 /// The name without its version. It is cut from the whole string table, because to ask `object`
 /// would cost a system call for each symbol.
-fn name_at(strings: &[u8], offset: u32) -> Option<Cow<'_, str>> {
+pub(crate) fn name_at(strings: &[u8], offset: u32) -> Option<Cow<'_, str>> {
     let name = strings.get(offset as usize..)?.split(|&byte| byte == 0 || byte == b'@').next()?;
     (!name.is_empty()).then(|| String::from_utf8_lossy(name))
 }

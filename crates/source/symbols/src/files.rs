@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::debug_file::{below, build_id_path};
 use crate::identity::open_if_same;
 use crate::jit::{PerfMap, Refused};
+use crate::mapping::living_thread;
 use crate::module::{Module, Source, Version};
 use crate::{Identity, Mapping};
 
@@ -32,6 +33,7 @@ pub struct Region {
 pub struct Files {
     /// Where a recording's files are. `None` for processes of this moment.
     symfs: Option<PathBuf>,
+    reads_lines: bool,
     modules: FxHashMap<Version, Weak<Module>>,
     kept: VecDeque<Arc<Module>>,
     /// Has a reference for each module that holds a descriptor.
@@ -47,6 +49,11 @@ impl Files {
     /// For processes that run now, or did a moment ago, in any container.
     pub fn live() -> Self {
         Self::default()
+    }
+
+    /// Also reads source lines and inlined functions, which takes more time and memory.
+    pub fn with_lines(self, reads_lines: bool) -> Self {
+        Self { reads_lines, ..self }
     }
 
     /// For a recording, whose process ids mean nothing here. Files are sought below `symfs`
@@ -80,7 +87,8 @@ impl Files {
         }
         let mut debug_roots = vec![root, "/".into()];
         debug_roots.dedup();
-        let source = Source::File { file, version, path: mapping.path.clone(), debug_roots };
+        let (path, reads_lines, fetches) = (mapping.path.clone(), self.reads_lines, self.symfs.is_none());
+        let source = Source::File { file, version, path, debug_roots, reads_lines, fetches };
         let module = Arc::new(Module::new(source, self.open.clone()));
         // Half of the descriptors are left to the rest of the program.
         let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
@@ -119,6 +127,7 @@ impl Files {
         {
             return Some((file, "/".into()));
         }
+        let pid = living_thread(pid);
         let root_of = |pid: u32| PathBuf::from(format!("/proc/{pid}/root"));
         let link = format!("/proc/{pid}/map_files/{:x}-{:x}", mapping.start, mapping.end);
         let by_path = open(&below(&root_of(pid), &mapping.path));

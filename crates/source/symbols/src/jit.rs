@@ -51,9 +51,10 @@ impl PerfMap {
             let line = status.lines().find_map(|line| line.strip_prefix(key))?;
             line.split_whitespace().next_back()?.parse().ok()
         };
+        let tid = crate::mapping::living_thread(pid);
         let directory = (OpenOptions::new().read(true))
             .custom_flags(libc::O_PATH | libc::O_DIRECTORY)
-            .open(format!("/proc/{pid}/root/tmp"));
+            .open(format!("/proc/{tid}/root/tmp"));
         let Ok(directory) = directory else { return Self::recorded("/".as_ref(), pid, None) };
         // The process names the file by the id that it has in its own PID namespace.
         let own_pid = last_number("NStgid:").unwrap_or(pid);

@@ -8,16 +8,22 @@
 //! Nothing is parsed before an address needs it. A file that is not the one that was mapped
 //! gives no names.
 
+mod bare_code;
 mod cfi;
 mod debug_file;
+mod debuginfod;
 mod demangle;
 mod elf;
 mod files;
+mod go;
 mod identity;
 mod jit;
 mod kernel;
+mod lines;
 mod mapping;
 mod module;
+pub mod python;
+pub mod record;
 mod registers;
 mod spaces;
 mod table;
@@ -27,7 +33,8 @@ pub use demangle::demangle;
 pub use elf::build_id_of;
 pub use files::{Files, Region};
 pub use kernel::KernelSymbols;
-pub use mapping::{Identity, Mapping};
+pub use lines::SourceFrame;
+pub use mapping::{Identity, Mapping, living_thread};
 pub use registers::{Arch, Registers};
 pub use spaces::{AddressSpaces, Location};
 pub use table::Symbol;

@@ -33,6 +33,16 @@ pub struct Mapping {
     pub identity: Identity,
 }
 
+/// A thread by which `/proc` shows the process's memory and files. The first may have exited.
+pub fn living_thread(pid: u32) -> u32 {
+    let is_alive = |tid: &u32| std::fs::read_link(format!("/proc/{tid}/exe")).is_ok();
+    let others = || {
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        threads.filter_map(|it| it.file_name().to_str()?.parse().ok()).find(is_alive)
+    };
+    Some(pid).filter(is_alive).or_else(others).unwrap_or(pid)
+}
+
 impl Mapping {
     /// The present mappings of a running process.
     pub fn of_process(pid: u32) -> io::Result<Vec<Self>> {
@@ -42,7 +52,8 @@ impl Mapping {
     /// Those that can be read in so much time, from the lowest up, and whether they are all.
     pub fn of_process_within(pid: u32, limit: Option<Duration>) -> io::Result<(Vec<Self>, bool)> {
         let (started, mut mappings) = (Instant::now(), Vec::new());
-        for line in BufReader::new(File::open(format!("/proc/{pid}/maps"))?).split(b'\n') {
+        let tid = living_thread(pid);
+        for line in BufReader::new(File::open(format!("/proc/{tid}/maps"))?).split(b'\n') {
             if limit.is_some_and(|limit| started.elapsed() >= limit) {
                 return Ok((mappings, false));
             }
@@ -51,7 +62,8 @@ impl Mapping {
         Ok((mappings, true))
     }
 
-    fn parse(line: &[u8]) -> Option<Self> {
+    /// From a line of `/proc/PID/maps`.
+    pub fn parse(line: &[u8]) -> Option<Self> {
         let mut columns = line.splitn(6, |&byte| byte == b' ');
         let mut column = || str::from_utf8(columns.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();

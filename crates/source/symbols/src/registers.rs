@@ -11,6 +11,17 @@ pub enum Arch {
 
 /// Registers are numbered as in DWARF.
 impl Arch {
+    /// This machine's.
+    pub const HOST: Arch = if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 };
+
+    /// The bits of `sample_regs_user` for all that unwinding can use.
+    pub fn perf_mask(self) -> u64 {
+        match self {
+            Self::X86_64 => 0xff01ff,
+            Self::Aarch64 => (1 << 33) - 1,
+        }
+    }
+
     pub(crate) fn frame_pointer(self) -> u16 {
         match self {
             Self::X86_64 => 6,
@@ -70,6 +81,24 @@ impl Registers {
             }
         }
         registers
+    }
+
+    /// From the words of this machine's `pt_regs`, which ptrace's registers begin with too.
+    pub fn from_kernel(words: impl IntoIterator<Item = u64>) -> Option<Self> {
+        if cfg!(target_arch = "aarch64") {
+            let registers = Self::from_perf(Arch::Aarch64, Arch::Aarch64.perf_mask(), words);
+            return Some(registers).filter(|it| it.known != 0);
+        }
+        let mut words = words.into_iter();
+        let saved: [Option<u64>; 20] = std::array::from_fn(|_| words.next());
+        // Where ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15 are, in the order of perf's mask.
+        let places = [10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0];
+        let values = places.into_iter().filter_map(|place| saved[place]);
+        saved[19].map(|_| Self::from_perf(Arch::X86_64, Arch::X86_64.perf_mask(), values))
+    }
+
+    pub fn stack_pointer(&self) -> Option<u64> {
+        self.get(self.arch.stack_pointer())
     }
 
     pub(crate) fn get(&self, register: u16) -> Option<u64> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::module::Image;
-use crate::{Mapping, Region, Symbol};
+use crate::{Mapping, Region, SourceFrame, Symbol};
 
 /// The mappings of every process. Tell it of changes in the order in which they happened.
 #[derive(Default)]
@@ -26,12 +26,18 @@ pub struct Location<'a> {
     pub offset: u64,
     symbol: Option<Symbol<'a>>,
     jit: Option<(Arc<str>, u64)>,
+    image: Option<(&'a Image, u64)>,
 }
 
 impl Location<'_> {
     /// The function or variable there, if it is known.
     pub fn symbol(&self) -> Option<Symbol<'_>> {
         self.symbol.or(self.jit.as_ref().map(|(name, offset)| Symbol { name, offset: *offset }))
+    }
+
+    /// The inlined functions there, innermost first, and then the one that holds them.
+    pub fn sources(&self) -> Option<Arc<[SourceFrame]>> {
+        self.image.and_then(|(image, at)| image.sources(at))
     }
 
     /// Whether the name is from a JIT compiler's perf map.
@@ -73,13 +79,19 @@ impl AddressSpaces {
     /// The mapping and symbol at an address. For a caller's frame, pass [`crate::Frame::place`].
     pub fn locate(&self, pid: u32, address: u64) -> Option<Location<'_>> {
         let region = self.processes.get(&pid)?.region(address)?;
-        let symbol = region.image_at(address).and_then(|(image, at)| image.symbols.find(at));
+        let image = region.image_at(address);
+        let symbol = image.and_then(|(image, at)| image.symbol(at));
         let perf_map = region.perf_map.as_ref().filter(|_| symbol.is_none());
         let jit = perf_map.and_then(|map| map.find(address));
         let mapping = &region.mapping;
         let has_offsets = mapping.has_file() || mapping.is_vdso();
         let offset = if has_offsets { region.offset_of(address) } else { address };
-        Some(Location { mapping, offset, symbol, jit })
+        Some(Location { mapping, offset, symbol, jit, image })
+    }
+
+    /// What a process has mapped.
+    pub(crate) fn mappings(&self, pid: u32) -> impl Iterator<Item = &Mapping> {
+        self.processes.get(&pid).into_iter().flat_map(|it| it.0.values()).map(|it| &it.1.mapping)
     }
 }
 
@@ -117,6 +129,13 @@ impl Space {
 impl Region {
     pub fn addresses(&self) -> Range<u64> {
         self.mapping.start..self.mapping.end
+    }
+
+    /// The CPython whose code this is, and how far that lies from the addresses in its file.
+    pub fn python(&self) -> Option<(&crate::python::Interpreter, u64)> {
+        let python = self.module.as_ref()?.python.as_ref().filter(|_| self.mapping.executable)?;
+        let Mapping { start, offset, .. } = self.mapping;
+        Some((python, start.wrapping_sub(offset).wrapping_sub(python.code_shift)))
     }
 
     fn offset_of(&self, address: u64) -> u64 {

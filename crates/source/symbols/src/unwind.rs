@@ -25,9 +25,16 @@ pub struct Frame {
     pub address: u64,
     /// Whether it is in a call, and was not interrupted.
     pub is_caller: bool,
+    /// Its stack pointer, or 0 if that is unknown.
+    pub stack: u64,
 }
 
 impl Frame {
+    /// One of a chain, of which only the address is known.
+    pub fn at(address: u64, is_caller: bool) -> Frame {
+        Frame { address, is_caller, stack: 0 }
+    }
+
     /// An address inside the function. What follows a call that never returns may not be.
     pub fn place(&self) -> u64 {
         self.address.saturating_sub(self.is_caller.into())
@@ -72,23 +79,26 @@ fn walk(
     let arch = registers.arch;
     let (pc, sp, fp) = (arch.program_counter(), arch.stack_pointer(), arch.frame_pointer());
     let is_code = |frame: &Frame| space.region(frame.place()).is_some_and(|r| r.mapping.executable);
-    let mut frame = Frame { address: registers.get(pc)?, is_caller: false };
+    let mut frame = Frame { address: registers.get(pc)?, is_caller: false, stack: memory.start };
     while out.len() < limit {
         out.push(frame);
         let image = space.region(frame.place())?.image_at(frame.place());
-        let rules = image.and_then(|(image, at)| Some((&image.frames, image.frames.row(at)?)));
+        let rules = image.and_then(|(image, at)| Some((&image.frames, image.row(arch, at, frame.is_caller)?)));
         if rules.as_ref().is_some_and(|(_, row)| row.is_outermost()) {
             return Some(());
         }
-        // JIT code and Go have no rules here, but keep frame pointers.
-        let has_frame_pointer = rules.as_ref().is_none_or(|(_, row)| row.is_based_on(fp));
+        // JIT code has no rules, but keeps frame pointers. So does Go, in all but leaf functions.
+        let has_frame_pointer = rules.as_ref().is_none_or(|(_, row)| row.is_based_on(fp))
+            || frame.is_caller && image.is_some_and(|(image, _)| image.is_go());
         let starts_chain = has_frame_pointer && registers.get(fp) == snapshot.registers.get(fp);
         if starts_chain && !snapshot.chain.is_empty() {
-            let caller = |&address| Frame { address: arch.code_address(address), is_caller: true };
+            let caller = |&address| Frame::at(arch.code_address(address), true);
             out.extend(
                 snapshot.chain.iter().map(caller).take_while(is_code).take(limit - out.len()),
             );
-            return None;
+            let last = out.last()?.place();
+            let (image, at) = space.region(last)?.image_at(last)?;
+            return image.row(arch, at, true)?.is_outermost().then_some(());
         }
         let caller = match &rules {
             Some((frames, row)) => frames.caller(row, &registers, memory)?,
@@ -100,7 +110,8 @@ fn walk(
             }
         };
         let is_caller = !rules.is_some_and(|(_, row)| row.is_signal_frame);
-        let next = Frame { address: arch.code_address(caller.get(pc)?), is_caller };
+        let stack = caller.get(sp).unwrap_or(0);
+        let next = Frame { address: arch.code_address(caller.get(pc)?), is_caller, stack };
         let is_stuck = next.address == frame.address && caller.get(sp) == registers.get(sp);
         if is_stuck || !is_code(&next) {
             return None;

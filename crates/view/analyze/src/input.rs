@@ -33,6 +33,12 @@ pub(crate) struct Input {
     warnings: Vec<String>,
 }
 
+impl InputOptions {
+    pub fn path(&self) -> PathBuf {
+        self.input.clone().unwrap_or_else(|| default_path().into())
+    }
+}
+
 fn default_path() -> &'static Path {
     let is_piped = std::fs::metadata("/dev/stdin").is_ok_and(|it| it.file_type().is_fifo());
     let file = Path::new("perf.data");
@@ -56,12 +62,11 @@ fn in_file(path: &Path, error: Error) -> sysbeam_text::Error {
 fn undecoded_parts(metadata: &Metadata) -> impl Iterator<Item = String> {
     let chains = metadata.events().iter().filter_map(|event| {
         let attr = &event.attr;
-        let form = if attr.samples(sample::STACK_USER) {
-            "copies of the stack (--call-graph dwarf)"
-        } else if attr.samples(sample::BRANCH_STACK)
-            && attr.branch_sample_type & BRANCH_CALL_STACK != 0
-        {
+        let is_lbr = attr.samples(sample::BRANCH_STACK) && attr.branch_sample_type & BRANCH_CALL_STACK != 0;
+        let form = if is_lbr {
             "branch records (--call-graph lbr)"
+        } else if attr.samples(sample::STACK_USER) && crate::machine::arch_of(&metadata.features).is_none() {
+            "copies of the stack on a machine other than x86-64 and aarch64"
         } else {
             return None;
         };
@@ -79,7 +84,7 @@ fn undecoded_parts(metadata: &Metadata) -> impl Iterator<Item = String> {
 impl Input {
     /// `streaming` says that output appears during the read, where it would mix with progress.
     pub fn open(options: &InputOptions, order: Order, streaming: bool) -> Result<Input> {
-        let path = options.input.clone().unwrap_or_else(|| default_path().into());
+        let path = options.path();
         let mut reader = Reader::open(&path, order).map_err(|error| in_file(&path, error))?;
         let to_file = || std::fs::metadata("/dev/stdout").is_ok_and(|it| !it.file_type().is_fifo());
         if io::stderr().is_terminal() && (!streaming || (!io::stdout().is_terminal() && to_file()))

@@ -15,6 +15,7 @@ use std::io;
 
 pub use input::InputOptions;
 pub use report::ReportOptions;
+pub use report::flames::{CallFlames, FlameStyle};
 pub use report::profile::{CallGraph, Key, ProfileOptions};
 pub use script::ScriptOptions;
 pub use script::fields::Choice as FieldChoice;

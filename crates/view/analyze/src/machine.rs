@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use rustc_hash::FxHashMap;
-use sysbeam_perfdata::{Body, Features, FileIdentity, Mmap, Mode, Origin};
-use sysbeam_symbols::{AddressSpaces, Files, Identity, Mapping};
+use sysbeam_perfdata::{Body, Callchain, Features, FileIdentity, Metadata, Mmap, Mode, Origin, Sample};
+use sysbeam_symbols::{AddressSpaces, Arch, Files, Identity, Mapping, Registers, Snapshot};
 use sysbeam_text::Result;
 
 use crate::input::InputOptions;
@@ -14,6 +14,18 @@ use crate::kernel::Kernel;
 /// For a mapping of which an old recording has only the path. Whatever this machine has at that
 /// path is probably another build.
 const NO_FILE: Identity = Identity::Inode { major: 0, minor: 0, inode: 0, generation: 0 };
+
+/// As many as the kernel gives of a chain by default.
+const MOST_FRAMES: usize = 127;
+
+/// The recorded machine's instruction set, if its stacks can be unwound.
+pub(crate) fn arch_of(features: &Features) -> Option<Arch> {
+    match features.arch.as_deref() {
+        Some("x86_64") => Some(Arch::X86_64),
+        Some("aarch64" | "arm64") => Some(Arch::Aarch64),
+        _ => None,
+    }
+}
 
 /// What is known of an address.
 #[derive(Clone, Copy)]
@@ -38,6 +50,8 @@ pub(crate) struct Machine {
     /// The user has said where the recorded files are.
     has_symfs: bool,
     spaces: AddressSpaces,
+    /// Copies of stacks that were not unwound to their end.
+    cut_stacks: u64,
 }
 
 impl Machine {
@@ -49,6 +63,7 @@ impl Machine {
             files: Files::recorded(&options.symfs),
             has_symfs: options.symfs != std::path::Path::new("/"),
             spaces: AddressSpaces::default(),
+            cut_stacks: 0,
         })
     }
 
@@ -85,6 +100,30 @@ impl Machine {
             Body::KernelSymbol(ref symbol) => self.kernel.update(symbol),
             _ => {}
         }
+    }
+
+    /// The sample, with the frames in its copy of the stack, if it has one, at the end of its chain.
+    #[inline]
+    pub fn unwound<'a>(&mut self, sample: &Sample<'a>, metadata: &Metadata, chain: &'a mut Vec<u8>) -> Sample<'a> {
+        let attr = &metadata.events()[sample.event].attr;
+        let state = (attr.sample_stack_user != 0).then(|| sample.user_state(attr)).flatten();
+        let has_own = || sample.callchain.frames(sample.mode).any(|(mode, _)| mode == Mode::User);
+        let state = state.filter(|_| !has_own());
+        let Some((state, arch)) = state.and_then(|it| Some((it, arch_of(&metadata.features)?))) else {
+            return *sample;
+        };
+        let values = state.registers.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        let registers = Registers::from_perf(arch, attr.sample_regs_user, values);
+        let snapshot = Snapshot { registers, stack: if state.is_64_bit { state.stack } else { &[] }, chain: &[] };
+        let limit = Some(attr.sample_max_stack.into()).filter(|it| *it != 0).unwrap_or(MOST_FRAMES);
+        let stack = self.spaces.unwind(sample.origin.pid, &snapshot, limit);
+        self.cut_stacks += u64::from(!stack.is_complete);
+        chain.clear();
+        sample.callchain.append_to(chain);
+        // As in perf, a caller's address is one inside its call.
+        let words = [Callchain::USER].into_iter().chain(stack.frames.iter().map(|it| it.place()));
+        chain.extend(words.flat_map(u64::to_le_bytes));
+        Sample { callchain: Callchain::new(chain), ..*sample }
     }
 
     fn name(&mut self, pid: u32, tid: u32, comm: Vec<u8>) {
@@ -138,7 +177,10 @@ impl Machine {
                 path.display()
             )
         };
-        self.files.refused_perf_maps().iter().map(warning).collect()
+        let cut = (self.cut_stacks > 0).then(|| {
+            format!("stacks that end early, beyond their copy or in code that is not here: {}", self.cut_stacks)
+        });
+        self.files.refused_perf_maps().iter().map(warning).chain(cut).collect()
     }
 
     /// The name of a thread that [`update`](Self::update) has seen: any bytes.

@@ -72,6 +72,8 @@ pub struct Invocation {
     /// The record of its exit has come.
     pub(crate) has_exited: bool,
     pub(crate) flags: u8,
+    /// See `EnterRecord::waited`.
+    pub(crate) waited: u32,
 }
 
 impl Default for Invocation {
@@ -103,6 +105,7 @@ impl Default for Invocation {
             tampered: Tampered::default(),
             has_exited: false,
             flags: 0,
+            waited: 0,
         }
     }
 }
@@ -128,7 +131,7 @@ impl Invocation {
         (self.registers, self.ip, self.sp) = (record.args, record.ip, record.sp);
         (self.entered, self.ended, self.off_cpu) = (record.header.time, record.header.time, 0);
         (self.outcome, self.announced) = (Outcome::Pending, false);
-        self.flags = record.flags;
+        (self.flags, self.waited) = (record.flags, record.waited);
         (self.tampered, self.has_exited) = Default::default();
         self.at_entry.clear();
         self.at_exit.clear();
@@ -223,6 +226,11 @@ impl Invocation {
     /// False for a call that was under way at the attach, or that seccomp refused.
     pub fn entry_was_seen(&self) -> bool {
         self.flags & (ENTER_LATE | ENTER_UNDER_WAY) == 0
+    }
+
+    /// For a call that was under way at the attach: nanoseconds since its thread had last run, roughly.
+    pub fn waited_before(&self) -> Option<u64> {
+        (self.waited > 0).then(|| u64::from(self.waited) * 1_000_000)
     }
 
     /// Whether the exit may still bring arguments that could not be read at entry.

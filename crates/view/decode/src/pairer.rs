@@ -243,6 +243,12 @@ impl Pairer {
         for tid in
             self.threads_where(|thread| thread.is_in_call() || !thread.held_signals.is_empty())
         {
+            // The line that was shown for its entry has no stack.
+            let thread = self.follower.thread(tid);
+            let call = &thread.invocation;
+            if thread.is_in_call() && call.announced && !thread.reported_blocked && !call.frames.is_empty() {
+                self.report_blocked(tid);
+            }
             if self.follower.thread(tid).is_in_call()
                 && self.finish_call(tid, time, Outcome::Detached)
                 && let Some(summary) = self.summary.as_mut().filter(|it| it.options.counts_calls)

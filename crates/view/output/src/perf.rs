@@ -14,6 +14,7 @@ use sysbeam_text::{Escapes, escape};
 pub use self::layout::Layout;
 use crate::buffer::{Buffer, Put};
 use crate::task_text::TaskText;
+use crate::text::frame::waiting_line;
 use crate::text::{
     CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
     put_why,
@@ -253,7 +254,7 @@ impl PerfSink {
         }
     }
 
-    /// Other lines have come since the call's entry, so its cause needs a line to stand under.
+    /// Other lines have come since the call's entry, so its cause or stack needs a line to stand under.
     fn still_blocked(&mut self, call: &Invocation) {
         self.call_start(call);
         self.out.put(" ... [blocked]: ");
@@ -301,11 +302,16 @@ impl Sink for PerfSink {
     fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
         if !call.announced {
             self.call(call);
-            if why == Pause::Blocked {
-                events::put_stack(&mut self.out, call.stack());
-            }
-        } else if why == Pause::Blocked && !call.why().is_empty() {
+        } else if why == Pause::Blocked && !(call.why().is_empty() && call.stack().is_empty()) {
             self.still_blocked(call);
+        }
+        if why == Pause::Blocked {
+            if let Some(line) = waiting_line(call) {
+                self.out.extend([b' '; WHY_INDENT]);
+                self.out.put(&line);
+                self.out.end_line();
+            }
+            events::put_stack(&mut self.out, call.stack());
         }
         true
     }

@@ -145,7 +145,7 @@ fn binary_formats_also_tell_the_user_of_notices_and_loss() {
         in_format(format.name, &every_kind(), None, true);
         let told = TOLD.take();
         assert_eq!((told.len(), &*told[0]), (2, r"sysbeam: news\33"), "{}", format.name);
-        assert!(told[1].starts_with("sysbeam: up to 3 events were lost"), "{told:?}");
+        assert!(told[1].starts_with("sysbeam: up to 4 events were lost"), "{told:?}");
     }
 }
 

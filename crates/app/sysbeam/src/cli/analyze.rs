@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use sysbeam_analyze::{
-    CallGraph, FieldChoice, InputOptions, Key, ProfileOptions, ReportOptions, ScriptOptions,
+    CallGraph, FieldChoice, FlameStyle, InputOptions, Key, ProfileOptions, ReportOptions, ScriptOptions,
     Selection,
 };
 use sysbeam_text::parse_time;
@@ -191,6 +191,7 @@ impl ProfileArgs {
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("view").conflicts_with_all(["ProfileArgs", "SelectionArgs"])))]
+#[command(group(clap::ArgGroup::new("flames").conflicts_with_all(["ProfileArgs", "view", "header", "show_info"])))]
 pub struct ReportOptionArgs {
     #[command(flatten)]
     input: InputArgs,
@@ -206,6 +207,15 @@ pub struct ReportOptionArgs {
     /// List the instructions of a BPF program, with its source lines
     #[arg(long, group = "view", value_name = "ID", help_heading = "In place of the profile")]
     bpf_dump: Option<u32>,
+    /// Write a line for each stack, with its weight, as flame graph tools read them
+    #[arg(long, group = "flames", help_heading = "In place of the profile")]
+    folded: bool,
+    /// Write a flame graph, as SVG
+    #[arg(long, group = "flames", help_heading = "In place of the profile")]
+    flamegraph: bool,
+    /// What a stack weighs: its samples, or the nanoseconds of its calls in a `trace record` [default: samples]
+    #[arg(long, requires = "flames", value_parser = ["samples", "calls"], help_heading = "In place of the profile")]
+    weight: Option<String>,
     /// With --bpf: a JSON array, as bpftool's
     #[arg(long, requires = "bpf", conflicts_with_all = ["header", "show_info", "header_only", "stats", "bpf_dump"], help_heading = "Output")]
     json: bool,
@@ -232,6 +242,8 @@ impl ReportOptionArgs {
             stats: self.stats,
             bpf: self.bpf,
             bpf_dump: self.bpf_dump,
+            flames: (self.folded.then_some(FlameStyle::Folded)).or(self.flamegraph.then_some(FlameStyle::Svg)),
+            weighs_calls: self.weight.is_some_and(|weight| weight == "calls"),
             json: self.json,
             header: self.header,
             show_info: self.show_info,

@@ -91,8 +91,8 @@ pub struct SamplingArgs {
     /// Record call chains, by frame pointers
     #[arg(short = 'g')]
     callchains: bool,
-    /// The same as -g
-    #[arg(long, value_name = "fp")]
+    /// Call chains by frame pointers, as -g, or from a copy of the stack
+    #[arg(long, value_name = "fp|dwarf[,BYTES]")]
     call_graph: Option<CallGraph>,
     /// Keep only the tracepoints' events that match this expression of the kernel's, such as 'id == 1'
     #[arg(long, value_name = "EXPRESSION")]

@@ -14,7 +14,7 @@ const RECIPES: [(&str, &str, &[&[&str]]); 5] = [
             &[r#""/etc/troubled.conf".* = -1 ENOENT"#],
         ],
     ),
-    ("Why does it hang?", "hang", &[&[r"read\(fd: \d+<pipe:", r"why: waiting in \w*pipe_read"]]),
+    ("Why does it hang?", "hang", &[&[r"read\(fd: \d+<pipe:", r"why: .*waiting in \w*pipe_read"]]),
     (
         "Why is it slow?",
         "",

@@ -13,6 +13,9 @@ static volatile int count;
 
 KEEP static void inner(void) {
     char byte;
+#ifdef LOSE_CALLER
+    __asm__ volatile(".cfi_register %rip, %xmm0");
+#endif
     count += getppid();
     if (!strcmp(mode, "wait"))
         while (read(0, &byte, 1) > 0)

@@ -91,13 +91,6 @@ fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 
 	return record;
 }
 
-static __always_inline bool emit_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
-{
-	struct enter_record *record = fill_entry(scratch, state, regs, number, flags);
-
-	return EMIT_WITH_PAYLOADS(scratch, record);
-}
-
 static __always_inline bool is_selected(const struct task_state *state, const struct call_plan *plan, __u64 task)
 {
 	return plan && plan->flags & CALL_SELECTED && is_target(state, task) &&
@@ -341,6 +334,7 @@ int sysbeam_exit(__u64 *context)
 		send_call_stack(context, state);
 	if (left & STAY_IN_CALL)
 		return PASS_ON;
+	send_stack_of_growth(context, state, result);
 	if (!ONLY_COUNTS && state->stage == STAGE_SENT)
 		exit_call(state, result, left & EXIT_NO_RESULT);
 	state->stage = STAGE_OUTSIDE;

@@ -19,6 +19,7 @@ use super::options::EventOptions;
 use crate::loader::loaded::{Loaded, set_up_maps, want_programs};
 use crate::loader::log::BpfFailing;
 use crate::loader::preemption::Choice;
+use crate::stacks::python;
 use sysbeam_plan::layout::CALLS_PER_ABI;
 
 const TRACEPOINT_PROGRAM: &str = "sysbeam_event";
@@ -59,6 +60,8 @@ pub fn prepare(
         map.set_initial_value(options.config().as_bytes())
     })?;
     set_up_maps(object, &["workspaces"], |map| map.set_max_entries(workspaces as u32))?;
+    let pythons = if options.has_user_addresses() { python::MOST_PROGRAMS } else { 1 };
+    set_up_maps(object, &[python::MAP], |map| map.set_max_entries(pythons))?;
     set_up_maps(object, &["event_plans"], |map| map.set_max_entries(events.len() as u32 + 1))?;
     set_up_maps(object, &["field_tests"], |map| map.set_max_entries((FIRST_TEST + tests) as u32))
 }

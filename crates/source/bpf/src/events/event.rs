@@ -22,11 +22,21 @@ pub struct Stacks {
     pub kernel: bool,
     /// The most frames, of both parts together.
     pub limit: u32,
+    /// With source lines and inlined functions.
+    pub has_lines: bool,
+    /// See [`Stacks::WHERE_NEEDED`].
+    pub is_rare: bool,
 }
 
 impl Stacks {
     /// perf's default for `limit`.
     pub const USUAL_LIMIT: u32 = MAX_CHAIN as u32;
+
+    /// Every call's, as `--call-graph dwarf` gives them.
+    pub const USUAL: Stacks = Stacks { user: CallGraph::DWARF, kernel: false, limit: Self::USUAL_LIMIT, has_lines: true, is_rare: false };
+
+    /// Only for crashes, for calls that are blocked, and for some that return an ever higher descriptor.
+    pub const WHERE_NEEDED: Stacks = Stacks { user: CallGraph::Dwarf(32 << 10), is_rare: true, ..Self::USUAL };
 
     pub(super) fn plan(stacks: Option<Stacks>) -> StackPlan {
         let (flags, copy_size) = match stacks.map_or(CallGraph::None, |stacks| stacks.user) {
@@ -35,7 +45,8 @@ impl Stacks {
             CallGraph::Dwarf(size) => (STACK_OF_USER, size.min(MAX_STACK_COPY as u32)),
         };
         let kernel = if stacks.is_some_and(|stacks| stacks.kernel) { STACK_OF_KERNEL } else { 0 };
-        StackPlan { flags: flags | kernel, copy_size }
+        let rare = if stacks.is_some_and(|stacks| stacks.is_rare) { STACK_WHERE_NEEDED } else { 0 };
+        StackPlan { flags: flags | kernel | rare, copy_size }
     }
 }
 

@@ -12,6 +12,7 @@ enum stack_flag { /* u32 */
 	STACK_OF_KERNEL = 1,
 	STACK_OF_USER = 2,
 	STACK_BY_CHAIN = 4, /* follow frame pointers */
+	STACK_WHERE_NEEDED = 8, /* not for every call: see `Stacks::WHERE_NEEDED` */
 };
 
 struct stack_plan {

@@ -24,12 +24,14 @@ use crate::loader::loaded::Loaded;
 use crate::loader::mapped::SharedStatus;
 use crate::loader::preemption::Choice;
 use crate::loader::settings::Settings;
+use crate::stacks::asleep::SleepWatch;
 use crate::stacks::namer::Namer;
 use crate::stacks::watch::Watch;
 
 /// The events of a running trace.
 pub struct LiveEvents {
     _links: EventLinks,
+    _sleep_watch: Option<SleepWatch>,
     namer: Option<Namer>,
     /// Only if something is opened on each CPU.
     pub hotplug: Option<Hotplug>,
@@ -58,10 +60,11 @@ impl LiveEvents {
         }
         let has_counters = events.events.iter().any(|event| !event.is_tracepoint());
         let hotplug = (has_counters || events.has_user_addresses()).then(Hotplug::now);
-        let start_watch = || Watch::start(settings.target, command, events);
+        let start_watch = || Watch::start(loaded, settings.target, command, events);
         let watch = events.has_user_addresses().then(start_watch).transpose()?;
         Ok(Some(LiveEvents {
             _links: EventLinks::new(loaded, events, hooks)?,
+            _sleep_watch: SleepWatch::start(loaded)?,
             namer: Namer::new(events, watch),
             hotplug,
             status: loaded.status.clone(),

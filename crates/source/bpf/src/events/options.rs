@@ -90,6 +90,15 @@ impl EventOptions {
         self.stacks().any(|stacks| matches!(stacks.user, CallGraph::Dwarf(_)))
     }
 
+    pub(crate) fn has_lines(&self) -> bool {
+        self.stacks().any(|stacks| stacks.has_lines)
+    }
+
+    /// Whether there is more than the calls' user stacks, which ptrace can give too.
+    pub fn need_bpf(&self) -> bool {
+        !self.events.is_empty() || self.call_stacks.is_some_and(|stacks| stacks.kernel)
+    }
+
     pub(crate) fn has_faults(&self) -> bool {
         self.events.iter().any(Event::is_fault)
     }

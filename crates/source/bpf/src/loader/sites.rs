@@ -74,6 +74,7 @@ pub static SITES: &[Site] = &[
     site("sysbeam_send", &["signal_generate"], Way::Typed),
     site("sysbeam_exec", &["sched_process_exec"], Way::Both(point("sched", "filename", 8))),
     site("sysbeam_refused", &["io_uring_req_failed"], Way::Either(point("io_uring", "req", 16))),
+    site("sysbeam_asleep", &[], Way::Walk { may_sleep: true }),
     site("sysbeam_attach", &[], Way::Walk { may_sleep: true }),
     site("sysbeam_submit", &["io_uring_submit_req", "io_uring_submit_sqe"], Way::Either(point("io_uring", "req", 16))),
     site(ENTRY_PROGRAM, &["sys_enter"], Way::Either(ENTRY_POINT)),

@@ -4,10 +4,12 @@
 
 #include "ring.h"
 #include "events/event_plan.h"
+#include "stacks/python_layout.h"
 
 /* The fixed part, a tracepoint's bytes, two chains and the registers all end before this. */
 #define BEFORE_STACK_COPY 12288
-#define LAST_PLACE (BEFORE_STACK_COPY + MAX_STACK_COPY)
+#define ROOM_FOR_PYTHON 49152
+#define LAST_PLACE (BEFORE_STACK_COPY + MAX_STACK_COPY + ROOM_FOR_PYTHON)
 
 #ifdef LEAN_SIEVE
 static const struct event_config event_config;
@@ -26,6 +28,7 @@ struct workspace {
 	__u32 pattern_at;
 	__u32 star_text_at;
 	__u32 star_pattern_at;
+	struct python_walk python;
 	__u8 bytes[LAST_PLACE + MAX_RAW_SIZE + 64];
 };
 
@@ -35,6 +38,21 @@ struct {
 	__type(key, __u32);
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
+
+/* What a loop over a thread's memory works with. */
+struct stack_reader {
+	struct workspace *space;
+	struct task_struct *other; /* the task to read from, if it is not the current one */
+	__u64 start;
+	__u64 size;
+};
+
+static __always_inline long read_of_stack(struct stack_reader *reader, bool is_other, void *to, __u64 size, __u64 address)
+{
+	if (is_other)
+		return bpf_copy_from_user_task(to, size, (void *)address, reader->other, 0);
+	return bpf_probe_read_user(to, size, (void *)address);
+}
 
 /* A CPU has several, since one program can interrupt or preempt another. */
 static __always_inline struct workspace *claim_workspace(void)

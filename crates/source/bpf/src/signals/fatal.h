@@ -131,27 +131,46 @@ static __always_inline __u32 kind_of_sender(__u64 task, __u32 signal, __u64 info
 	return has_cgroup_kill(task) ? KILLER_CGROUP : KILLER_KERNEL;
 }
 
+static __always_inline void name_sender(struct killer *killer, __u64 task, __u32 signal)
+{
+	__u64 sender = FIELD64(bpf_get_current_task(), task_leader);
+
+	if (killer->kind == KILLER_PROCESS || killer->kind == KILLER_CGROUP) {
+		killer->pid = visible_id(sender);
+		bpf_probe_read_kernel_str(killer->comm, COMM_SIZE, (void *)AT(sender, task_comm));
+	} else if (killer->kind == KILLER_KERNEL && signal == SIGKILL) {
+		find_full_cgroup(killer, task);
+	}
+}
+
+/* Where a note is put together. Signals are sent under a lock, with interrupts off. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct killer);
+} new_killers SEC(".maps");
+
 /* For a signal that has just been queued for a target. Global, for the stack's sake. */
 __noinline int note_sender(__u64 task, __u32 signal, __u64 info, bool is_to_process, bool kills_at_once)
 {
-	__u64 sender = bpf_get_current_task();
-	struct killer killer = { .kind = kind_of_sender(task, signal, info, is_to_process) };
-	struct sent_signal key = signal_to(task, signal);
+	__u32 first = 0;
+	struct killer *killer = bpf_map_lookup_elem(&new_killers, &first);
 
+	if (!killer)
+		return 0;
+	*killer = (struct killer){ .kind = kind_of_sender(task, signal, info, is_to_process) };
 	/* A thread queues another's signal anew if it has blocked it while a debugger looked at it. */
-	if (killer.kind == KILLER_PROCESS && sender == task && info > SEND_SIG_PRIV &&
+	if (killer->kind == KILLER_PROCESS && bpf_get_current_task() == task && info > SEND_SIG_PRIV &&
 	    kernel_u32(info + 16) != pid_seen_by(task, task))
 		return 0;
 	/* Several real-time signals can wait, and then it is not the latest that kills. */
 	if (signal >= SIGRTMIN && !kills_at_once)
-		killer.kind = 0;
-	if (killer.kind == KILLER_PROCESS || killer.kind == KILLER_CGROUP) {
-		killer.pid = visible_id(FIELD64(sender, task_leader));
-		bpf_probe_read_kernel_str(killer.comm, COMM_SIZE, (void *)AT(FIELD64(sender, task_leader), task_comm));
-	} else if (killer.kind == KILLER_KERNEL && signal == SIGKILL) {
-		find_full_cgroup(&killer, task);
-	}
-	bpf_map_update_elem(&killers, &key, &killer, 0);
+		killer->kind = 0;
+	name_sender(killer, task, signal);
+	struct sent_signal key = signal_to(task, signal);
+
+	bpf_map_update_elem(&killers, &key, killer, 0);
 	return 0;
 }
 

@@ -48,7 +48,7 @@ int sysbeam_deliver(__u64 *context)
 	if (!state || ends_hold(state, record.signal) || state->flags & TASK_BEFORE_EXEC || !is_target(state, task))
 		return 0;
 	bpf_probe_read_kernel(record.info, sizeof(record.info), (void *)context[1]);
-	if (send_stack(context, state, STACK_OF_SIGNAL))
+	if (send_signal_stack(context, state, record.signal))
 		send_signal(&record, state, task);
 	else
 		count_lost();

@@ -5,11 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use sysbeam_perfevent::CallGraph;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, Record, RecordBuilder, Records};
-use sysbeam_symbols::{Arch, Frame, Identity, Registers, Snapshot, Symbol};
+use sysbeam_host::start::write_notice;
+use sysbeam_symbols::record::{FrameWriter, Hints, put_code, put_located, put_place};
+use sysbeam_symbols::{Frame, Identity, Registers, Snapshot};
 use sysbeam_tracefmt::Field;
 use zerocopy::IntoBytes;
 
 use super::kernel_names::{KernelNames, is_kernel_address, is_tracing};
+use super::python::PythonFrames;
 use super::watch::Watch;
 use crate::events::event::{Event, Stacks};
 use crate::events::layout::{MAX_CHAIN, MappedInode, PAYLOAD_MAPPED_INODES};
@@ -34,6 +37,18 @@ pub struct Namer {
 struct Names {
     watch: Option<Watch>,
     kernel: KernelNames,
+    hints: Hints,
+}
+
+/// Where a stack was taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// In one of sysbeam's programs, whose own frames are on top.
+    Hook,
+    /// At the instruction that a counter has interrupted.
+    Sample,
+    /// From outside, as the thread slept.
+    Sleep,
 }
 
 impl Wanted {
@@ -63,18 +78,6 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
 }
 
-/// Reads the kernel's `pt_regs`.
-fn registers(bytes: &[u8]) -> Option<Registers> {
-    if cfg!(target_arch = "aarch64") {
-        return Some(Registers::from_perf(Arch::Aarch64, (1 << 33) - 1, words(bytes)));
-    }
-    let saved: &[[u8; 8]; 21] = bytes.as_chunks().0.first_chunk()?;
-    // Where ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15 are, in the order of perf's mask.
-    let places = [10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0];
-    let values = places.map(|place| u64::from_le_bytes(saved[place]));
-    Some(Registers::from_perf(Arch::X86_64, 0xff01ff, values))
-}
-
 /// Whether a mapping's file is one of the [`MappedInode`]s in `inodes`.
 fn is_among(identity: &Identity, inodes: &[u8]) -> bool {
     let &Identity::Inode { major, minor, inode: number @ 1.., .. } = identity else { return false };
@@ -82,25 +85,12 @@ fn is_among(identity: &Identity, inodes: &[u8]) -> bool {
     inodes.chunks(size_of::<MappedInode>()).any(|inode| inode == own.as_bytes())
 }
 
-fn put_place(
-    out: &mut RecordBuilder,
-    kind: u16,
-    address: u64,
-    symbol: Option<Symbol>,
-    module: (&[u8], u64),
-) {
-    let Symbol { name, offset } = symbol.unwrap_or(Symbol { name: "", offset: 0 });
-    let symbol_size = name.len() as u32;
-    let head = Place { symbol_offset: offset, module_offset: module.1, symbol_size, reserved: 0 };
-    out.payload(kind, 0, address, &[head.as_bytes(), name.as_bytes(), module.0].concat());
-}
-
 impl Namer {
     /// None if no record will have anything to name.
     pub fn new(options: &EventOptions, watch: Option<Watch>) -> Option<Namer> {
         let events: Vec<_> = options.events.iter().map(Wanted::of).collect();
         let has_work = options.call_stacks.is_some() || !events.iter().all(Wanted::is_nothing);
-        let names = Names { watch, kernel: KernelNames::default() };
+        let names = Names { watch, kernel: KernelNames::default(), hints: Hints::default() };
         has_work.then(|| Namer {
             events,
             call_stacks: options.call_stacks,
@@ -126,7 +116,11 @@ impl Namer {
                 Ok(Record::Stack(stack, payloads)) => {
                     self.names.come_to(&stack.header, &mut self.output);
                     let out = &mut RecordBuilder::new(&mut self.output, &stack);
-                    self.names.stack(out, self.call_stacks, stack.header.pid, payloads, false);
+                    let origin = match stack.flags & STACK_WHILE_BLOCKED {
+                        0 => Origin::Hook,
+                        _ => Origin::Sleep,
+                    };
+                    self.names.stack(out, self.call_stacks, stack.header.pid, payloads, origin);
                 }
                 other => {
                     if let Ok(Record::Tick(header)) = other {
@@ -135,7 +129,9 @@ impl Namer {
                     if let (Ok(Record::Tick(_) | Record::End(_)), Some(watch)) =
                         (other, &self.names.watch)
                     {
-                        watch.write_notices(&mut self.output);
+                        for notice in [watch.take_notices(), self.names.hints.take()].concat() {
+                            write_notice(&mut self.output, &notice);
+                        }
                     }
                     self.output.extend_from_slice(bytes);
                 }
@@ -182,12 +178,13 @@ impl Names {
                 }
             }
         } else {
-            self.code(out, PAYLOAD_CODE_PLACE, pid, Frame { address: event.ip, is_caller: false });
+            self.code(out, PAYLOAD_CODE_PLACE, pid, Frame::at(event.ip, false));
         }
         if matches!(wanted.class, CLASS_MINOR_FAULT | CLASS_MAJOR_FAULT) {
             self.data(out, event, payloads);
         }
-        self.stack(out, wanted.stacks, pid, payloads, wanted.class != CLASS_TRACEPOINT);
+        let origin = if wanted.class == CLASS_TRACEPOINT { Origin::Hook } else { Origin::Sample };
+        self.stack(out, wanted.stacks, pid, payloads, origin);
     }
 
     /// Names what a fault touched, if the kernel saw the same there as we know of.
@@ -215,74 +212,60 @@ impl Names {
     }
 
     fn code(&self, out: &mut RecordBuilder, kind: u16, pid: u32, frame: Frame) {
-        // A caller is looked up by its call, and shown by its return address.
-        let step = frame.address - frame.place();
-        let stepped = |symbol: Symbol<'_>| symbol.offset + step;
-        let mut put = |symbol: Option<Symbol<'_>>, module: &[u8], offset: u64| {
-            let symbol = symbol.map(|symbol| Symbol { offset: stepped(symbol), ..symbol });
-            put_place(out, kind, frame.address, symbol, (module, offset.wrapping_add(step)));
-        };
         if is_kernel_address(frame.address) {
             let (symbol, module) = self.kernel.symbols().find(frame.place()).unzip();
-            return put(symbol, module.unwrap_or_default().as_bytes(), frame.place());
+            let module = (module.unwrap_or_default().as_bytes(), frame.place());
+            return put_code(out, kind, frame, symbol, module);
         }
-        match self.watch.as_ref().and_then(|watch| watch.timeline.spaces.locate(pid, frame.place()))
-        {
-            Some(at) if at.is_jit() => {
-                put(at.symbol(), format!("/tmp/perf-{pid}.map").as_bytes(), at.offset)
-            }
-            Some(at) => put(at.symbol(), at.mapping.path.as_os_str().as_bytes(), at.offset),
-            None => put(None, b"", frame.place()),
-        }
+        let at = self.watch.as_ref().and_then(|it| it.timeline.spaces.locate(pid, frame.place()));
+        put_located(out, kind, pid, frame, at.as_ref());
     }
 
-    fn stack(
-        &self,
-        out: &mut RecordBuilder,
-        stacks: Option<Stacks>,
-        pid: u32,
-        payloads: Payloads,
-        is_sample: bool,
-    ) {
+    fn stack(&mut self, out: &mut RecordBuilder, stacks: Option<Stacks>, pid: u32, payloads: Payloads, origin: Origin) {
         let Some(stacks) = stacks else { return };
-        let body = |kind| payloads.body_of(kind).unwrap_or_default();
-        // A counter's chain begins at its instruction; others begin in the tracing.
         let is_ours = |frame: &Frame| {
-            !is_sample
-                && self
-                    .kernel
-                    .symbols()
-                    .find(frame.place())
-                    .is_some_and(|(it, _)| is_tracing(it.name))
+            let symbol = || self.kernel.symbols().find(frame.place());
+            origin == Origin::Hook && symbol().is_some_and(|(it, _)| is_tracing(it.name))
         };
-        let kernel = words(body(PAYLOAD_KERNEL_CHAIN)).enumerate();
-        let kernel = kernel.map(|(index, address)| Frame { address, is_caller: index > 0 });
-        let mut frames: Vec<Frame> = kernel.skip_while(is_ours).collect();
-        let limit = stacks.limit as usize;
-        let mut cut = None;
-        if let (Some(watch), Some(registers)) = (&self.watch, registers(body(PAYLOAD_REGISTERS))) {
-            let chain: Vec<u64> = words(body(PAYLOAD_USER_CHAIN)).skip(1).collect();
-            let snapshot = Snapshot { registers, stack: body(PAYLOAD_STACK_COPY), chain: &chain };
-            // One more than is shown tells whether there are more.
-            let user = watch.timeline.spaces.unwind(
-                pid,
-                &snapshot,
-                (limit + 1).saturating_sub(frames.len()),
-            );
-            if user.outgrew_copy && stacks.user != CallGraph::FramePointers {
-                cut = Some(CUT_AT_END_OF_COPY);
-            } else if chain.len() + 1 == MAX_CHAIN && user.frames.len() >= MAX_CHAIN {
-                cut = Some(CUT_AT_LIMIT);
-            } else if !user.is_complete && watch.timeline.has_lost_mappings(pid) {
-                cut = Some(CUT_AT_LOST_MAPPING);
+        let kernel = words(payloads.body_of(PAYLOAD_KERNEL_CHAIN).unwrap_or_default()).enumerate();
+        let kernel = kernel.map(|(index, address)| Frame::at(address, index > 0));
+        // Kernel frames that were not asked for must not crowd out the others.
+        let are_extra = origin == Origin::Sleep && !stacks.kernel;
+        let mut writer = FrameWriter::new(out, stacks.limit as usize);
+        for frame in kernel.skip_while(is_ours) {
+            if are_extra || writer.make_room() {
+                self.code(writer.out, PAYLOAD_FRAME, pid, frame);
             }
-            frames.extend(user.frames);
         }
-        for frame in frames.iter().take(limit) {
-            self.code(out, PAYLOAD_FRAME, pid, *frame);
+        self.user_stack(&mut writer, stacks, pid, payloads);
+        writer.finish();
+    }
+
+    fn user_stack(&mut self, writer: &mut FrameWriter, stacks: Stacks, pid: u32, payloads: Payloads) {
+        let body = |kind| payloads.body_of(kind).unwrap_or_default();
+        let registers = Registers::from_kernel(words(body(PAYLOAD_REGISTERS)));
+        let (Some(watch), Some(registers)) = (&self.watch, registers) else { return };
+        let chain: Vec<u64> = words(body(PAYLOAD_USER_CHAIN)).skip(1).collect();
+        let snapshot = Snapshot { registers, stack: body(PAYLOAD_STACK_COPY), chain: &chain };
+        let spaces = &watch.timeline.spaces;
+        // One more than is shown tells whether there are more.
+        let mut user = spaces.unwind(pid, &snapshot, writer.room.saturating_add(1));
+        let mut python = PythonFrames::new(payloads);
+        for (index, frame) in user.frames.iter().enumerate() {
+            let is_named = |name: &str| {
+                let at = spaces.locate(pid, frame.place());
+                at.is_some_and(|at| at.symbol().is_some_and(|it| it.name.starts_with(name)))
+            };
+            python.add_before(frame, user.frames.get(index + 1), is_named, writer);
+            writer.add(spaces, pid, *frame, &mut self.hints);
         }
-        if let Some(cut) = if frames.len() > limit { Some(CUT_AT_LIMIT) } else { cut } {
-            out.payload(PAYLOAD_STACK_CUT, 0, cut, &[]);
-        }
+        python.add_rest(writer);
+        user.outgrew_copy &= stacks.user != CallGraph::FramePointers;
+        let reason = match () {
+            () if chain.len() + 1 == MAX_CHAIN && user.frames.len() >= MAX_CHAIN => CUT_AT_LIMIT,
+            () if watch.timeline.has_lost_mappings(pid) => CUT_AT_LOST_MAPPING,
+            () => CUT_AT_UNKNOWN_CALLER,
+        };
+        writer.note_end(&user, reason);
     }
 }

@@ -17,14 +17,17 @@ use sysbeam_perfevent::{
 };
 use sysbeam_stream::layout::{Header, RECORD_NOTICE};
 use sysbeam_stream::{RecordBuilder, header};
-use sysbeam_symbols::{Files, Mapping};
+use sysbeam_symbols::{Files, Mapping, Region};
 
+use super::python::{self, Pythons};
+use crate::loader::loaded::Loaded;
+use crate::loader::log::BpfFailing;
 use super::timeline::{Snapshot, Step, Steps, Timeline};
 use crate::Failing;
 use crate::events::options::EventOptions;
 use crate::{Error, Target};
 use sysbeam_host::procfs::{processes, threads_of};
-use sysbeam_host::start::{now, write_notice};
+use sysbeam_host::start::now;
 use sysbeam_host::try_setting_niceness;
 
 /// What a user may lock for each CPU without privilege.
@@ -45,8 +48,9 @@ struct Collector {
     files: Files,
     has_data: bool,
     map_timeout: Option<Duration>,
-    /// The processes whose mappings took longer, of which the user is still to be told.
-    timed_out: Vec<u32>,
+    pythons: Pythons,
+    /// What the user is still to be told.
+    notices: Vec<String>,
     waiting: Steps,
     /// The end of the latest gap, and the processes that need no snapshot after it.
     last_gap: Option<(u64, FxHashSet<u32>)>,
@@ -120,6 +124,12 @@ fn running_processes(target: &Target) -> Vec<u32> {
 }
 
 impl Collector {
+    fn open(&mut self, pid: u32, mapping: Mapping) -> Region {
+        let region = self.files.open(pid, mapping);
+        self.notices.extend(self.pythons.note(pid, &region));
+        region
+    }
+
     /// Empties the rings. Returns the processes that have first shown since a gap.
     fn drain(&mut self) -> Vec<u32> {
         let mut changes = Vec::new();
@@ -144,7 +154,7 @@ impl Collector {
                 }
             }
             let step = match change {
-                Change::Map(mapping) => Step::Map(self.files.open(pid, mapping)),
+                Change::Map(mapping) => Step::Map(self.open(pid, mapping)),
                 Change::Fork { parent } => {
                     self.files.note_neighbour(parent);
                     Step::Fork { parent, tid }
@@ -176,9 +186,13 @@ impl Collector {
         let (mut mappings, are_all) =
             Mapping::of_process_within(pid, self.map_timeout).unwrap_or((Vec::new(), true));
         let until = now();
-        self.timed_out.extend((!are_all).then_some(pid));
+        if !are_all {
+            self.notices.push(format!(
+                "the mappings of process {pid} were not all read in time, so addresses may lack names and stacks end early; raise --proc-map-timeout"
+            ));
+        }
         mappings.retain(|mapping| self.has_data || mapping.executable);
-        let regions = mappings.into_iter().map(|mapping| self.files.open(pid, mapping)).collect();
+        let regions = mappings.into_iter().map(|mapping| self.open(pid, mapping)).collect();
         self.waiting.push(time, pid, Step::Snapshot(Snapshot { regions, threads, until }));
     }
 }
@@ -199,7 +213,8 @@ fn keep_collecting(collector: &Weak<Mutex<Collector>>, rings: &[OwnedFd]) {
 
 impl Watch {
     /// Watches the mappings of code, and for page faults those of data.
-    pub fn start(
+    pub(crate) fn start(
+        loaded: &Loaded,
         target: &Target,
         command: Option<u32>,
         options: &EventOptions,
@@ -213,9 +228,12 @@ impl Watch {
         let descriptors: Result<Vec<_>, _> =
             side.rings.descriptors().map(|it| it.try_clone_to_owned()).collect();
         let descriptors = descriptors.failing_to("copy a descriptor")?;
-        let (files, (timed_out, waiting, last_gap)) = (Files::live(), Default::default());
+        let map = libbpf_rs::MapHandle::try_from(&loaded.map(python::MAP)?);
+        let pythons = Pythons::new(map.bpf_failing_to("find a BPF map")?);
+        let files = Files::live().with_lines(options.has_lines());
+        let (notices, waiting, last_gap) = Default::default();
         let mut collector =
-            Collector { side, files, has_data, map_timeout, timed_out, waiting, last_gap };
+            Collector { side, files, has_data, map_timeout, pythons, notices, waiting, last_gap };
         for pid in running_processes(target) {
             collector.take_snapshot(pid);
             collector.collect();
@@ -236,14 +254,9 @@ impl Watch {
         self.timeline.add(&mut collector.waiting);
     }
 
-    /// Adds a notice for each process whose mappings were not all read.
-    pub fn write_notices(&self, records: &mut Vec<u8>) {
-        for pid in lock(&self.collector).timed_out.drain(..) {
-            let text = format!(
-                "the mappings of process {pid} were not all read in time, so addresses may lack names and stacks end early; raise --proc-map-timeout"
-            );
-            write_notice(records, &text);
-        }
+    /// What the user is to be told.
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.collector).notices)
     }
 
     /// Applies the changes up to `time`, and reads the mappings of a process that was not seen to

@@ -4,8 +4,8 @@
 
 #include "calls/calls.h"
 #include "signals/signals.h"
+#include "stacks/asleep.h"
 
-#define TASK_RUNNING 0
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 
@@ -34,9 +34,21 @@ static __always_inline void report_waiting(struct task_struct *task, __u64 addre
 	save_arguments(&onlooker, regs);
 	load_registers(machine.scratch, &onlooker, plan->at_entry);
 	bpf_loop(MAX_STEPS_RUN, step_of_other, &machine, 0);
+	struct workspace *stack = take_sleeping_stack(task, address, &onlooker);
+
 	/* If it has moved on meanwhile, what was read may be a mixture of two calls. */
-	if (FIELD32(address, task_run_state) != TASK_RUNNING && call_number(regs) == number)
-		emit_entry(machine.scratch, &onlooker, regs, number, ENTER_UNDER_WAY);
+	if (FIELD32(address, task_run_state) != TASK_RUNNING && call_number(regs) == number) {
+		struct enter_record *record = fill_entry(machine.scratch, &onlooker, regs, number, ENTER_UNDER_WAY | (stack ? ENTER_STACK_FOLLOWS : 0));
+
+		record->waited = time_asleep(address);
+		if (EMIT_WITH_PAYLOADS(machine.scratch, record) && stack) {
+			((struct header *)stack->bytes)->time = record->header.time;
+			if (!emit_workspace(stack))
+				count_lost();
+		}
+	}
+	if (stack)
+		release_workspace(stack);
 	release_scratch(machine.scratch);
 }
 

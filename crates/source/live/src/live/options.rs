@@ -131,7 +131,7 @@ impl LiveOptions {
         let is_wide = target.is_open_ended() || !target.cgroups.is_empty();
         let needs = [
             (is_wide, "tracing a user, a cgroup, a CPU or the whole system"),
-            (!self.events.is_empty(), "tracing tracepoints, page faults or stacks"),
+            (self.events.need_bpf(), "tracing tracepoints, page faults or the kernel's stacks"),
             (self.rings.is_some(), "--rings"),
             (self.hooks.is_some(), "--hooks"),
             (self.drops.is_some(), "--drop-hooks"),

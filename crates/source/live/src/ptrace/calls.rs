@@ -155,6 +155,9 @@ impl Calls {
                 *count = count.saturating_add(is_shown.into());
                 is_shown && self.tampering.injections[which].1.when.include(*count)
             });
+        if !thread.is_before_exec {
+            out.add_stack(&thread.who, 0);
+        }
         let call = thread.call.insert(OpenCall {
             plan,
             number,

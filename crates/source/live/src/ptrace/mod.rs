@@ -9,6 +9,7 @@ mod names;
 mod recorder;
 mod requests;
 mod seize;
+mod stacks;
 mod tamper;
 mod tracer;
 mod waiter;
@@ -74,7 +75,7 @@ impl PtraceFeed {
             let mut tracer = Tracer::new(
                 &options.target,
                 calls,
-                Outbox::new(line, options.reads_file_states),
+                Outbox::new(line, options.reads_file_states, options.events.call_stacks.filter(|it| !it.is_rare).map(stacks::StackTaker::new)),
                 parting,
                 flags | options_for(&options.target),
             );

@@ -12,6 +12,7 @@ use zerocopy::{Immutable, IntoBytes};
 use super::keeper::{LARGEST_MESSAGE, Line};
 use super::names;
 use super::requests::Tid;
+use super::stacks::StackTaker;
 use sysbeam_host::start::now;
 
 /// A name is read again after so many nanoseconds, since another thread can change it unseen.
@@ -74,14 +75,15 @@ pub struct Outbox {
     /// None once the trace is over.
     pub line: Option<Line>,
     reads_file_states: bool,
+    pub stacks: Option<StackTaker>,
     records: Vec<u8>,
     /// Those of the next record.
     payloads: Vec<u8>,
 }
 
 impl Outbox {
-    pub fn new(line: Line, reads_file_states: bool) -> Outbox {
-        Outbox { line: Some(line), reads_file_states, records: Vec::new(), payloads: Vec::new() }
+    pub fn new(line: Line, reads_file_states: bool, stacks: Option<StackTaker>) -> Outbox {
+        Outbox { line: Some(line), reads_file_states, stacks, records: Vec::new(), payloads: Vec::new() }
     }
 
     pub fn flush(&mut self) {
@@ -100,6 +102,20 @@ impl Outbox {
         RecordBuilder::new(&mut self.records, fixed).bytes(&self.payloads);
         self.payloads.clear();
         &self.records[start..]
+    }
+
+    /// Adds the stack of the thread's open call, or with `STACK_OF_SIGNAL` of its next signal.
+    pub fn add_stack(&mut self, who: &RecordOwner, flags: u32) {
+        let Some(stacks) = &mut self.stacks else { return };
+        let record = StackRecord { header: who.header(RECORD_STACK, now()), sequence: who.sequence, flags };
+        let Some(frames) = stacks.take(who, &record) else { return };
+        let notices = stacks.hints.take();
+        self.payloads = frames;
+        self.add(&record);
+        for notice in notices {
+            self.payloads = notice.into_bytes();
+            self.add(&header(RECORD_NOTICE, now()));
+        }
     }
 
     fn add_payload(&mut self, who: &RecordOwner, kind: u16, flags: u16, key: u64, body: &[u8]) {

@@ -15,6 +15,8 @@ const AUDIT_ARCH_64BIT: u32 = 0x8000_0000;
 /// Marks the numbers of 32-bit Arm, which has no table, as `bpf/number.h` does.
 const UNDECODED_ABI: i32 = if cfg!(target_arch = "aarch64") { 0x4000_0000 } else { 0 };
 
+const REGISTER_WORDS: usize = size_of::<libc::user_regs_struct>() / 8;
+
 /// A traced thread, by its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tid(pub u32);
@@ -132,6 +134,17 @@ impl Tid {
             _ => CallStage::Entry { number: entry.nr as i32 | mark, arguments: entry.args },
         };
         Some(CallStop { stage, is_32_bit, ip: info.instruction_pointer, sp: info.stack_pointer })
+    }
+
+    /// The registers of a 64-bit thread, in the order of the kernel's `pt_regs`.
+    pub fn registers(self) -> Option<[u64; REGISTER_WORDS]> {
+        let mut words = [0; REGISTER_WORDS];
+        let mut vector = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words) };
+        // SAFETY: the kernel writes no more than the vector describes, and then its length.
+        let result = unsafe {
+            libc::ptrace(libc::PTRACE_GETREGSET, self.0, libc::NT_PRSTATUS as usize, &raw mut vector)
+        };
+        (result == 0 && vector.iov_len == size_of_val(&words)).then_some(words)
     }
 
     /// Reads the thread's memory, and returns how much of it could be read.

@@ -187,6 +187,9 @@ impl<'a> Tracer<'a> {
         else {
             return;
         };
+        if flags == 0 {
+            self.out.add_stack(&thread.who, STACK_OF_SIGNAL);
+        }
         let (time, info) = (now(), tid.signal_info().unwrap_or([0; SIGINFO_SIZE]));
         let (header, comm) = (thread.who.header(RECORD_SIGNAL, time), thread.who.comm(time));
         self.out.add(&SignalRecord { header, comm, signal: signal as u32, flags, info });
@@ -261,6 +264,7 @@ impl<'a> Tracer<'a> {
         else {
             return;
         };
+        self.out.stacks.iter_mut().for_each(|stacks| stacks.forget(thread.who.pid));
         self.out.add(&TaskExitRecord {
             header: thread.who.header(RECORD_TASK_EXIT, now()),
             // By now the id may be another thread's, so the name is the last that was read.

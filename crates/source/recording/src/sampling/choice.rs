@@ -146,10 +146,12 @@ impl Choice {
         let implied =
             (options.callchains || terms.max_stack.is_some()).then_some(CallGraph::FramePointers);
         match terms.call_graph.or(options.call_graph).or(implied) {
-            Some(CallGraph::Dwarf(_)) => {
-                return Err(Error::usage(
-                    "`record` follows frame pointers only; use -g, or `sysbeam trace --call-graph dwarf`",
-                ));
+            Some(CallGraph::Dwarf(size)) => {
+                attr.sample_type |= sample::CALLCHAIN | sample::REGS_USER | sample::STACK_USER;
+                attr.sample_regs_user = sysbeam_symbols::Arch::HOST.perf_mask();
+                attr.sample_stack_user = size;
+                attr.sample_max_stack = terms.max_stack.unwrap_or(0).try_into().unwrap_or(u16::MAX);
+                attr.set_exclude_callchain_user(1);
             }
             Some(CallGraph::FramePointers) => {
                 attr.sample_type |= sample::CALLCHAIN;

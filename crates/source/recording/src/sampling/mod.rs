@@ -47,6 +47,7 @@ pub(crate) fn recorded(attr: &sysbeam_perfevent::Attr) -> Attr {
         (attr.inherit(), flag::INHERIT),
         (attr.exclude_user(), flag::EXCLUDE_USER),
         (attr.exclude_kernel(), flag::EXCLUDE_KERNEL),
+        (attr.exclude_callchain_user(), flag::EXCLUDE_CALLCHAIN_USER),
         (attr.mmap(), flag::MMAP | flag::MMAP2),
         (attr.comm(), flag::COMM | flag::COMM_EXEC),
         (attr.freq(), flag::FREQ),
@@ -62,6 +63,8 @@ pub(crate) fn recorded(attr: &sysbeam_perfevent::Attr) -> Attr {
         sample_type: attr.sample_type,
         flags: bits.iter().map(|(set, bits)| set * bits).sum(),
         clockid: libc::CLOCK_MONOTONIC as u32,
+        sample_regs_user: attr.sample_regs_user,
+        sample_stack_user: attr.sample_stack_user,
         sample_max_stack: attr.sample_max_stack,
         ..Attr::default()
     }
@@ -112,6 +115,9 @@ impl Sampler {
         let rings = |size: usize| Rings::new(&subject.cpus, size, (size / 4).min(1 << 20) as u32);
         let rings = match choice.options.mmap_pages {
             Some(size) => rings(size as usize),
+            None if choice.events.iter().any(|it| it.attr.sample_stack_user != 0) => {
+                rings(4 * RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE))
+            }
             None => rings(RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE)),
         };
         let rings = rings.context("cannot make the rings for samples")?;

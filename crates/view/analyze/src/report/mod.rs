@@ -2,6 +2,7 @@
 
 mod bpf;
 mod event_line;
+pub(crate) mod flames;
 pub(crate) mod header;
 pub(crate) mod profile;
 mod stats;
@@ -24,6 +25,9 @@ pub struct ReportOptions {
     pub bpf: bool,
     /// The id of the BPF program to list.
     pub bpf_dump: Option<u32>,
+    pub flames: Option<flames::FlameStyle>,
+    /// The flames are of the time in calls, which only a replay knows: see `CallFlames`.
+    pub weighs_calls: bool,
     pub json: bool,
     pub header: bool,
     /// The header has the topology too.
@@ -36,6 +40,11 @@ pub(crate) fn run(options: &ReportOptions, out: &mut dyn Write) -> Result<()> {
     let only_metadata = options.header_only || options.bpf || options.bpf_dump.is_some();
     let order = if only_metadata || options.stats { Order::File } else { Order::Time };
     let mut input = Input::open(&options.input, order, false)?;
+    if let Some(style) = options.flames {
+        let drawn = flames::of_samples(style, options, &mut input, out);
+        input.warn();
+        return drawn;
+    }
     let (mut counts, mut profile) = (stats::Counts::default(), profile::Profile::default());
     // What came before any damage is still shown.
     let read = match (only_metadata, options.stats) {

@@ -136,9 +136,11 @@ impl Profile {
 
     pub fn gather(&mut self, options: &ReportOptions, input: &mut Input) -> Result<()> {
         let mut machine = Machine::new(&options.input)?;
+        let mut chain = Vec::new();
         let read = input.for_each(|record, body| {
             machine.update(body, &record.metadata.features);
             let Body::Sample(sample) = body else { return Ok(()) };
+            let sample = &machine.unwound(sample, record.metadata, &mut chain);
             let event = &record.metadata.events()[sample.event];
             options.selection.check(event)?;
             let has_chains = event.attr.samples(sample::CALLCHAIN);

@@ -41,6 +41,7 @@ fn add_frame(shown: &Shown<'_>, frame: (Mode, u64), out: &mut Vec<u8>) {
             symbol_offset,
             module: found.object.unwrap_or_default(),
             module_offset: found.offset,
+            ..NamedAddress::default()
         });
     });
 }

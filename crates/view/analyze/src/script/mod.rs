@@ -93,11 +93,13 @@ fn samples(
     let mut json = options.json.then(json::Stream::default);
     // A pipe's header is complete only when its first sample comes.
     let mut header_of = (options.header || options.show_info).then(|| input.path.clone());
+    let mut chain = Vec::new();
     let read = input.for_each(|record, body| {
         let metadata = record.metadata;
         machine.update(body, &metadata.features);
         match body {
             Body::Sample(sample) => {
+                let sample = &machine.unwound(sample, metadata, &mut chain);
                 if let Some(path) = header_of.take() {
                     header::print(metadata, &path, options.show_info, out)?;
                 }

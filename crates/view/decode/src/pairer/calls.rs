@@ -55,7 +55,7 @@ impl Pairer {
             self.interleave();
             self.latest_entry = Some(tid);
         }
-        if entry.flags & (ENTER_UNDER_WAY | ENTER_WHY_FOLLOWS) == ENTER_UNDER_WAY {
+        if entry.flags & (ENTER_UNDER_WAY | ENTER_WHY_FOLLOWS | ENTER_STACK_FOLLOWS) == ENTER_UNDER_WAY {
             self.report_blocked(tid);
         }
     }
@@ -69,6 +69,10 @@ impl Pairer {
             if self.min_stack > 0 && thread.invocation.stack().may_reach(self.min_stack) {
                 thread.verdict = self.filter.at_entry(&thread.invocation);
             }
+            let is_due = thread.reported_blocked || !thread.invocation.entry_was_seen();
+            if record.flags & STACK_WHILE_BLOCKED != 0 && is_due {
+                self.report_blocked(record.header.tid);
+            }
         }
     }
 
@@ -79,7 +83,9 @@ impl Pairer {
         payloads.0.clone_into(&mut thread.invocation.causes);
         thread.invocation.causes_are_interim = is_blocked;
         // The call was found under way, or a sink with little patience has shown it already.
-        if is_blocked && (thread.reported_blocked || !thread.invocation.entry_was_seen()) {
+        let call = &thread.invocation;
+        let awaits_stack = call.flags & ENTER_STACK_FOLLOWS != 0 && call.frames.is_empty();
+        if is_blocked && (thread.reported_blocked || !call.entry_was_seen() && !awaits_stack) {
             self.report_blocked(tid);
         }
     }

@@ -10,6 +10,7 @@ use sysbeam_tracefmt::Value;
 use super::PerfSink;
 use crate::buffer::{Buffer, Put};
 use crate::text::CallText;
+use crate::text::frame::put_source;
 
 const FRAME_INDENT: usize = 39;
 
@@ -148,9 +149,12 @@ pub fn put_stack(out: &mut Buffer, stack: Stack) {
             out.push(b']');
         }
         put_name(out, frame.symbol);
-        out.put(" (");
-        put_name(out, if frame.module.is_empty() { b"[unknown]" } else { frame.module });
-        out.push(b')');
+        if !frame.is_python {
+            out.put(if frame.is_inlined { " [inlined] (" } else { " (" });
+            put_name(out, if frame.module.is_empty() { b"[unknown]" } else { frame.module });
+            out.push(b')');
+        }
+        put_source(out, &frame);
         out.end_line();
     }
     let why = match stack.cut() {
@@ -158,6 +162,7 @@ pub fn put_stack(out: &mut Buffer, stack: Stack) {
             "... beyond the copied stack; --call-graph dwarf,BYTES copies more"
         }
         Some(StackCut::AtLostMapping) => "... mappings were lost, so there may be more",
+        Some(StackCut::AtUnknownCaller) => "... the next caller cannot be found",
         Some(StackCut::AtLimit) | None => return,
     };
     out.extend([b' '; FRAME_INDENT]);

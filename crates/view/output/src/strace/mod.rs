@@ -26,10 +26,14 @@ pub use self::summary::{Column, Statistic, SummaryTable};
 use self::tracees::{Progress, Tracees};
 use crate::buffer::Put;
 pub use crate::text::{ConstantStyle, Labels, Palette};
+use crate::text::frame::waiting_line;
 use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal, put_why};
 
 /// Nanoseconds after which a call's entry is shown although the call has not ended.
 const PATIENCE: u64 = 20_000_000;
+
+/// A stack breaks the line in two, which a short sleep is not worth.
+const PATIENCE_WITH_STACKS: u64 = 500_000_000;
 
 const WHY_INDENT: usize = 4;
 
@@ -134,7 +138,7 @@ impl StraceSink {
         if line.options.shows_causes {
             show_why(output, call);
         }
-        stack::show(output, call.stack(), line.options.frame_limit);
+        stack::show(output, call.stack(), line.options);
     }
 
     /// Says what a call whose entry has been shown is blocked on, under a line of that call.
@@ -153,7 +157,14 @@ impl StraceSink {
             output.text(Role::Plain, " blocked>");
             output.end_line();
         }
-        show_why(output, call);
+        if line.options.shows_causes {
+            show_why(output, call);
+        }
+        if let Some(text) = waiting_line(call).filter(|_| line.options.frame_limit > 0) {
+            output.text(Role::Plain, &format!("{:WHY_INDENT$}{text}", ""));
+            output.end_line();
+        }
+        stack::show(output, call.stack(), line.options);
     }
 
     fn call(&mut self, call: &Invocation) {
@@ -194,13 +205,13 @@ impl StraceSink {
         }
         output.text(Role::Plain, " ---");
         output.end_line();
-        stack::show(output, signal.stack(), self.options.frame_limit);
+        stack::show(output, signal.stack(), &self.options);
     }
 }
 
 impl Sink for StraceSink {
     fn patience(&self) -> u64 {
-        PATIENCE
+        if self.options.frame_limit > 0 { PATIENCE_WITH_STACKS } else { PATIENCE }
     }
 
     fn unfinished(&mut self, call: &Invocation, why: Pause) -> bool {
@@ -212,7 +223,9 @@ impl Sink for StraceSink {
         if !call.announced {
             self.tracees.of(&call.task).progress = self.show_entry(call);
         }
-        if self.options.shows_causes && why == Pause::Blocked && !call.why().is_empty() {
+        let has_cause = self.options.shows_causes && !call.why().is_empty();
+        let has_stack = self.options.frame_limit > 0 && !call.stack().is_empty();
+        if why == Pause::Blocked && (has_cause || has_stack) {
             self.show_blockage(call);
         }
         true

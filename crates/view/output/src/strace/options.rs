@@ -106,6 +106,8 @@ pub struct StraceOptions {
     pub attached: Vec<(u32, Vec<AttachedThread>)>,
     /// How many frames of each stack are shown; 0 without `-k`.
     pub frame_limit: usize,
+    /// With source lines and inlined functions.
+    pub shows_sources: bool,
     pub shows_causes: bool,
 }
 
@@ -138,6 +140,7 @@ impl StraceOptions {
             call_limit: None,
             attached: Vec::new(),
             frame_limit: 0,
+            shows_sources: false,
             shows_causes: false,
         }
     }

@@ -47,6 +47,9 @@ impl CallMembers {
         }
         out.add(Piece::Member("fds"));
         out.object(|out| self.descriptors(out, call, has_relative_path));
+        if let Some(time) = call.waited_before().filter(|_| call.outcome == Outcome::Pending) {
+            out.member("asleep_ns", Piece::Unsigned(time));
+        }
         add_why(out, call);
         add_stack(out, call.stack());
     }

@@ -137,7 +137,9 @@ pub trait Tree {
             if !place.symbol.is_empty() {
                 out.add(Piece::Field("symbol"));
                 out.bytes(place.symbol, false);
-                out.field("symbol_offset", Piece::Unsigned(place.symbol_offset));
+                if !place.is_inlined && !place.is_python {
+                    out.field("symbol_offset", Piece::Unsigned(place.symbol_offset));
+                }
             }
             if !place.module.is_empty() {
                 out.add(Piece::Field("module"));
@@ -145,6 +147,19 @@ pub trait Tree {
             }
             if place.module_offset != place.address {
                 out.field("module_offset", Piece::Unsigned(place.module_offset));
+            }
+            if !place.file.is_empty() {
+                out.add(Piece::Field("file"));
+                out.bytes(place.file, false);
+            }
+            if place.line != 0 {
+                out.field("line", Piece::Unsigned(place.line.into()));
+            }
+            if place.is_inlined {
+                out.field("inlined", Piece::Bool(true));
+            }
+            if place.is_python {
+                out.field("language", Piece::Plain(b"python"));
             }
         });
     }

@@ -1,6 +1,7 @@
 //! What the two text styles share: how values and results are written.
 
 mod color;
+pub mod frame;
 mod killer;
 mod label;
 mod style;

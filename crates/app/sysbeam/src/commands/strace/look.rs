@@ -155,6 +155,7 @@ impl StraceArgs {
             dumped_writes: lines.write.clone().unwrap_or_default(),
             shows_lines: !self.summary.summary_only,
             summary: self.summary.table(),
+            shows_sources: self.stacks.shows_sources(),
             frame_limit: self.stacks.limit() as usize,
             call_limit: self.target.syscall_limit,
             attached: self.target.attached_threads(),

@@ -11,8 +11,8 @@ const FRAME_LIMIT: u32 = 256;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Stacks")]
 pub struct StackArgs {
-    /// Print who made each call, and where each signal arrived
-    #[arg(short = 'k', long, value_name = "symbol", action = ArgAction::Append, num_args = 0..=1, require_equals = true, default_missing_value = "symbol")]
+    /// Print who made each call, and where each signal arrived; twice, or with =source, add source lines
+    #[arg(short = 'k', long, value_name = "symbol|source", action = ArgAction::Append, num_args = 0..=1, require_equals = true, default_missing_value = "symbol")]
     stack_trace: Vec<String>,
 
     /// At most so many frames [default: 256]
@@ -41,14 +41,16 @@ impl StackArgs {
         }
     }
 
+    pub fn shows_sources(&self) -> bool {
+        self.stack_trace.len() > 1 || self.stack_trace.iter().any(|mode| mode == "source")
+    }
+
     pub fn resolve(&self) -> Result<Option<Stacks>, Error> {
-        if self.stack_trace.len() > 1 || self.stack_trace.iter().any(|mode| mode != "symbol") {
-            return Err(Error::usage(
-                "stacks have symbols only, not source lines; use -k once, and give its offsets to addr2line",
-            ));
+        if let Some(mode) = self.stack_trace.iter().find(|it| !["symbol", "source"].contains(&it.as_str())) {
+            return Err(Error::usage(format!("`{mode}` is no kind of stack trace; there are symbol and source")));
         }
         // strace reads as much of the stack as it needs.
         let (user, limit) = (CallGraph::Dwarf(CallGraph::LARGEST_COPY), self.limit());
-        Ok((limit > 0).then_some(Stacks { user, kernel: false, limit }))
+        Ok((limit > 0).then_some(Stacks { user, limit, has_lines: self.shows_sources(), ..Stacks::USUAL }))
     }
 }

@@ -99,10 +99,9 @@ fn a_scripts_events_and_programs_are_recorded() {
             assert_lines(&script, &pair.repeat(5));
         }
         let all: Vec<Value> = serde_json::from_str(&folder.output("report --bpf --json")).unwrap();
-        assert_eq!(
-            all.iter().map(|program| &program["name"]).collect::<Vec<_>>(),
-            ["only_write", "on_write"]
-        );
+        // One more program can hand each call to the script's.
+        let names = all.iter().map(|it| &it["name"]).filter(|name| *name != "sysbeam_by_call");
+        assert_eq!(Vec::from_iter(names), ["only_write", "on_write"]);
     }
     folder.output(&format!("record -e ./count_writes.c,sched:sched_process_exit {}", dd(1)));
     assert_lines(

@@ -88,11 +88,16 @@ fn each_member_of_a_sampled_group_has_its_samples() {
 }
 
 #[test]
-fn stack_copies_that_are_not_unwound_get_a_warning() {
+fn perfs_copies_of_stacks_are_unwound() {
     let folder = Folder::new();
-    with_perf(&folder, "$PERF record --no-bpf-event --call-graph dwarf,64 -e page-faults true");
-    for reader in ["script", "report"] {
-        let warnings = folder.sysbeam(reader).succeed().stderr;
-        assert_lines(&warnings, &["call chains of page-faults lack their user frames"]);
-    }
+    let chain = compile("programs/chain.c", &["-O2", "-fomit-frame-pointer"]);
+    let record = format!("$PERF record --no-bpf-event -e syscalls:sys_enter_getppid {chain}");
+    with_perf(&folder, &record.replace("-e ", "--call-graph dwarf -e "));
+    let read = folder.sysbeam("script -F ip,sym").succeed();
+    assert_lines(&read.stdout, &["getppid$", " inner$", " middle$", " outer$", " main$"]);
+    assert_eq!(read.stderr, "");
+    with_perf(&folder, &record.replace("-e ", "--call-graph dwarf,8 -e "));
+    let read = folder.sysbeam("script -F ip,sym").succeed();
+    assert_lines(&read.stdout, &["getppid$"]);
+    assert_lines(&read.stderr, &["stacks that end early, .*: 1$"]);
 }

@@ -196,8 +196,9 @@ static __always_inline void send_entry(struct task_state *state, __u64 output, _
 	if (size)
 		take_output(scratch, state);
 	__u64 regs = user_registers();
+	struct enter_record *record = fill_entry(scratch, state, regs, call_number(regs), 0);
 
-	if (emit_entry(scratch, state, regs, call_number(regs), 0))
+	if (EMIT_WITH_PAYLOADS(scratch, record))
 		state->stage = STAGE_SENT;
 	else
 		lose_call(state);

@@ -1,5 +1,10 @@
 //! Who made a call: `--call-graph` and its kin.
 
+mod debug_files;
+mod hangs;
+mod languages;
+mod recorded;
+
 use std::io::Write;
 use std::process::Stdio;
 
@@ -20,6 +25,54 @@ fn optimised() -> String {
 fn names(line: &Value) -> Vec<&str> {
     let frames = line["stack"].as_array().unwrap_or_else(|| panic!("no stack in {line}"));
     frames.iter().map(|frame| frame["symbol"].as_str().unwrap_or("")).collect()
+}
+
+/// The frames of the call's own program, each as `function:line`.
+fn in_file(call: &Value, file: &str) -> Vec<String> {
+    let frames = call["stack"].as_array().unwrap_or_else(|| panic!("no stack in {call}")).iter();
+    let own = frames.filter(|frame| frame["file"].as_str().is_some_and(|it| it.ends_with(file)));
+    own.map(|frame| format!("{}:{}", frame["symbol"].as_str().unwrap(), frame["line"])).collect()
+}
+
+/// What [`in_file`] must give: each line that ends in `@function`, from the top of the file.
+fn marked(file: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(source(file)).unwrap();
+    let marks = text.lines().zip(1..).filter_map(|(line, number)| Some((line.rsplit_once(" @")?.1, number)));
+    marks.map(|(function, number)| format!("{function}:{number}")).collect()
+}
+
+fn source(file: &str) -> std::path::PathBuf {
+    repository("crates/app/sysbeam/tests/stacks").join(file)
+}
+
+/// Whether it is the read of three bytes in which those programs wait for their input's end.
+fn is_the_wait(call: &Value) -> bool {
+    call["name"] == "read" && call["args"]["fd"] == 0 && call["args"]["count"] == 3
+}
+
+/// That read, once as it blocks in a traced command, and once as an attach finds it.
+fn waits_of(words: &[&str]) -> [Value; 2] {
+    let options = ["trace", "--json", "-e", "read", "--call-graph", "dwarf,32768"];
+    let blocked = |tracer: &Running| {
+        let mut found = None;
+        wait_until("the blocked read", || {
+            let text = tracer.stderr();
+            let mut lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            found = lines.find(|line| line["type"] == "blocked" && is_the_wait(line));
+            found.is_some()
+        });
+        found.unwrap()
+    };
+    let (input, mut go) = std::io::pipe().unwrap();
+    let mut tracer = sysbeam(&options).arg("--").args(words).stdin(input).start();
+    // The first wait shows that sysbeam has caught up with what the program has mapped.
+    tracer.wait_for(r#""type":"blocked""#);
+    go.write_all(b"x").unwrap();
+    let started = blocked(&tracer);
+    let attached = blocked(&sysbeam(&options).args(["-p", &started["pid"].to_string()]).start());
+    drop(go);
+    tracer.finish().with_status(0);
+    [started, attached]
 }
 
 fn getppid(arguments: &[&str]) -> Value {
