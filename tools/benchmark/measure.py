@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import time
@@ -42,6 +43,7 @@ class Bench:
             "IDLE": str(idle_pid),
             **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS", "CROWD", "PINGPONG")},
         }
+        self.words["NAMELESS_PYTHON"] = shutil.copy("/usr/bin/python3", str(folder / "interpreter"))
         sources = {
             "TIMED": "tools/benchmark/timed.c",
             "CROWD": "tools/benchmark/crowd.c",

@@ -27,6 +27,8 @@ TRACERS: dict[str, str] = {
     "perf script": "perf script -i RECORDING",
     "sysbeam trace -i": "SYSBEAM trace -o OUT -i RECORDING",
     "perf trace -i": "perf trace -o OUT -i RECORDING",
+    "sysbeam dwarf": "SYSBEAM trace --call-graph dwarf -o OUT --",
+    "strace -k": "strace -f -k -o OUT",
     "bystander": "SYSBEAM trace -o OUT -p IDLE --",
 }
 
@@ -44,6 +46,10 @@ class Workload:
 
 
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none"
+# 100,000 calls from five frames deep.
+PYTHON_CALLS = """-S -c 'import os
+def call(depth): return call(depth - 1) if depth else os.getppid()
+for _ in range(100000): call(3)'"""
 CLASSIC = ("empty classic hooks", "sysbeam classic hooks")
 MODES = (
     "sysbeam --duration 1s",
@@ -65,6 +71,13 @@ WORKLOADS = (
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC),
     Workload("threads", "WRITERS 8 50000", COMPARED),
     Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why")),
+    Workload("stacks", DD.replace("count=500000", "count=50000"), ("sysbeam dwarf", "strace -k")),
+    Workload("Python stacks", f"/usr/bin/python3 {PYTHON_CALLS}", ("sysbeam dwarf",)),
+    # sysbeam looks for an interpreter only in files that are named like one.
+    Workload("Python stacks, native only", f"NAMELESS_PYTHON {PYTHON_CALLS}", ("sysbeam dwarf",)),
+    Workload("stacks×10", DD, ("sysbeam dwarf",), weight=0),
+    Workload("stacks, 1,000 processes", "CROWD processes 1000", ("sysbeam dwarf",), weight=0),
+    Workload("stacks, 10,000 processes", "CROWD processes 10000", ("sysbeam dwarf",), weight=0),
     Workload("true", "true", ("untraced", "sysbeam", "sysbeam classic hooks", "perf trace"), weight=3),
     Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
     Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
@@ -100,6 +113,7 @@ TARGETS = (
     Target("dd", "sysbeam -e openat", "empty hooks", 1.1, is_faster=False),
     Target("dd", "sysbeam -e openat", "empty hooks", 1.1, is_faster=False, by_workload_time=True),
     Target("dd", "sysbeam record", "perf record", 2),
+    Target("stacks", "sysbeam dwarf", "strace -k", 20),
     Target("true", "sysbeam", "perf trace", 8),
     Target("replay", "sysbeam script", "perf script", 5),
     Target("replay", "sysbeam trace -i", "perf trace -i", 5),

@@ -77,7 +77,7 @@ impl<'a> Btf<'a> {
         let mut btf = Btf { types, strings, starts: Vec::with_capacity(types.len() / 4), found };
         // Most names are told from the wanted ones by their first bytes.
         let prefix = |name: &[u8]| {
-            name.iter().take(3).fold(0, |hash, &byte| (hash * 31 + usize::from(byte)) % 4096)
+            name.iter().chain(&[0]).take(3).fold(0, |hash, &byte| (hash * 31 + usize::from(byte)) % 4096)
         };
         let mut prefixes = [0_u32; 4096];
         btf.found.keys().for_each(|&(kind, name)| prefixes[prefix(name)] |= 1 << kind as u32);
@@ -109,7 +109,7 @@ impl<'a> Btf<'a> {
         Ok(btf)
     }
 
-    /// The id of a type that was wanted. Its name has at least three characters.
+    /// The id of a type that was wanted. Its name has at least two characters.
     pub fn id(&self, kind: Kind, name: &'a str) -> Option<u32> {
         *self.found.get(&(kind, name.as_bytes()))?
     }

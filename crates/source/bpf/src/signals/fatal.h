@@ -87,25 +87,26 @@ static long try_memory_limit(__u64 depth, struct memory_search *search)
 	return LOOP_AGAIN;
 }
 
-/* Names the innermost of the task's cgroups that has reached its memory limit, if any has. */
-static __always_inline void find_full_cgroup(struct killer *killer, __u64 task)
+/* Names the innermost of the task's cgroups that has reached its memory limit, if any has. Global, for the stack's sake. */
+__noinline int find_full_cgroup(struct killer *killer, __u64 task)
 {
-	if (OFFSET(memory_limit) == ABSENT)
-		return;
+	if (!killer || OFFSET(memory_limit) == ABSENT)
+		return 0;
 	struct memory_search search = { AT(FIELD64(task, task_cgroups), css_set_controllers) };
 
 	bpf_loop(MAX_CONTROLLERS, try_controller, &search, 0);
 	bpf_loop(MAX_CGROUP_DEPTH, try_memory_limit, &search, 0);
 	if (!search.group)
-		return;
+		return 0;
 	__u64 name = FIELD64(FIELD64(FIELD64(search.group, css_cgroup), cgroup_node), kernfs_name);
 
 	killer->memory_limit = FIELD64(search.group, memory_limit) * config.page_size;
 	bpf_probe_read_kernel_str(killer->cgroup, sizeof(killer->cgroup), (void *)name);
+	return 0;
 }
 
-/* The `killer_kind`, or 0 if the signal's information does not tell. The current task is the sender. */
-static __always_inline __u32 kind_of_sender(__u64 task, __u32 signal, __u64 info, bool is_to_process)
+/* The `killer_kind`, or 0 if the signal's information does not tell. The current task is the sender. Global, for the stack's sake. */
+__noinline int kind_of_sender(__u64 task, __u32 signal, __u64 info, bool is_to_process)
 {
 	__u64 sender = bpf_get_current_task(), process = FIELD64(task, task_signal);
 

@@ -49,6 +49,7 @@ pub(crate) fn recorded(attr: &sysbeam_perfevent::Attr) -> Attr {
         (attr.exclude_kernel(), flag::EXCLUDE_KERNEL),
         (attr.exclude_callchain_user(), flag::EXCLUDE_CALLCHAIN_USER),
         (attr.mmap(), flag::MMAP | flag::MMAP2),
+        (attr.mmap_data(), flag::MMAP_DATA),
         (attr.comm(), flag::COMM | flag::COMM_EXEC),
         (attr.freq(), flag::FREQ),
         (attr.enable_on_exec(), flag::ENABLE_ON_EXEC),
@@ -112,10 +113,12 @@ impl Sampler {
             subject.is_exact,
             "samples can be taken of a cgroup, or of processes or a user, but not of both at once"
         );
+        // To unwind a copy of the stack, perf also needs the mappings that are not code.
+        let has_copies = choice.events.iter().any(|it| it.attr.sample_stack_user != 0);
         let rings = |size: usize| Rings::new(&subject.cpus, size, (size / 4).min(1 << 20) as u32);
         let rings = match choice.options.mmap_pages {
             Some(size) => rings(size as usize),
-            None if choice.events.iter().any(|it| it.attr.sample_stack_user != 0) => {
+            None if has_copies => {
                 rings(4 * RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE))
             }
             None => rings(RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE)),
@@ -158,12 +161,12 @@ impl Sampler {
             );
             if side_band.is_none() {
                 // In the file, its records are the first event's.
-                let opened = SideBand::open(subject, wanted.attr.sample_type)
+                let opened = SideBand::open(subject, wanted.attr.sample_type, has_copies)
                     .context("cannot watch what the target maps")?;
                 for event in &side_band.insert(opened).rings.events {
                     ids.push(event.id()?);
                 }
-                side_band::ask_for_changes(&mut wanted.attr);
+                side_band::ask_for_changes(&mut wanted.attr, has_copies);
             }
             own.add_event(None, recorded(&wanted.attr), ids.clone());
             metadata.add_event(Some(wanted.name), recorded(&wanted.attr), ids);
@@ -173,7 +176,7 @@ impl Sampler {
         let side_band = side_band.context("nothing to record")?;
         // Before the processes are read, so that nothing is mapped unseen in between.
         subject.enable(&side_band.rings.events)?;
-        let (subject, processes) = (subject.clone(), Processes::new(switches));
+        let (subject, processes) = (subject.clone(), Processes::new(switches, has_copies));
         Ok(Sampler {
             subject,
             rings,

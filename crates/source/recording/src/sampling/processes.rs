@@ -18,6 +18,7 @@ use crate::Output;
 
 pub(super) struct Processes {
     history: Option<History>,
+    has_data: bool,
     /// By path.
     build_ids: BTreeMap<Vec<u8>, Vec<u8>>,
     /// The build ids that have just been looked for, by device and inode.
@@ -43,9 +44,9 @@ fn note_build_id(mmap: &Mmap<'_>, known: &mut BTreeMap<Vec<u8>, Vec<u8>>) {
 }
 
 impl Processes {
-    pub fn new(keeps_history: bool) -> Processes {
+    pub fn new(keeps_history: bool, has_data: bool) -> Processes {
         let (build_ids, by_file) = Default::default();
-        Processes { history: keeps_history.then(History::default), build_ids, by_file }
+        Processes { history: keeps_history.then(History::default), has_data, build_ids, by_file }
     }
 
     pub fn follow(&mut self, time: u64, body: &Body<'_>) {
@@ -109,7 +110,7 @@ impl Processes {
         self.by_file.clear();
     }
 
-    /// Writes those that are code.
+    /// Writes those that are code, and with `has_data` the other parts of files.
     pub fn write_mappings(
         &mut self,
         time: u64,
@@ -117,7 +118,8 @@ impl Processes {
         mappings: &[Mapping],
         out: &mut Output,
     ) -> io::Result<()> {
-        for mapping in mappings.iter().filter(|it| it.executable) {
+        let has_data = self.has_data;
+        for mapping in mappings.iter().filter(|it| it.executable || has_data && it.has_file()) {
             let Identity::Inode { major, minor, inode, generation } = mapping.identity else {
                 continue;
             };
@@ -131,7 +133,7 @@ impl Processes {
             let (start, size, offset) =
                 (mapping.start, mapping.end - mapping.start, mapping.offset);
             let mmap =
-                Mmap { pid, tid: pid, start, size, offset, executable: true, identity, path };
+                Mmap { pid, tid: pid, start, size, offset, executable: mapping.executable, identity, path };
             self.write(time, pid, &Body::Mmap(mmap), out)?;
         }
         Ok(())

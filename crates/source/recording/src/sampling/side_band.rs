@@ -46,7 +46,8 @@ pub(super) struct SideBand {
 }
 
 /// Has an event report mappings, names, forks and exits.
-pub(super) fn ask_for_changes(attr: &mut Attr) {
+pub(super) fn ask_for_changes(attr: &mut Attr, has_data: bool) {
+    attr.set_mmap_data(has_data.into());
     attr.set_mmap(1);
     attr.set_mmap2(1);
     attr.set_build_id(1);
@@ -57,7 +58,7 @@ pub(super) fn ask_for_changes(attr: &mut Attr) {
 
 impl SideBand {
     /// Its records are laid out as those of an event with this `sample_type`.
-    pub fn open(subject: &Subject, sample_type: u64) -> Result<SideBand, OpenError> {
+    pub fn open(subject: &Subject, sample_type: u64, has_data: bool) -> Result<SideBand, OpenError> {
         let mut attr = Attr { type_: pmu::SOFTWARE, ..Attr::default() };
         attr.config = uapi::PERF_COUNT_SW_DUMMY.into();
         attr.sample_type =
@@ -65,7 +66,7 @@ impl SideBand {
         attr.read_format = read::LOST;
         attr.set_sample_id_all(1);
         attr.set_exclude_kernel(1);
-        ask_for_changes(&mut attr);
+        ask_for_changes(&mut attr, has_data);
         // A process can map on one CPU what it runs on another.
         let mut rings = SideRings::new(&sysbeam_perfevent::online_cpus()?, SMALL_RING_SIZE)?;
         rings.events = subject.open(&rings.rings, &mut attr).or_else(|_| {

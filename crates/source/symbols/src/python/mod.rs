@@ -59,9 +59,9 @@ impl Interpreter {
                 Some(version) => (version >> 24 == 3).then_some((version >> 16) as u8)?,
                 None => minor_in_name(name)?,
             };
-            // A build that traces references has larger objects.
+            // Before 3.13, a build that traces references has larger objects.
             let offsets = Offsets::of(minor, |at| word_at(runtime.checked_add(at)?));
-            Some((runtime, offsets.filter(|_| address_of("_Py_ForgetReference").is_none())?))
+            Some((runtime, offsets.filter(|_| minor >= 13 || address_of("_Py_ForgetReference").is_none())?))
         };
         Some(Interpreter { known: known(), code_shift: code.wrapping_sub(offset_of(code)?) })
     }

@@ -13,6 +13,7 @@ use crate::text::CallText;
 use crate::text::frame::put_source;
 
 const FRAME_INDENT: usize = 39;
+const USUAL_FRAMES: usize = 127;
 
 fn put_name(out: &mut Vec<u8>, name: &[u8]) {
     sysbeam_text::escape_controls(name, out);
@@ -163,6 +164,8 @@ pub fn put_stack(out: &mut Buffer, stack: Stack) {
         }
         Some(StackCut::AtLostMapping) => "... mappings were lost, so there may be more",
         Some(StackCut::AtUnknownCaller) => "... the next caller cannot be found",
+        // A lower limit is the user's own choice.
+        Some(StackCut::AtLimit) if stack.frames().count() >= USUAL_FRAMES => "... --max-stack shows more",
         Some(StackCut::AtLimit) | None => return,
     };
     out.extend([b' '; FRAME_INDENT]);

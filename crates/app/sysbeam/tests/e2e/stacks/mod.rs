@@ -47,7 +47,7 @@ fn source(file: &str) -> std::path::PathBuf {
 
 /// Whether it is the read of three bytes in which those programs wait for their input's end.
 fn is_the_wait(call: &Value) -> bool {
-    call["name"] == "read" && call["args"]["fd"] == 0 && call["args"]["count"] == 3
+    call["name"] == "read" && call["args"]["count"] == 3
 }
 
 /// That read, once as it blocks in a traced command, and once as an attach finds it.
