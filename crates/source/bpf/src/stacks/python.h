@@ -137,9 +137,8 @@ static __always_inline void add_python_frames(struct stack_reader *reader, bool 
 {
 	struct python_walk *walk = &reader->space->python;
 	__u64 mm = FIELD64(task, task_mm);
-
-	walk->key = (struct program_key){ FIELD64(mm, mm_start_code), FIELD64(mm, mm_end_code), FIELD64(mm, mm_start_stack) };
-	const struct python_layout *layout = bpf_map_lookup_elem(&pythons, &walk->key);
+	struct program_key key = { FIELD64(mm, mm_start_code), FIELD64(mm, mm_end_code), FIELD64(mm, mm_start_stack) };
+	const struct python_layout *layout = bpf_map_lookup_elem(&pythons, &key);
 
 	if (!layout)
 		return;

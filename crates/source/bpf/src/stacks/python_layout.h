@@ -32,7 +32,6 @@ struct python_layout { /* The offsets are those of symbols/src/python/offsets.rs
 };
 
 struct python_walk { /* Part of a workspace. */
-	struct program_key key;
 	struct python_layout layout;
 	__u64 tls;
 	__u64 interpreter;
