@@ -39,7 +39,9 @@ fn offsets_header() -> String {
 
 fn compile(out: &Path, (object, source, setting): (&str, &str, &str)) -> Result<(), String> {
     let folders = INCLUDES.iter().map(Path::new).chain([out]);
-    let arguments = ["-mcpu=v3", "-fno-strict-aliasing", "-Wall", "-Werror", setting].map(String::from).into_iter();
+    let arguments = ["-mcpu=v3", "-fno-strict-aliasing", "-Wall", "-Werror", setting]
+        .map(String::from)
+        .into_iter();
     let arguments = arguments.chain(folders.map(|folder| format!("-I{}", folder.display())));
     let mut builder = SkeletonBuilder::new();
     builder.source(source).obj(out.join(object)).clang_args(arguments);

@@ -66,7 +66,10 @@ fn flags_of(call: &Call) -> u32 {
         (call.forks, CALL_FORKS),
         (call.executes, CALL_EXECUTES),
         (call.restores_registers, CALL_RESTORES_REGISTERS),
-        (matches!(call.result, sysbeam_abi::Type::Int(_, sysbeam_abi::Format::Descriptor)), CALL_OPENS),
+        (
+            matches!(call.result, sysbeam_abi::Type::Int(_, sysbeam_abi::Format::Descriptor)),
+            CALL_OPENS,
+        ),
         (call.never_fails, CALL_NEVER_FAILS),
     ];
     marks

@@ -152,7 +152,8 @@ impl<'a> Sample<'a> {
             word_or(&mut cursor, has(BRANCH_HW_INDEX), 0)?;
             cursor.bytes(count.checked_mul(if has(BRANCH_COUNTERS) { 32 } else { 24 })?)?;
         }
-        let kind = word_or(&mut cursor, attr.samples(sample::REGS_USER), 0).filter(|it| *it != 0)?;
+        let kind =
+            word_or(&mut cursor, attr.samples(sample::REGS_USER), 0).filter(|it| *it != 0)?;
         let registers = cursor.bytes(8 * u64::from(attr.sample_regs_user.count_ones()))?;
         let size = word_or(&mut cursor, attr.samples(sample::STACK_USER), 0)?;
         let copy = cursor.bytes(size)?;

@@ -74,7 +74,8 @@ impl BareCode {
                 Mnemonic::Push => way.height -= 8,
                 Mnemonic::Pop if !sets_stack => {
                     let number = PRESERVED.iter().find(|it| it.0 == next.op0_register());
-                    way.restored.extend(number.filter(|_| way.height >= 0).map(|it| (it.1, way.height)));
+                    way.restored
+                        .extend(number.filter(|_| way.height >= 0).map(|it| (it.1, way.height)));
                     way.height += 8;
                 }
                 Mnemonic::Add if sets_stack => way.height += next.try_immediate(1).ok()? as i64,

@@ -108,7 +108,8 @@ impl CallFrames {
             indexed.functions(&EhFrame::new(&indexed.section.bytes, LittleEndian))
         });
         let (mut gaps, mut covered) = (Vec::new(), code.start);
-        for function in functions.map(|it| it.0.clone()).chain(std::iter::once(code.end..code.end)) {
+        for function in functions.map(|it| it.0.clone()).chain(std::iter::once(code.end..code.end))
+        {
             gaps.extend(Some(covered..function.start.min(code.end)).filter(|gap| !gap.is_empty()));
             covered = covered.max(function.end);
         }

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Identity, debuginfod};
 use crate::elf::{self, Contents};
 use crate::identity::open_if_same;
+use crate::{Identity, debuginfod};
 
 const DEBUG: &str = "/usr/lib/debug";
 
@@ -36,16 +36,24 @@ fn open_any(places: &[PathBuf], roots: &[PathBuf], id: &[u8]) -> impl Iterator<I
 /// Reads a file, with the debug information that `dwz` has moved to one that several share.
 pub(crate) fn read(file: &File, roots: &[PathBuf], reads_lines: bool) -> Option<Contents> {
     let mut contents = elf::read_file(file, reads_lines)?;
-    if let (Some(info), Some((link, id))) = (&mut contents.debug_info, &contents.shared_debug_link) {
-        let places = [OsStr::from_bytes(link).into(), Path::new(DEBUG).join(build_id_path(id)? + ".debug")];
-        let shared = open_any(&places, roots, id).find_map(|it| elf::read_file(&it, true)?.debug_info);
+    if let (Some(info), Some((link, id))) = (&mut contents.debug_info, &contents.shared_debug_link)
+    {
+        let places =
+            [OsStr::from_bytes(link).into(), Path::new(DEBUG).join(build_id_path(id)? + ".debug")];
+        let shared =
+            open_any(&places, roots, id).find_map(|it| elf::read_file(&it, true)?.debug_info);
         shared.into_iter().for_each(|shared| info.set_sup(shared));
     }
     Some(contents)
 }
 
 /// Looks where gdb does, below each of `roots`, for a file with the same build id.
-pub(crate) fn find(stripped: &Contents, path: &Path, roots: &[PathBuf], reads_lines: bool) -> Option<Contents> {
+pub(crate) fn find(
+    stripped: &Contents,
+    path: &Path,
+    roots: &[PathBuf],
+    reads_lines: bool,
+) -> Option<Contents> {
     let (id, debug) = (stripped.build_id.as_ref()?, Path::new(DEBUG));
     let mut places = vec![debug.join(build_id_path(id)? + ".debug")];
     if let (Some(link), Some(directory)) = (&stripped.debug_link, path.parent()) {

@@ -11,15 +11,15 @@ use std::sync::Arc;
 use object::read::ReadCache;
 use object::read::elf::{ElfFile, ElfFile64, FileHeader, Sym};
 use object::{
-    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef,
-    SectionKind, SymbolKind,
+    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadRef, SectionKind,
+    SymbolKind,
 };
 
 use crate::bare_code::BareCode;
 use crate::cfi::{CallFrames, Section};
 use crate::go::GoTable;
-use crate::lines::DebugInfo;
 use crate::identity::open_regular;
+use crate::lines::DebugInfo;
 use crate::table::Entry;
 
 /// A larger section is not read, whatever its file says.
@@ -77,7 +77,8 @@ pub(crate) fn read<'data>(data: impl ReadRef<'data>, reads_lines: bool) -> Optio
 
 fn unpack<'data>(section: &impl ObjectSection<'data>) -> Option<Section> {
     let packed = section.compressed_file_range().ok()?;
-    let bytes = (packed.uncompressed_size <= LARGEST_SECTION).then(|| section.uncompressed_data())?;
+    let bytes =
+        (packed.uncompressed_size <= LARGEST_SECTION).then(|| section.uncompressed_data())?;
     Some(Section { address: section.address(), bytes: bytes.ok()?.into_owned() })
 }
 
@@ -87,7 +88,10 @@ fn debug_info(section: impl Fn(&str) -> Option<Section>) -> Option<DebugInfo> {
         let bytes = (!is_unused).then(|| section(id.name())).flatten().map(|it| it.bytes);
         match bytes {
             None if id == gimli::SectionId::DebugInfo => Err(()),
-            _ => Ok(gimli::EndianArcSlice::new(Arc::from(bytes.unwrap_or_default()), gimli::LittleEndian)),
+            _ => Ok(gimli::EndianArcSlice::new(
+                Arc::from(bytes.unwrap_or_default()),
+                gimli::LittleEndian,
+            )),
         }
     };
     DebugInfo::load(load).ok()
@@ -128,7 +132,10 @@ fn bare_code<'data, H: FileHeader, R: ReadRef<'data>>(
     Some(BareCode(read.collect()))
 }
 
-fn contents<'data, H: FileHeader, R: ReadRef<'data>>(elf: &ElfFile<'data, H, R>, reads_lines: bool) -> Contents {
+fn contents<'data, H: FileHeader, R: ReadRef<'data>>(
+    elf: &ElfFile<'data, H, R>,
+    reads_lines: bool,
+) -> Contents {
     let segments = elf.segments().map(|segment| {
         let (offset, size) = segment.file_range();
         Segment { offset, size, address: segment.address() }
@@ -155,8 +162,13 @@ fn contents<'data, H: FileHeader, R: ReadRef<'data>>(elf: &ElfFile<'data, H, R>,
         build_id: elf.build_id().ok().flatten().map(<[u8]>::to_vec),
         debug_link: elf.gnu_debuglink().ok().flatten().map(|(name, _)| name.to_vec()),
         entry: elf.entry(),
-        bare_code: (is_x86 && go.is_none()).then(|| bare_code(elf, &frames)).flatten().unwrap_or_default(),
-        debug_info: (reads_lines && elf.is_little_endian() && go.is_none()).then(|| debug_info(section)).flatten(),
+        bare_code: (is_x86 && go.is_none())
+            .then(|| bare_code(elf, &frames))
+            .flatten()
+            .unwrap_or_default(),
+        debug_info: (reads_lines && elf.is_little_endian() && go.is_none())
+            .then(|| debug_info(section))
+            .flatten(),
         shared_debug_link: shared.map(|(path, id)| (path.to_vec(), id.to_vec())),
         frames,
         go,

@@ -87,7 +87,8 @@ impl Files {
         }
         let mut debug_roots = vec![root, "/".into()];
         debug_roots.dedup();
-        let (path, reads_lines, fetches) = (mapping.path.clone(), self.reads_lines, self.symfs.is_none());
+        let (path, reads_lines, fetches) =
+            (mapping.path.clone(), self.reads_lines, self.symfs.is_none());
         let source = Source::File { file, version, path, debug_roots, reads_lines, fetches };
         let module = Arc::new(Module::new(source, self.open.clone()));
         // Half of the descriptors are left to the rest of the program.

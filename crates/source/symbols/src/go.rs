@@ -162,7 +162,9 @@ impl GoTable {
     /// Innermost first. None if the address is not in Go's code.
     pub fn sources(&self, address: u64) -> Option<Arc<[SourceFrame]>> {
         let function = self.function_at(address)?;
-        Some(self.found.get(address, || self.look_up(&function, address).unwrap_or_default().into()))
+        Some(
+            self.found.get(address, || self.look_up(&function, address).unwrap_or_default().into()),
+        )
     }
 
     /// None too if an inlined call cannot be named, since its line would seem to be the caller's.
@@ -170,8 +172,10 @@ impl GoTable {
         let (fixed, tables) = (self.fixed_size(), u32_at(function.fields, 28)? as usize);
         let mut found = Vec::new();
         while found.len() < MOST_INLINED {
-            let file = u32_at(function.fields, 32)?.checked_add(self.value(function, 20, address)?)?;
-            let file = self.text_at(self.files, u32_at(&self.bytes, self.units + 4 * file as usize)?)?;
+            let file =
+                u32_at(function.fields, 32)?.checked_add(self.value(function, 20, address)?)?;
+            let file =
+                self.text_at(self.files, u32_at(&self.bytes, self.units + 4 * file as usize)?)?;
             let mut frame =
                 SourceFrame { file, line: self.value(function, 24, address)?, function: "".into() };
             let inlined = self.value(function, fixed + 4 * INLINED_BY_ADDRESS, address);

@@ -76,7 +76,12 @@ impl Module {
             Source::File { file, path, .. } => Interpreter::in_file(file, path),
             Source::Vdso => None,
         };
-        Self { source: Some(source).into(), image: OnceLock::new(), open: Some(open).into(), python }
+        Self {
+            source: Some(source).into(),
+            image: OnceLock::new(),
+            open: Some(open).into(),
+            python,
+        }
     }
 
     pub fn is_parsed(&self) -> bool {
@@ -118,8 +123,11 @@ impl Source {
             let (fetched, identity) = (image.fetched.clone(), Identity::BuildId(id.clone()));
             debuginfod::fetch(&id, move |path| {
                 let file = open_if_same(&path, &identity);
-                if let Some(debug) = file.and_then(|it| debug_file::read(&it, &debug_roots, reads_lines)) {
-                    let _ = fetched.set((Table::new(debug.symbols), debug.debug_info.and_then(Lines::new)));
+                if let Some(debug) =
+                    file.and_then(|it| debug_file::read(&it, &debug_roots, reads_lines))
+                {
+                    let _ = fetched
+                        .set((Table::new(debug.symbols), debug.debug_info.and_then(Lines::new)));
                 }
             });
         }

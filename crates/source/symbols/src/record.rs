@@ -1,8 +1,8 @@
 //! Writes named frames into a record, so that nothing after the source needs the program's files.
 
+use std::os::unix::ffi::OsStrExt;
 use sysbeam_stream::RecordBuilder;
 use sysbeam_stream::layout::*;
-use std::os::unix::ffi::OsStrExt;
 use zerocopy::IntoBytes;
 
 use crate::{AddressSpaces, Frame, Location, Stack, Symbol, debuginfod};
@@ -12,13 +12,22 @@ const STARTERS: [&str; 4] = ["main", "__libc_start_call_main", "__libc_start_mai
 
 /// A part of the name of each runtime's file, and how it is made to write a perf map.
 const RUNTIMES: [(&str, &str); 3] = [
-    ("libjvm.so", "run `jcmd PID Compiler.perfmap`; for whole stacks, start java with -XX:+PreserveFramePointer"),
+    (
+        "libjvm.so",
+        "run `jcmd PID Compiler.perfmap`; for whole stacks, start java with -XX:+PreserveFramePointer",
+    ),
     ("libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1 in its environment"),
     ("node", "start node with --perf-basic-prof --interpreted-frames-native-stack"),
 ];
 
 /// Adds a `place`. `module` has the file's path and the offset in it.
-pub fn put_place(out: &mut RecordBuilder, kind: u16, address: u64, symbol: Option<Symbol>, module: (&[u8], u64)) {
+pub fn put_place(
+    out: &mut RecordBuilder,
+    kind: u16,
+    address: u64,
+    symbol: Option<Symbol>,
+    module: (&[u8], u64),
+) {
     let Symbol { name, offset } = symbol.unwrap_or(Symbol { name: "", offset: 0 });
     let symbol_size = name.len() as u32;
     let head = Place { symbol_offset: offset, module_offset: module.1, symbol_size, reserved: 0 };
@@ -26,7 +35,13 @@ pub fn put_place(out: &mut RecordBuilder, kind: u16, address: u64, symbol: Optio
 }
 
 /// The same for a frame, of which `symbol` and `module` describe the [`Frame::place`].
-pub fn put_code(out: &mut RecordBuilder, kind: u16, frame: Frame, symbol: Option<Symbol>, module: (&[u8], u64)) {
+pub fn put_code(
+    out: &mut RecordBuilder,
+    kind: u16,
+    frame: Frame,
+    symbol: Option<Symbol>,
+    module: (&[u8], u64),
+) {
     // A caller is looked up by its call, and shown by its return address.
     let step = frame.address - frame.place();
     let symbol = symbol.map(|symbol| Symbol { offset: symbol.offset + step, ..symbol });
@@ -34,13 +49,25 @@ pub fn put_code(out: &mut RecordBuilder, kind: u16, frame: Frame, symbol: Option
 }
 
 /// The same for a frame of a process.
-pub fn put_located(out: &mut RecordBuilder, kind: u16, pid: u32, frame: Frame, at: Option<&Location>) {
+pub fn put_located(
+    out: &mut RecordBuilder,
+    kind: u16,
+    pid: u32,
+    frame: Frame,
+    at: Option<&Location>,
+) {
     match at {
         Some(at) if at.is_jit() => {
             let map = format!("/tmp/perf-{pid}.map");
             put_code(out, kind, frame, at.symbol(), (map.as_bytes(), at.offset))
         }
-        Some(at) => put_code(out, kind, frame, at.symbol(), (at.mapping.path.as_os_str().as_bytes(), at.offset)),
+        Some(at) => put_code(
+            out,
+            kind,
+            frame,
+            at.symbol(),
+            (at.mapping.path.as_os_str().as_bytes(), at.offset),
+        ),
         None => put_code(out, kind, frame, None, (b"", frame.place())),
     }
 }
@@ -61,13 +88,16 @@ impl Hints {
         }
         let has_file = |part: &str| {
             let mut names = spaces.mappings(pid).filter_map(|it| it.path.file_name()?.to_str());
-            names.any(|name| name.trim_start_matches("lib").starts_with(part.trim_start_matches("lib")))
+            names.any(|name| {
+                name.trim_start_matches("lib").starts_with(part.trim_start_matches("lib"))
+            })
         };
         if let Some(index) = RUNTIMES.iter().position(|(file, _)| has_file(file))
             && !std::mem::replace(&mut self.has_hinted[index], true)
         {
             let remedy = RUNTIMES[index].1.replace("PID", &pid.to_string());
-            self.due.push(format!("process {pid} runs compiled code that no perf map names; {remedy}"));
+            self.due
+                .push(format!("process {pid} runs compiled code that no perf map names; {remedy}"));
         }
     }
 
@@ -108,18 +138,26 @@ impl<'a, 'b> FrameWriter<'a, 'b> {
     /// Adds a frame of a process, after the functions that were inlined in it.
     pub fn add(&mut self, spaces: &AddressSpaces, pid: u32, frame: Frame, hints: &mut Hints) {
         let at = spaces.locate(pid, frame.place());
-        let (symbol, sources) = (at.as_ref().and_then(Location::symbol), at.as_ref().and_then(Location::sources));
+        let (symbol, sources) =
+            (at.as_ref().and_then(Location::symbol), at.as_ref().and_then(Location::sources));
         self.has_starter |= symbol.is_some_and(|symbol| STARTERS.contains(&symbol.name));
         if symbol.is_none() && at.as_ref().is_some_and(|at| at.mapping.may_be_jit()) {
             hints.note_nameless_code(spaces, pid);
         }
         let (own, inlined) = sources.as_deref().and_then(<[_]>::split_last).unzip();
-        for (at, source) in at.iter().flat_map(|at| inlined.unwrap_or_default().iter().map(move |it| (at, it))) {
+        for (at, source) in
+            at.iter().flat_map(|at| inlined.unwrap_or_default().iter().map(move |it| (at, it)))
+        {
             if self.make_room() {
                 let module = (at.mapping.path.as_os_str().as_bytes(), at.offset);
                 let symbol = Symbol { name: &source.function, offset: 0 };
                 put_code(self.out, PAYLOAD_FRAME, frame, Some(symbol), module);
-                self.out.payload(PAYLOAD_SOURCE, SOURCE_IS_INLINED, source.line.into(), source.file.as_bytes());
+                self.out.payload(
+                    PAYLOAD_SOURCE,
+                    SOURCE_IS_INLINED,
+                    source.line.into(),
+                    source.file.as_bytes(),
+                );
             }
         }
         if self.make_room() {

@@ -83,7 +83,8 @@ fn walk(
     while out.len() < limit {
         out.push(frame);
         let image = space.region(frame.place())?.image_at(frame.place());
-        let rules = image.and_then(|(image, at)| Some((&image.frames, image.row(arch, at, frame.is_caller)?)));
+        let rules = image
+            .and_then(|(image, at)| Some((&image.frames, image.row(arch, at, frame.is_caller)?)));
         if rules.as_ref().is_some_and(|(_, row)| row.is_outermost()) {
             return Some(());
         }

@@ -62,10 +62,13 @@ fn in_file(path: &Path, error: Error) -> sysbeam_text::Error {
 fn undecoded_parts(metadata: &Metadata) -> impl Iterator<Item = String> {
     let chains = metadata.events().iter().filter_map(|event| {
         let attr = &event.attr;
-        let is_lbr = attr.samples(sample::BRANCH_STACK) && attr.branch_sample_type & BRANCH_CALL_STACK != 0;
+        let is_lbr =
+            attr.samples(sample::BRANCH_STACK) && attr.branch_sample_type & BRANCH_CALL_STACK != 0;
         let form = if is_lbr {
             "branch records (--call-graph lbr)"
-        } else if attr.samples(sample::STACK_USER) && crate::machine::arch_of(&metadata.features).is_none() {
+        } else if attr.samples(sample::STACK_USER)
+            && crate::machine::arch_of(&metadata.features).is_none()
+        {
             "copies of the stack on a machine other than x86-64 and aarch64"
         } else {
             return None;

@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use rustc_hash::FxHashMap;
-use sysbeam_perfdata::{Body, Callchain, Features, FileIdentity, Metadata, Mmap, Mode, Origin, Sample};
+use sysbeam_perfdata::{
+    Body, Callchain, Features, FileIdentity, Metadata, Mmap, Mode, Origin, Sample,
+};
 use sysbeam_symbols::{AddressSpaces, Arch, Files, Identity, Mapping, Registers, Snapshot};
 use sysbeam_text::Result;
 
@@ -104,17 +106,27 @@ impl Machine {
 
     /// The sample, with the frames in its copy of the stack, if it has one, at the end of its chain.
     #[inline]
-    pub fn unwound<'a>(&mut self, sample: &Sample<'a>, metadata: &Metadata, chain: &'a mut Vec<u8>) -> Sample<'a> {
+    pub fn unwound<'a>(
+        &mut self,
+        sample: &Sample<'a>,
+        metadata: &Metadata,
+        chain: &'a mut Vec<u8>,
+    ) -> Sample<'a> {
         let attr = &metadata.events()[sample.event].attr;
         let state = (attr.sample_stack_user != 0).then(|| sample.user_state(attr)).flatten();
         let has_own = || sample.callchain.frames(sample.mode).any(|(mode, _)| mode == Mode::User);
         let state = state.filter(|_| !has_own());
-        let Some((state, arch)) = state.and_then(|it| Some((it, arch_of(&metadata.features)?))) else {
+        let Some((state, arch)) = state.and_then(|it| Some((it, arch_of(&metadata.features)?)))
+        else {
             return *sample;
         };
         let values = state.registers.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
         let registers = Registers::from_perf(arch, attr.sample_regs_user, values);
-        let snapshot = Snapshot { registers, stack: if state.is_64_bit { state.stack } else { &[] }, chain: &[] };
+        let snapshot = Snapshot {
+            registers,
+            stack: if state.is_64_bit { state.stack } else { &[] },
+            chain: &[],
+        };
         let limit = Some(attr.sample_max_stack.into()).filter(|it| *it != 0).unwrap_or(MOST_FRAMES);
         let stack = self.spaces.unwind(sample.origin.pid, &snapshot, limit);
         self.cut_stacks += u64::from(!stack.is_complete);
@@ -178,7 +190,10 @@ impl Machine {
             )
         };
         let cut = (self.cut_stacks > 0).then(|| {
-            format!("stacks that end early, beyond their copy or in code that is not here: {}", self.cut_stacks)
+            format!(
+                "stacks that end early, beyond their copy or in code that is not here: {}",
+                self.cut_stacks
+            )
         });
         self.files.refused_perf_maps().iter().map(warning).chain(cut).collect()
     }

@@ -246,7 +246,11 @@ impl Pairer {
             // The line that was shown for its entry has no stack.
             let thread = self.follower.thread(tid);
             let call = &thread.invocation;
-            if thread.is_in_call() && call.announced && !thread.reported_blocked && !call.frames.is_empty() {
+            if thread.is_in_call()
+                && call.announced
+                && !thread.reported_blocked
+                && !call.frames.is_empty()
+            {
                 self.report_blocked(tid);
             }
             if self.follower.thread(tid).is_in_call()

@@ -2,7 +2,8 @@
 
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::{
-    self, CUT_AT_END_OF_COPY, CUT_AT_LIMIT, CUT_AT_LOST_MAPPING, PAYLOAD_FRAME, PAYLOAD_SOURCE, PAYLOAD_STACK_CUT, Payload, SOURCE_IS_INLINED, SOURCE_IS_PYTHON,
+    self, CUT_AT_END_OF_COPY, CUT_AT_LIMIT, CUT_AT_LOST_MAPPING, PAYLOAD_FRAME, PAYLOAD_SOURCE,
+    PAYLOAD_STACK_CUT, Payload, SOURCE_IS_INLINED, SOURCE_IS_PYTHON,
 };
 use zerocopy::FromBytes;
 
@@ -35,7 +36,14 @@ impl<'a> NamedAddress<'a> {
         let (fixed, names) = layout::Place::read_from_prefix(body).ok()?;
         let (symbol, module) = names.split_at_checked(fixed.symbol_size as usize)?;
         let layout::Place { symbol_offset, module_offset, .. } = fixed;
-        Some(NamedAddress { address: head.key, symbol, symbol_offset, module, module_offset, ..Self::default() })
+        Some(NamedAddress {
+            address: head.key,
+            symbol,
+            symbol_offset,
+            module,
+            module_offset,
+            ..Self::default()
+        })
     }
 }
 
@@ -77,7 +85,8 @@ impl<'a> Stack<'a> {
 
     /// Whether it has so many frames, or is cut and so may have had them.
     pub(crate) fn may_reach(self, depth: usize) -> bool {
-        self.frames().count() >= depth || self.cut().is_some_and(|cut| cut != StackCut::AtUnknownCaller)
+        self.frames().count() >= depth
+            || self.cut().is_some_and(|cut| cut != StackCut::AtUnknownCaller)
     }
 
     /// Whether there are known to be more frames.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use sysbeam_analyze::{
-    CallGraph, FieldChoice, FlameStyle, InputOptions, Key, ProfileOptions, ReportOptions, ScriptOptions,
-    Selection,
+    CallGraph, FieldChoice, FlameStyle, InputOptions, Key, ProfileOptions, ReportOptions,
+    ScriptOptions, Selection,
 };
 use sysbeam_text::parse_time;
 
@@ -242,7 +242,8 @@ impl ReportOptionArgs {
             stats: self.stats,
             bpf: self.bpf,
             bpf_dump: self.bpf_dump,
-            flames: (self.folded.then_some(FlameStyle::Folded)).or(self.flamegraph.then_some(FlameStyle::Svg)),
+            flames: (self.folded.then_some(FlameStyle::Folded))
+                .or(self.flamegraph.then_some(FlameStyle::Svg)),
             weighs_calls: self.weight.is_some_and(|weight| weight == "calls"),
             json: self.json,
             header: self.header,

@@ -152,7 +152,8 @@ impl EventArgs {
     fn call_stacks(&self) -> Option<Stacks> {
         let kernel = self.kernel_syscall_graph;
         let limit = self.max_stack.unwrap_or(Stacks::USUAL_LIMIT);
-        let of_kernel = kernel.then_some(Stacks { user: CallGraph::None, kernel, limit, ..Stacks::USUAL });
+        let of_kernel =
+            kernel.then_some(Stacks { user: CallGraph::None, kernel, limit, ..Stacks::USUAL });
         self.stacks(&Terms::default()).map(|stacks| Stacks { kernel, ..stacks }).or(of_kernel)
     }
 

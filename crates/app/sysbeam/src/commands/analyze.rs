@@ -52,7 +52,8 @@ pub fn report(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let options = cli::parse::<ReportArgs>(arguments)?.options.resolve();
     if let Some(style) = options.flames.filter(|_| options.weighs_calls) {
         let replay = Box::new(Replay::open(&options.input.path(), tell)?);
-        let pairer = Pairer::new(Box::new(CallFlames::new(style, options.selection)), Box::new(KeepAll));
+        let pairer =
+            Pairer::new(Box::new(CallFlames::new(style, options.selection)), Box::new(KeepAll));
         if crate::pipeline::run(replay, pairer, "standard output")?.has_lost_events {
             tell("events were lost while recording, and the time of those calls is missing");
         }

@@ -100,17 +100,15 @@ static void forbid_reading(void)
 	MUST(syscall(SYS_landlock_restrict_self, syscall(SYS_landlock_create_ruleset, &rules, sizeof(rules), 0), 0));
 }
 
-/* Adds an address to the loopback device of a new network. */
-static void add_address(int prefix)
+/* Adds a route in a new network. */
+static void add_route(int prefix)
 {
 	struct {
 		struct nlmsghdr head;
-		struct ifaddrmsg address;
-		struct rtattr local;
-		unsigned char bytes[4];
+		struct rtmsg route;
 	} request = {
-		{ sizeof(request), RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE }, { AF_INET, prefix, .ifa_index = 1 },
-		{ 8, IFA_LOCAL }, { 127, 0, 0, 9 },
+		{ sizeof(request), RTM_NEWROUTE, NLM_F_REQUEST | NLM_F_CREATE },
+		{ AF_INET, prefix, .rtm_table = RT_TABLE_MAIN, .rtm_type = RTN_BLACKHOLE },
 	};
 
 	MUST(unshare(CLONE_NEWNET));
@@ -156,8 +154,8 @@ static void calls(const char *folder)
 	CASE("let-through", filter(SYS_chroot, SECCOMP_RET_ERRNO | EPERM); link("mount", "other"));
 	CASE("sandboxed", forbid_reading(); open("public", O_RDONLY));
 	CASE("in-sandbox", forbid_reading(); open("public", O_RDONLY); open("private/file", O_RDONLY));
-	CASE("bad-prefix", add_address(33));
-	CASE("good-prefix", add_address(8));
+	CASE("bad-prefix", add_route(33));
+	CASE("good-prefix", add_route(8));
 	if (!stays)
 		CASE("trapped", limit(RLIMIT_CORE, 0); filter(SYS_chroot, SECCOMP_RET_KILL_PROCESS); chroot("/"));
 }

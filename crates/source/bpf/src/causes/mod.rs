@@ -4,8 +4,8 @@ use libbpf_rs::OpenObject;
 use sysbeam_text::Error;
 
 use crate::loader::loaded::want_programs;
-use crate::loader::sites::{REFUSAL_PROGRAMS, has_tracepoint, tracepoint_types};
 use crate::loader::offsets::{self, KernelLayout};
+use crate::loader::sites::{REFUSAL_PROGRAMS, has_tracepoint, tracepoint_types};
 
 pub mod evidence;
 

@@ -33,10 +33,17 @@ impl Stacks {
     pub const USUAL_LIMIT: u32 = MAX_CHAIN as u32;
 
     /// Every call's, as `--call-graph dwarf` gives them.
-    pub const USUAL: Stacks = Stacks { user: CallGraph::DWARF, kernel: false, limit: Self::USUAL_LIMIT, has_lines: true, is_rare: false };
+    pub const USUAL: Stacks = Stacks {
+        user: CallGraph::DWARF,
+        kernel: false,
+        limit: Self::USUAL_LIMIT,
+        has_lines: true,
+        is_rare: false,
+    };
 
     /// Only for crashes, for calls that are blocked, and for some that return an ever higher descriptor.
-    pub const WHERE_NEEDED: Stacks = Stacks { user: CallGraph::Dwarf(32 << 10), is_rare: true, ..Self::USUAL };
+    pub const WHERE_NEEDED: Stacks =
+        Stacks { user: CallGraph::Dwarf(32 << 10), is_rare: true, ..Self::USUAL };
 
     pub(super) fn plan(stacks: Option<Stacks>) -> StackPlan {
         let (flags, copy_size) = match stacks.map_or(CallGraph::None, |stacks| stacks.user) {

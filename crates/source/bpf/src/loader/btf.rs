@@ -77,7 +77,10 @@ impl<'a> Btf<'a> {
         let mut btf = Btf { types, strings, starts: Vec::with_capacity(types.len() / 4), found };
         // Most names are told from the wanted ones by their first bytes.
         let prefix = |name: &[u8]| {
-            name.iter().chain(&[0]).take(3).fold(0, |hash, &byte| (hash * 31 + usize::from(byte)) % 4096)
+            name.iter()
+                .chain(&[0])
+                .take(3)
+                .fold(0, |hash, &byte| (hash * 31 + usize::from(byte)) % 4096)
         };
         let mut prefixes = [0_u32; 4096];
         btf.found.keys().for_each(|&(kind, name)| prefixes[prefix(name)] |= 1 << kind as u32);

@@ -31,7 +31,13 @@ pub const ENTRY_PROGRAM: &str = "sysbeam_enter";
 pub const EXIT_PROGRAM: &str = "sysbeam_exit";
 /// They note what the kernel refuses. Many kernels lack some of their tracepoints.
 pub const REFUSAL_PROGRAMS: [&str; 7] = [
-    "sysbeam_capable", "sysbeam_selinux", "sysbeam_ll_file", "sysbeam_ll_port", "sysbeam_ll_kill", "sysbeam_ll_unix", "sysbeam_netlink",
+    "sysbeam_capable",
+    "sysbeam_selinux",
+    "sysbeam_ll_file",
+    "sysbeam_ll_port",
+    "sysbeam_ll_kill",
+    "sysbeam_ll_unix",
+    "sysbeam_netlink",
 ];
 pub const ENTRY_POINT: Tracepoint = point("raw_syscalls", "id", 8);
 

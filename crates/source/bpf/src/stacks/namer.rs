@@ -2,10 +2,10 @@
 
 use std::os::unix::ffi::OsStrExt;
 
+use sysbeam_host::start::write_notice;
 use sysbeam_perfevent::CallGraph;
 use sysbeam_stream::layout::*;
 use sysbeam_stream::{Payloads, Record, RecordBuilder, Records};
-use sysbeam_host::start::write_notice;
 use sysbeam_symbols::record::{FrameWriter, Hints, put_code, put_located, put_place};
 use sysbeam_symbols::{Frame, Identity, Registers, Snapshot};
 use sysbeam_tracefmt::Field;
@@ -221,7 +221,14 @@ impl Names {
         put_located(out, kind, pid, frame, at.as_ref());
     }
 
-    fn stack(&mut self, out: &mut RecordBuilder, stacks: Option<Stacks>, pid: u32, payloads: Payloads, origin: Origin) {
+    fn stack(
+        &mut self,
+        out: &mut RecordBuilder,
+        stacks: Option<Stacks>,
+        pid: u32,
+        payloads: Payloads,
+        origin: Origin,
+    ) {
         let Some(stacks) = stacks else { return };
         let is_ours = |frame: &Frame| {
             let symbol = || self.kernel.symbols().find(frame.place());
@@ -241,7 +248,13 @@ impl Names {
         writer.finish();
     }
 
-    fn user_stack(&mut self, writer: &mut FrameWriter, stacks: Stacks, pid: u32, payloads: Payloads) {
+    fn user_stack(
+        &mut self,
+        writer: &mut FrameWriter,
+        stacks: Stacks,
+        pid: u32,
+        payloads: Payloads,
+    ) {
         let body = |kind| payloads.body_of(kind).unwrap_or_default();
         let registers = Registers::from_kernel(words(body(PAYLOAD_REGISTERS)));
         let (Some(watch), Some(registers)) = (&self.watch, registers) else { return };

@@ -31,7 +31,11 @@ fn key_of(pid: u32) -> Option<ProgramKey> {
     // After the name, which can hold anything, comes the third field.
     let rest = str::from_utf8(status.rsplit(|byte| *byte == b')').next()?).ok()?;
     let mut fields = rest.split_whitespace().skip(26 - 3).map(|field| field.parse().ok());
-    Some(ProgramKey { start_code: fields.next()??, end_code: fields.next()??, start_stack: fields.next()?? })
+    Some(ProgramKey {
+        start_code: fields.next()??,
+        end_code: fields.next()??,
+        start_stack: fields.next()??,
+    })
 }
 
 fn layout(runtime: u64, offsets: &Offsets) -> PythonLayout {
@@ -93,11 +97,17 @@ pub struct PythonFrames<'a> {
 
 impl<'a> PythonFrames<'a> {
     pub fn new(payloads: Payloads<'a>) -> Self {
-        PythonFrames { payloads, anchor: Self::next_anchor(payloads), name: String::new(), file: String::new() }
+        PythonFrames {
+            payloads,
+            anchor: Self::next_anchor(payloads),
+            name: String::new(),
+            file: String::new(),
+        }
     }
 
     fn next_anchor(mut payloads: Payloads) -> Option<u64> {
-        let (head, _) = payloads.find(|(head, _)| matches!(head.kind, PAYLOAD_PYTHON_CALLER | PAYLOAD_PYTHON_CUT))?;
+        let (head, _) = payloads
+            .find(|(head, _)| matches!(head.kind, PAYLOAD_PYTHON_CALLER | PAYLOAD_PYTHON_CUT))?;
         Some(head.key)
     }
 
@@ -111,7 +121,9 @@ impl<'a> PythonFrames<'a> {
     ) {
         let Some(anchor) = self.anchor else { return };
         let runs_them = match caller {
-            Some(caller) if anchor != 0 && caller.stack != 0 => (frame.stack..caller.stack).contains(&anchor),
+            Some(caller) if anchor != 0 && caller.stack != 0 => {
+                (frame.stack..caller.stack).contains(&anchor)
+            }
             _ => is_named(EVALUATOR),
         };
         if runs_them {
@@ -153,6 +165,11 @@ impl<'a> PythonFrames<'a> {
         };
         let symbol = Symbol { name: &self.name, offset: 0 };
         put_place(writer.out, PAYLOAD_FRAME, code, Some(symbol), (b"", code));
-        writer.out.payload(PAYLOAD_SOURCE, SOURCE_IS_PYTHON, line.unwrap_or(0).into(), self.file.as_bytes());
+        writer.out.payload(
+            PAYLOAD_SOURCE,
+            SOURCE_IS_PYTHON,
+            line.unwrap_or(0).into(),
+            self.file.as_bytes(),
+        );
     }
 }

@@ -20,11 +20,11 @@ use sysbeam_stream::{RecordBuilder, header};
 use sysbeam_symbols::{Files, Mapping, Region};
 
 use super::python::{self, Pythons};
-use crate::loader::loaded::Loaded;
-use crate::loader::log::BpfFailing;
 use super::timeline::{Snapshot, Step, Steps, Timeline};
 use crate::Failing;
 use crate::events::options::EventOptions;
+use crate::loader::loaded::Loaded;
+use crate::loader::log::BpfFailing;
 use crate::{Error, Target};
 use sysbeam_host::procfs::{processes, threads_of};
 use sysbeam_host::start::now;

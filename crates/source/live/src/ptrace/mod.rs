@@ -75,7 +75,15 @@ impl PtraceFeed {
             let mut tracer = Tracer::new(
                 &options.target,
                 calls,
-                Outbox::new(line, options.reads_file_states, options.events.call_stacks.filter(|it| !it.is_rare).map(stacks::StackTaker::new)),
+                Outbox::new(
+                    line,
+                    options.reads_file_states,
+                    options
+                        .events
+                        .call_stacks
+                        .filter(|it| !it.is_rare)
+                        .map(stacks::StackTaker::new),
+                ),
                 parting,
                 flags | options_for(&options.target),
             );

@@ -83,7 +83,13 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(line: Line, reads_file_states: bool, stacks: Option<StackTaker>) -> Outbox {
-        Outbox { line: Some(line), reads_file_states, stacks, records: Vec::new(), payloads: Vec::new() }
+        Outbox {
+            line: Some(line),
+            reads_file_states,
+            stacks,
+            records: Vec::new(),
+            payloads: Vec::new(),
+        }
     }
 
     pub fn flush(&mut self) {
@@ -107,7 +113,8 @@ impl Outbox {
     /// Adds the stack of the thread's open call, or with `STACK_OF_SIGNAL` of its next signal.
     pub fn add_stack(&mut self, who: &RecordOwner, flags: u32) {
         let Some(stacks) = &mut self.stacks else { return };
-        let record = StackRecord { header: who.header(RECORD_STACK, now()), sequence: who.sequence, flags };
+        let record =
+            StackRecord { header: who.header(RECORD_STACK, now()), sequence: who.sequence, flags };
         let Some(frames) = stacks.take(who, &record) else { return };
         let notices = stacks.hints.take();
         self.payloads = frames;

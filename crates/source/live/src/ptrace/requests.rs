@@ -139,10 +139,16 @@ impl Tid {
     /// The registers of a 64-bit thread, in the order of the kernel's `pt_regs`.
     pub fn registers(self) -> Option<[u64; REGISTER_WORDS]> {
         let mut words = [0; REGISTER_WORDS];
-        let mut vector = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words) };
+        let mut vector =
+            libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words) };
         // SAFETY: the kernel writes no more than the vector describes, and then its length.
         let result = unsafe {
-            libc::ptrace(libc::PTRACE_GETREGSET, self.0, libc::NT_PRSTATUS as usize, &raw mut vector)
+            libc::ptrace(
+                libc::PTRACE_GETREGSET,
+                self.0,
+                libc::NT_PRSTATUS as usize,
+                &raw mut vector,
+            )
         };
         (result == 0 && vector.iov_len == size_of_val(&words)).then_some(words)
     }

@@ -26,7 +26,8 @@ pub struct StackTaker {
 impl StackTaker {
     pub fn new(stacks: Stacks) -> StackTaker {
         let (spaces, lists, hints) = Default::default();
-        let size = if let CallGraph::Dwarf(size) = stacks.user { size } else { CallGraph::LARGEST_COPY };
+        let size =
+            if let CallGraph::Dwarf(size) = stacks.user { size } else { CallGraph::LARGEST_COPY };
         let (files, copy) = (Files::live().with_lines(stacks.has_lines), vec![0; size as usize]);
         StackTaker { limit: stacks.limit as usize, files, spaces, lists, copy, hints }
     }
@@ -64,7 +65,10 @@ impl StackTaker {
             let mut bytes = Vec::new();
             let out = &mut RecordBuilder::new(&mut bytes, record);
             let mut writer = FrameWriter::new(out, limit);
-            stack.frames.iter().for_each(|it| writer.add(&self.spaces, who.pid, *it, &mut self.hints));
+            stack
+                .frames
+                .iter()
+                .for_each(|it| writer.add(&self.spaces, who.pid, *it, &mut self.hints));
             writer.note_end(&stack, CUT_AT_UNKNOWN_CALLER);
             let count = limit - writer.room;
             writer.finish();

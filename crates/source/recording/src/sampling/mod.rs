@@ -118,9 +118,7 @@ impl Sampler {
         let rings = |size: usize| Rings::new(&subject.cpus, size, (size / 4).min(1 << 20) as u32);
         let rings = match choice.options.mmap_pages {
             Some(size) => rings(size as usize),
-            None if has_copies => {
-                rings(4 * RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE))
-            }
+            None if has_copies => rings(4 * RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE)),
             None => rings(RING_SIZE).or_else(|_| rings(SMALL_RING_SIZE)),
         };
         let rings = rings.context("cannot make the rings for samples")?;

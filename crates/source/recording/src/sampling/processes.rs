@@ -132,8 +132,16 @@ impl Processes {
             );
             let (start, size, offset) =
                 (mapping.start, mapping.end - mapping.start, mapping.offset);
-            let mmap =
-                Mmap { pid, tid: pid, start, size, offset, executable: mapping.executable, identity, path };
+            let mmap = Mmap {
+                pid,
+                tid: pid,
+                start,
+                size,
+                offset,
+                executable: mapping.executable,
+                identity,
+                path,
+            };
             self.write(time, pid, &Body::Mmap(mmap), out)?;
         }
         Ok(())

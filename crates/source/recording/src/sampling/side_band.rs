@@ -58,7 +58,11 @@ pub(super) fn ask_for_changes(attr: &mut Attr, has_data: bool) {
 
 impl SideBand {
     /// Its records are laid out as those of an event with this `sample_type`.
-    pub fn open(subject: &Subject, sample_type: u64, has_data: bool) -> Result<SideBand, OpenError> {
+    pub fn open(
+        subject: &Subject,
+        sample_type: u64,
+        has_data: bool,
+    ) -> Result<SideBand, OpenError> {
         let mut attr = Attr { type_: pmu::SOFTWARE, ..Attr::default() };
         attr.config = uapi::PERF_COUNT_SW_DUMMY.into();
         attr.sample_type =

@@ -3,7 +3,13 @@
 
 /// The line of the instruction at `offset` bytes. None if it has none, or the table ends before it.
 /// `is_whole` is false if only the table's start is given.
-pub fn line_at(minor: u16, table: &[u8], is_whole: bool, first_line: u32, offset: u32) -> Option<u32> {
+pub fn line_at(
+    minor: u16,
+    table: &[u8],
+    is_whole: bool,
+    first_line: u32,
+    offset: u32,
+) -> Option<u32> {
     let (first_line, offset) = (i64::from(first_line), u64::from(offset));
     let line = match minor {
         ..=9 => by_starts(table, is_whole, first_line, offset),
@@ -42,7 +48,8 @@ fn by_ranges(table: &[u8], mut line: i64, offset: u64) -> Option<i64> {
 
 fn signed_varint(bytes: &[u8]) -> Option<i64> {
     let length = bytes.iter().take(6).position(|byte| byte & 64 == 0)? + 1;
-    let number = bytes[..length].iter().rev().fold(0, |number, byte| number << 6 | i64::from(byte & 63));
+    let number =
+        bytes[..length].iter().rev().fold(0, |number, byte| number << 6 | i64::from(byte & 63));
     Some(if number & 1 == 0 { number >> 1 } else { -(number >> 1) })
 }
 

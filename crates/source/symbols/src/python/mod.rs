@@ -44,7 +44,8 @@ impl Interpreter {
             Some(defined.find(|it| is_it(it.elf_symbol().st_name(elf.endian())))?.address())
         };
         let offset_of = |address: u64| {
-            let part = elf.segments().find(|it| address.wrapping_sub(it.address()) < it.file_range().1)?;
+            let part =
+                elf.segments().find(|it| address.wrapping_sub(it.address()) < it.file_range().1)?;
             part.file_range().0.checked_add(address - part.address())
         };
         let word_at = |address: u64| {
@@ -61,7 +62,10 @@ impl Interpreter {
             };
             // Before 3.13, a build that traces references has larger objects.
             let offsets = Offsets::of(minor, |at| word_at(runtime.checked_add(at)?));
-            Some((runtime, offsets.filter(|_| minor >= 13 || address_of("_Py_ForgetReference").is_none())?))
+            Some((
+                runtime,
+                offsets.filter(|_| minor >= 13 || address_of("_Py_ForgetReference").is_none())?,
+            ))
         };
         Some(Interpreter { known: known(), code_shift: code.wrapping_sub(offset_of(code)?) })
     }

@@ -76,7 +76,12 @@ impl Offsets {
         };
         match minor {
             9 => Some(of_9),
-            10 => Some(Offsets { thread_c_frame: 48, c_frame_previous: 8, frame_instruction: 96, ..of_9 }),
+            10 => Some(Offsets {
+                thread_c_frame: 48,
+                c_frame_previous: 8,
+                frame_instruction: 96,
+                ..of_9
+            }),
             11 => Some(of_11),
             12 => Some(of_12),
             13 => listed(168, 70, 200),

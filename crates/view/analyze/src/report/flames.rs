@@ -52,20 +52,35 @@ impl Flames {
         self.stack.clear();
     }
 
-    fn print(&self, style: FlameStyle, title: &str, unit: &str, out: &mut dyn Write) -> io::Result<()> {
-        let lines = self.weights.iter().map(|(stack, weight)| format!("{} {weight}", String::from_utf8_lossy(stack)));
+    fn print(
+        &self,
+        style: FlameStyle,
+        title: &str,
+        unit: &str,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let lines = self
+            .weights
+            .iter()
+            .map(|(stack, weight)| format!("{} {weight}", String::from_utf8_lossy(stack)));
         let lines: Vec<String> = lines.collect();
         if style == FlameStyle::Folded {
             return lines.iter().try_for_each(|line| writeln!(out, "{line}"));
         }
         let mut options = inferno::flamegraph::Options::default();
-        (options.title, options.count_name, options.deterministic) = (title.into(), unit.into(), true);
+        (options.title, options.count_name, options.deterministic) =
+            (title.into(), unit.into(), true);
         inferno::flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
     }
 }
 
 /// With several events, each has a root of its own, since their periods do not add up.
-pub(super) fn of_samples(style: FlameStyle, options: &ReportOptions, input: &mut Input, out: &mut dyn Write) -> Result<()> {
+pub(super) fn of_samples(
+    style: FlameStyle,
+    options: &ReportOptions,
+    input: &mut Input,
+    out: &mut dyn Write,
+) -> Result<()> {
     let (mut machine, mut flames) = (Machine::new(&options.input)?, Flames::default());
     let (mut chain, mut frames) = (Vec::new(), Vec::new());
     let read = input.for_each(|record, body| {
@@ -117,13 +132,20 @@ pub struct CallFlames {
 
 impl CallFlames {
     pub fn new(style: FlameStyle, selection: Selection) -> CallFlames {
-        CallFlames { style, selection, flames: Flames::default(), has_stacks: false, has_ended: false }
+        CallFlames {
+            style,
+            selection,
+            flames: Flames::default(),
+            has_stacks: false,
+            has_ended: false,
+        }
     }
 
     /// A call that began before the trace, or outlasts it, counts for the time that it was seen.
     fn add(&mut self, call: &Invocation) {
         let task = &call.task;
-        let origin = Origin { pid: task.pid, tid: task.tid, time: call.entered, cpu: call.cpu.into() };
+        let origin =
+            Origin { pid: task.pid, tid: task.tid, time: call.entered, cpu: call.cpu.into() };
         let is_final = call.outcome == Outcome::NeverReturned && call.call.name.starts_with("exit");
         if is_final || !self.selection.admits(&origin, task.name()) {
             return;
@@ -154,7 +176,9 @@ impl Sink for CallFlames {
             return Ok(());
         }
         if !self.has_stacks {
-            return Err(io::Error::other("no call has a stack; `sysbeam trace record --call-graph dwarf` keeps them"));
+            return Err(io::Error::other(
+                "no call has a stack; `sysbeam trace record --call-graph dwarf` keeps them",
+            ));
         }
         let mut out = io::BufWriter::new(io::stdout().lock());
         self.flames.print(self.style, "Time in system calls", "ns", &mut out)?;

@@ -55,7 +55,9 @@ impl Pairer {
             self.interleave();
             self.latest_entry = Some(tid);
         }
-        if entry.flags & (ENTER_UNDER_WAY | ENTER_WHY_FOLLOWS | ENTER_STACK_FOLLOWS) == ENTER_UNDER_WAY {
+        if entry.flags & (ENTER_UNDER_WAY | ENTER_WHY_FOLLOWS | ENTER_STACK_FOLLOWS)
+            == ENTER_UNDER_WAY
+        {
             self.report_blocked(tid);
         }
     }

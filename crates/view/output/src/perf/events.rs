@@ -165,7 +165,9 @@ pub fn put_stack(out: &mut Buffer, stack: Stack) {
         Some(StackCut::AtLostMapping) => "... mappings were lost, so there may be more",
         Some(StackCut::AtUnknownCaller) => "... the next caller cannot be found",
         // A lower limit is the user's own choice.
-        Some(StackCut::AtLimit) if stack.frames().count() >= USUAL_FRAMES => "... --max-stack shows more",
+        Some(StackCut::AtLimit) if stack.frames().count() >= USUAL_FRAMES => {
+            "... --max-stack shows more"
+        }
         Some(StackCut::AtLimit) | None => return,
     };
     out.extend([b' '; FRAME_INDENT]);

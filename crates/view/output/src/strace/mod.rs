@@ -25,8 +25,8 @@ use self::output::{Output, Outputs};
 pub use self::summary::{Column, Statistic, SummaryTable};
 use self::tracees::{Progress, Tracees};
 use crate::buffer::Put;
-pub use crate::text::{ConstantStyle, Labels, Palette};
 use crate::text::frame::waiting_line;
+pub use crate::text::{ConstantStyle, Labels, Palette};
 use crate::text::{Pen, Role, TextStyle, TextValues, loss_warning, put_lost, put_signal, put_why};
 
 /// Nanoseconds after which a call's entry is shown although the call has not ended.

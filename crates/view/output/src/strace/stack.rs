@@ -5,9 +5,9 @@ use std::io::Write;
 use sysbeam_decode::{Stack, StackCut};
 use sysbeam_text::escape_controls;
 
+use super::output::Output;
 use super::{Role, StraceOptions};
 use crate::text::frame::put_source;
-use super::output::Output;
 
 /// ` > /usr/lib/libc.so.6(write+0x10) [0xf7a70]` for each frame.
 pub fn show(output: &mut Output, stack: Stack, options: &StraceOptions) {

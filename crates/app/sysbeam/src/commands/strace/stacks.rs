@@ -46,11 +46,20 @@ impl StackArgs {
     }
 
     pub fn resolve(&self) -> Result<Option<Stacks>, Error> {
-        if let Some(mode) = self.stack_trace.iter().find(|it| !["symbol", "source"].contains(&it.as_str())) {
-            return Err(Error::usage(format!("`{mode}` is no kind of stack trace; there are symbol and source")));
+        if let Some(mode) =
+            self.stack_trace.iter().find(|it| !["symbol", "source"].contains(&it.as_str()))
+        {
+            return Err(Error::usage(format!(
+                "`{mode}` is no kind of stack trace; there are symbol and source"
+            )));
         }
         // strace reads as much of the stack as it needs.
         let (user, limit) = (CallGraph::Dwarf(CallGraph::LARGEST_COPY), self.limit());
-        Ok((limit > 0).then_some(Stacks { user, limit, has_lines: self.shows_sources(), ..Stacks::USUAL }))
+        Ok((limit > 0).then_some(Stacks {
+            user,
+            limit,
+            has_lines: self.shows_sources(),
+            ..Stacks::USUAL
+        }))
     }
 }

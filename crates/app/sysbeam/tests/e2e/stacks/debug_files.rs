@@ -48,16 +48,33 @@ fn debuginfod_brings_them_and_the_trace_does_not_wait() {
     let folder = stripped();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let (file, (go, wait)) = (std::fs::read(folder.path().join("kept")).unwrap(), std::sync::mpsc::channel());
+    let (file, (go, wait)) =
+        (std::fs::read(folder.path().join("kept")).unwrap(), std::sync::mpsc::channel());
     std::thread::spawn(move || serve(listener, file, wait));
     let run = command(repository("tools/fetch-debian"), &["debuginfod"]).succeed().stdout;
-    let client = format!("echo 'exec {} debuginfod-find \"$@\"' | sed '1i#!/bin/sh' >$0; chmod +x $0", run.trim());
+    let client = format!(
+        "echo 'exec {} debuginfod-find \"$@\"' | sed '1i#!/bin/sh' >$0; chmod +x $0",
+        run.trim()
+    );
     command("sh", &["-c", &client]).arg(folder.path().join("debuginfod-find")).succeed();
 
     let trace = |path: &Path| {
         let script = "while :; do ./bare; /bin/sleep 0.05; done";
-        let mut tracer = sysbeam(&["-e", "read", "--filter", "count == 3", "--max-stack=9", "/bin/sh", "-c", script]);
-        tracer.current_dir(&folder).env("PATH", path).env("DEBUGINFOD_URLS", &url).env("no_proxy", "*");
+        let mut tracer = sysbeam(&[
+            "-e",
+            "read",
+            "--filter",
+            "count == 3",
+            "--max-stack=9",
+            "/bin/sh",
+            "-c",
+            script,
+        ]);
+        tracer
+            .current_dir(&folder)
+            .env("PATH", path)
+            .env("DEBUGINFOD_URLS", &url)
+            .env("no_proxy", "*");
         tracer.env("DEBUGINFOD_CACHE_PATH", folder.path().join("cache")).start()
     };
     trace(Path::new("/nowhere")).wait_for("its client debuginfod-find is missing");

@@ -45,7 +45,9 @@ fn an_attach_wakes_nobody_also_once_the_first_thread_has_gone() {
         let hung = command(lock_cycle(), arguments).start();
         let (pid, began) = (hung.pid().to_string(), std::time::Instant::now());
         let has_left = || fs::read_link(format!("/proc/{pid}/exe")).is_err();
-        wait_until("the deadlock", || switches(hung.pid()).is_some() && has_left() != arguments.is_empty());
+        wait_until("the deadlock", || {
+            switches(hung.pid()).is_some() && has_left() != arguments.is_empty()
+        });
         let before = switches(hung.pid());
         wait_for_both(&mut sysbeam(&["strace", "-kk", "-f", "-p", &pid]).start());
         let trace = Trace::of(&["--call-graph", "fp", "-p", &pid, "true"]);

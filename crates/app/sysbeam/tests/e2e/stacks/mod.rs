@@ -37,7 +37,10 @@ fn in_file(call: &Value, file: &str) -> Vec<String> {
 /// What [`in_file`] must give: each line that ends in `@function`, from the top of the file.
 fn marked(file: &str) -> Vec<String> {
     let text = std::fs::read_to_string(source(file)).unwrap();
-    let marks = text.lines().zip(1..).filter_map(|(line, number)| Some((line.rsplit_once(" @")?.1, number)));
+    let marks = text
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((line.rsplit_once(" @")?.1, number)));
     marks.map(|(function, number)| format!("{function}:{number}")).collect()
 }
 
@@ -57,7 +60,8 @@ fn waits_of(words: &[&str]) -> [Value; 2] {
         let mut found = None;
         wait_until("the blocked read", || {
             let text = tracer.stderr();
-            let mut lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            let mut lines =
+                text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
             found = lines.find(|line| line["type"] == "blocked" && is_the_wait(line));
             found.is_some()
         });

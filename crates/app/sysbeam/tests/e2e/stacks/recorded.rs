@@ -31,7 +31,8 @@ fn calls_weigh_their_time_and_need_no_file() {
     let trace = Trace::of(&["-i", folder.path().join("perf.data").to_str().unwrap()]);
     let call = trace.last("read");
     assert_eq!(in_file(call, "chain.c"), marked("chain.c"));
-    let folded = format!(r"^a:<b>;.*;main;outer;inner;folded_in;.*;read\(\) {}$", call["duration_ns"]);
+    let folded =
+        format!(r"^a:<b>;.*;main;outer;inner;folded_in;.*;read\(\) {}$", call["duration_ns"]);
     assert_lines(&output(&folder, "report --folded --weight calls"), &[&folded]);
     let svg = output(&folder, "report --flamegraph --weight calls");
     assert!(svg.contains("a:&lt;b&gt;") && !svg.contains("<b>"));

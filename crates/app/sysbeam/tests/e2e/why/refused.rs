@@ -58,7 +58,7 @@ fn assert_netlink(trace: &Trace) {
         call.unwrap()["why"]["cause"]["text"].clone()
     };
     assert!(cause_of("good-prefix").is_null());
-    assert_eq!(cause_of("bad-prefix"), "netlink says: ipv4: Invalid prefix length");
+    assert_eq!(cause_of("bad-prefix"), "netlink says: Invalid prefix length");
 }
 
 /// What each thread of a case was killed by.
@@ -118,7 +118,8 @@ fn either_source_looks_into_a_living_process() {
     for backend in ["bpf", "ptrace"] {
         let folder = tempfile::tempdir().unwrap();
         let arguments = ["calls", folder.path().to_str().unwrap(), "stay"];
-        let count = CALLS.len() + WITH_HOOKS.len() + WHILE_ALIVE.len() + SANDBOXED.len() + NETLINK_CASES;
+        let count =
+            CALLS.len() + WITH_HOOKS.len() + WHILE_ALIVE.len() + SANDBOXED.len() + NETLINK_CASES;
         let trace = trace_until(backend, &arguments, "\"getpgid\"", count);
         assert_causes(&trace, &[CALLS, WHILE_ALIVE].concat());
     }

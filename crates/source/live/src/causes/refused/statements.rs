@@ -30,7 +30,10 @@ pub fn explain(case: &Case) -> Option<Cause> {
                 [&statement.text[..], &statement.class, &statement.object].map(text_in);
             let text = format!("SELinux denies {subject} access to the {class} {object}");
             // EPERM follows a capability that it denies, but often one that the call did not need.
-            Some(Cause { is_certain: fails_with(&[Errno::EACCES]), ..Cause::certain(CAUSE_LSM, text) })
+            Some(Cause {
+                is_certain: fails_with(&[Errno::EACCES]),
+                ..Cause::certain(CAUSE_LSM, text)
+            })
         }
         SPEAKER_LANDLOCK if fails_with(&[Errno::EACCES, Errno::EPERM, Errno::EXDEV]) => {
             Some(Cause::certain(CAUSE_LSM, "refused by a Landlock sandbox"))
@@ -38,7 +41,10 @@ pub fn explain(case: &Case) -> Option<Cause> {
         // The request is sent with success. Its error comes with a later read.
         SPEAKER_NETLINK if direction(call) == Some(Direction::Out) => {
             call.at_entry.descriptor(first_descriptor(call))?.socket.as_ref()?.netlink_protocol?;
-            Some(Cause::certain(CAUSE_NETWORK, format!("netlink says: {}", text_in(&statement.text))))
+            Some(Cause::certain(
+                CAUSE_NETWORK,
+                format!("netlink says: {}", text_in(&statement.text)),
+            ))
         }
         _ => None,
     }
