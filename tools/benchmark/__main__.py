@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from . import report
@@ -37,13 +39,28 @@ def measure(bench: Bench, arguments: argparse.Namespace) -> report.Results:
     return {key: median(results) for key, results in runs.items()}
 
 
+@contextmanager
+def empty_cgroup() -> Iterator[Path]:
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
+    root = next((words[1] for words in mounts if words[2] == "cgroup2"), None)
+    path = Path(tempfile.mkdtemp(prefix="sysbeam-bench-", dir=root or sys.exit("bench: mount cgroup v2 first")))
+    try:
+        yield path
+    finally:
+        path.rmdir()
+
+
 def main() -> None:
     arguments = parse_arguments()
     root = Path(__file__).resolve().parents[2]
     release = Path(os.environ.get("CARGO_TARGET_DIR", root / "target")) / "release"
-    # What a bystander pays is measured while sysbeam traces this idle process.
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as idle, tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        results = measure(Bench(root, release, Path(folder), idle.pid), arguments)
+    # What a bystander pays is measured while sysbeam traces this idle process, or this empty cgroup.
+    with (
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as idle,
+        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
+        empty_cgroup() as cgroup,
+    ):
+        results = measure(Bench(root, release, Path(folder), idle.pid, cgroup), arguments)
     print("\n".join([*report.measurements(results), "", *report.ratios(results)]))
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))

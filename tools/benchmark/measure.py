@@ -35,12 +35,15 @@ def median(results: list[Result]) -> Result:
 
 
 class Bench:
-    def __init__(self, root: Path, release: Path, folder: Path, idle_pid: int) -> None:
+    def __init__(self, root: Path, release: Path, folder: Path, idle_pid: int, cgroup: Path) -> None:
         self.folder = folder
         self.words = {
             "SYSBEAM": str(release / "sysbeam"),
             "EMPTY_HOOKS": str(release / "examples/empty_hooks"),
             "IDLE": str(idle_pid),
+            "CGROUP": str(cgroup),
+            "UNMADE": str(cgroup / "unmade"),
+            "UNRUN": str(folder / "unrun"),
             **{name: str(folder / name.lower()) for name in ("OUT", "RECORDING", "TIMED", "WRITERS", "CROWD", "PINGPONG")},
         }
         self.words["NAMELESS_PYTHON"] = shutil.copy("/usr/bin/python3", str(folder / "interpreter"))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 # In commands, SYSBEAM, EMPTY_HOOKS, WRITERS, CROWD and PINGPONG stand for those programs, OUT for the output
-# file, and RECORDING for what `sysbeam trace record` wrote of dd.
+# file, and RECORDING for what `sysbeam trace record` wrote of dd. CGROUP is an empty cgroup, UNMADE one that
+# never comes, and UNRUN a program that nobody runs.
 TRACERS: dict[str, str] = {
     "untraced": "",
     "empty hooks": "EMPTY_HOOKS",
@@ -30,6 +31,9 @@ TRACERS: dict[str, str] = {
     "sysbeam dwarf": "SYSBEAM trace --call-graph dwarf -o OUT --",
     "strace -k": "strace -f -k -o OUT",
     "bystander": "SYSBEAM trace -o OUT -p IDLE --",
+    "bystander of -G": "SYSBEAM trace -o OUT -G CGROUP --",
+    "bystander of --wait": "SYSBEAM trace -o OUT --wait -G UNMADE --",
+    "bystander of --exe": "SYSBEAM trace -o OUT --exe UNRUN --",
 }
 
 COMPARED = ("untraced", "empty hooks", "sysbeam", "perf trace", "strace", "sysbeam ptrace")
@@ -51,6 +55,7 @@ PYTHON_CALLS = """-S -c 'import os
 def call(depth): return call(depth - 1) if depth else os.getppid()
 for _ in range(100000): call(3)'"""
 CLASSIC = ("empty classic hooks", "sysbeam classic hooks")
+FOLLOWED = ("bystander of -G", "bystander of --wait", "bystander of --exe")
 MODES = (
     "sysbeam --duration 1s",
     "sysbeam --failure",
@@ -66,9 +71,9 @@ MODES = (
 )
 
 WORKLOADS = (
-    Workload("dd", DD, COMPARED + CLASSIC + MODES),
+    Workload("dd", DD, COMPARED + CLASSIC + MODES + FOLLOWED),
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
-    Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC),
+    Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC + FOLLOWED),
     Workload("threads", "WRITERS 8 50000", COMPARED),
     Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why")),
     Workload("stacks", DD.replace("count=500000", "count=50000"), ("sysbeam dwarf", "strace -k")),
@@ -121,5 +126,11 @@ TARGETS = (
     Target("dd", "sysbeam --lossless", "sysbeam", 1.2, is_faster=False),
     Target("dd", "sysbeam --why", "sysbeam", 1.15, is_faster=False),
     Target("ping-pong", "sysbeam --why", "sysbeam", 1.3, is_faster=False),
+    # No more than for -G, give or take the noise.
+    *(
+        Target(name, tracer, FOLLOWED[0], 1.05, is_faster=False, by_workload_time=True)
+        for name in ("dd", "fork")
+        for tracer in FOLLOWED[1:]
+    ),
     *(Target(name, "sysbeam ptrace", "strace", 1) for name in ("dd", "find", "fork", "threads")),
 )

@@ -12,7 +12,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from .image import write_image
 from .notices import Work, crates, notices, output, standard_library, standard_library_notices, system_libraries
+from .rpm import write_rpm
 
 DOCUMENTS = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "LICENSE-*", "docs/**/*", "examples/**/*"]
 
@@ -126,7 +128,9 @@ def main() -> None:
         root = Path(scratch, "root")
         fill_prefix(root / "usr", target / "release/sysbeam", works)
         write_tarball(root / "usr", tarball)
-        print(tarball, write_deb(root, folder, version, libraries), sep="\n")
+        rpm = write_rpm(root, folder, version)
+        image = write_image(root, folder / f"sysbeam-{version}-{platform.machine()}-oci.tar", version)
+        print(tarball, write_deb(root, folder, version, libraries), rpm, image, sep="\n")
 
 
 if __name__ == "__main__":

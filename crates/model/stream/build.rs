@@ -2,7 +2,7 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let (mut variants, mut arms) = (String::new(), String::new());
-    for name in ["records", "counts", "why", "killer"] {
+    for name in ["records", "counts", "why", "killer", "membership"] {
         let header = format!("include/{name}.h");
         sysbeam_cheader::generate(&header, &format!("{name}.rs"))?;
         let text = fs::read_to_string(header)?;

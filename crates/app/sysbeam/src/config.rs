@@ -44,6 +44,10 @@ pub struct Config<'a> {
     pub flight: FlightArgs,
     /// Say why calls are slow or fail.
     pub finds_causes: bool,
+    /// What the user is told as a live trace starts.
+    pub notices: Vec<String>,
+    /// Say so if the target has children that are not traced.
+    pub hints_at_children: bool,
     /// Say how the trace is set up.
     pub is_verbose: bool,
     /// End with figures on sysbeam's own work.
@@ -77,6 +81,8 @@ impl<'a> Config<'a> {
             tracer: Tracer::default(),
             flight: FlightArgs::default(),
             finds_causes: false,
+            notices: Vec::new(),
+            hints_at_children: true,
             is_verbose: false,
             shows_tool_stats: false,
         }

@@ -3,7 +3,6 @@
 mod cli;
 mod commands;
 mod config;
-mod container;
 mod destination;
 mod ending;
 mod messages;

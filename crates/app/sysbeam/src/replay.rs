@@ -28,6 +28,12 @@ pub fn is_given<T: clap::CommandFactory>(id: &str, arguments: &[OsString]) -> bo
     matches.is_ok_and(|all| all.value_source(id) == Some(clap::parser::ValueSource::CommandLine))
 }
 
+pub fn refusal_of_target(what: &str) -> Error {
+    Error::usage(format!(
+        "a replay cannot take {what} as its target; -p chooses among the recorded processes"
+    ))
+}
+
 impl Input {
     /// Opens `path`, for a trace that goes to `output`. Of `target`, only the lists of tasks apply.
     pub fn open(path: &Path, target: &Target, output: Option<&Path>) -> Result<Input, Error> {
@@ -41,13 +47,10 @@ impl Input {
         let live_only = [
             (target.command.is_some(), "a command"),
             (target.user.is_some(), "a user"),
-            (!target.cgroups.is_empty(), "a cgroup"),
             (target.cpus.is_some(), "CPUs (`sysbeam script --cpu` can)"),
         ];
         if let Some((_, what)) = live_only.iter().find(|(is_given, _)| *is_given) {
-            return Err(Error::usage(format!(
-                "a replay cannot take {what} as its target; -p chooses among the recorded processes"
-            )));
+            return Err(refusal_of_target(what));
         }
         Ok(Input {
             source: Box::new(Replay::open(path, crate::messages::tell)?),

@@ -96,7 +96,7 @@ struct enter_record { /* A call begins. Payloads follow. */
 	__u8 comm[COMM_SIZE];
 	__u8 abi;
 	__u8 flags;
-	__u16 reserved;
+	__u16 service; /* see membership.h; 0 for none */
 	__u32 waited; /* with ENTER_UNDER_WAY: milliseconds since the thread last ran, roughly, or 0 if unknown */
 };
 
@@ -163,6 +163,7 @@ enum task_exit_flag { /* u32 */
 	TASK_IN_CALL = 1, /* the call numbered `sequence` never returns */
 	TASK_SUPERSEDED = 2, /* another thread's execve takes over this id */
 	TASK_DETACHED = 4, /* it lives on, but is no longer traced */
+	TASK_OF_MAIN_PROCESS = 8, /* the target is a program or a service, and the parent is outside it */
 };
 
 struct task_exit_record { /* A thread ends. */

@@ -19,6 +19,7 @@ pub mod layout {
     include!(concat!(env!("OUT_DIR"), "/counts.rs"));
     include!(concat!(env!("OUT_DIR"), "/why.rs"));
     include!(concat!(env!("OUT_DIR"), "/killer.rs"));
+    include!(concat!(env!("OUT_DIR"), "/membership.rs"));
 }
 
 pub use build::{RecordBuilder, header, header_of};

@@ -41,6 +41,8 @@ pub enum Record<'a> {
     Killer(&'a [u8]),
     /// See [`MapDump::read`](crate::MapDump::read).
     Map(Header, Payloads<'a>),
+    Service(ServiceRecord),
+    ServiceName(ServiceRecord, &'a [u8]),
     Request(EnterRecord, Payloads<'a>),
     Completion(RequestCompletion),
     /// A kind from a later version, which readers skip.
@@ -151,6 +153,10 @@ impl<'a> Record<'a> {
             Kind::STACK => with_payloads(bytes, Record::Stack)?,
             Kind::WHY => with_payloads(bytes, Record::Why)?,
             Kind::KILLER => split::<KillerRecord>(bytes).map(|_| Record::Killer(bytes))?,
+            Kind::SERVICE => Record::Service(split(bytes)?.0),
+            Kind::SERVICE_NAME => {
+                with_payloads(bytes, |fixed, name| Record::ServiceName(fixed, until_nul(name.0)))?
+            }
             Kind::MAP => Record::Map(header, body),
             Kind::REQUEST => with_payloads(bytes, Record::Request)?,
             Kind::COMPLETION => with_payloads(bytes, |record, mut payloads| {
@@ -167,6 +173,8 @@ impl<'a> Record<'a> {
             Record::Start(..) | Record::Clock(_) | Record::EventType(..) => Role::Setting,
             Record::Notice(..) | Record::Counts(_) | Record::Map(..) => Role::Report,
             Record::Tick(_) | Record::Stopping(_) | Record::End(_) => Role::Progress,
+            Record::ServiceName(..) => Role::Setting,
+            Record::Service(_) => Role::Aside,
             Record::Lost(lost) => Role::Lost(lost),
             Record::Skipped(skipped) => Role::Skipped(skipped),
             Record::Signal(_) | Record::Event(..) => Role::Event,

@@ -127,6 +127,10 @@ impl Field {
         matches!(self.place, Extent::DataLoc | Extent::RelLoc)
     }
 
+    pub(crate) fn layout(&self) -> Layout {
+        self.layout
+    }
+
     /// Where its bytes are, if that is the same in every event.
     pub(crate) fn fixed_place(&self) -> Option<std::ops::Range<usize>> {
         (self.place == Extent::Inline).then(|| self.offset()..self.offset() + self.size())

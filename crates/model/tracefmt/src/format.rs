@@ -160,6 +160,17 @@ impl Format {
         }
     }
 
+    /// Appends a field's set bits as `0-3,8`. None, with nothing appended, if it is not a mask.
+    pub fn print_bit_list(&self, name: &str, event: &[u8], out: &mut Vec<u8>) -> Option<()> {
+        let field = self.field(name).filter(|field| field.is_dynamic())?;
+        // A mask of any other kind is declared as an array of longs.
+        let is_mask = field.type_name().ends_with("cpumask_t")
+            || self.print_text.contains(&format!("mask({name})"));
+        let bytes = field.bytes(event).filter(|_| is_mask)?;
+        print::pointer::bit_list(bytes, usize::MAX, field.layout(), out);
+        Some(())
+    }
+
     /// Appends `name=value` for each own field; `?` stands for one that lies outside the event.
     pub fn print_fields(&self, event: &[u8], out: &mut Vec<u8>) {
         print::fields(self.fields(), event, out);

@@ -197,3 +197,22 @@ proptest! {
         prop_assert!(!line.chars().any(char::is_control), "{line:?}");
     }
 }
+
+#[test]
+fn only_masks_are_listed_by_their_bits() {
+    let text = "name: masks\nID: 7\nformat:
+\tfield:__data_loc cpumask_t cpus;\toffset:0;\tsize:4;\tsigned:0;
+\tfield:__data_loc unsigned long[] nodes;\toffset:0;\tsize:4;\tsigned:0;
+\tfield:__data_loc unsigned long[] sizes;\toffset:0;\tsize:4;\tsigned:0;
+print fmt: \"%s\", __get_bitmask(nodes)";
+    let (format, event) =
+        (Format::parse(text, LITTLE).unwrap(), [4, 0, 8, 0, 0x0f, 1, 0, 0, 0, 0, 0, 0x80]);
+    let listed = |name| {
+        let mut out = Vec::new();
+        format.print_bit_list(name, &event, &mut out).map(|()| String::from_utf8(out).unwrap())
+    };
+    assert_eq!(
+        ["cpus", "nodes", "sizes"].map(listed),
+        [Some("0-3,8,63".into()), Some("0-3,8,63".into()), None]
+    );
+}

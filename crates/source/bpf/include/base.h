@@ -90,6 +90,7 @@ extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 DEFINE_READER(__u64, kernel_u64)
 DEFINE_READER(__u32, kernel_u32)
 DEFINE_READER(__u16, kernel_u16)
+DEFINE_READER(__u8, kernel_u8)
 
 /* A field of the kernel's object at an address, by its name in loader/fields.rs. */
 #define FIELD64(object, field) kernel_u64(AT(object, field))

@@ -7,6 +7,7 @@
 #define MAX_CPUS 8192
 #define CPU_MASK_WORDS 128
 #define MAX_LOST_ENDS 16384
+#define NOTICE_SIZE 192
 
 enum config_flag { /* u32 */
 	CONFIG_EVERY_TASK = 1, /* tasks are chosen by user, cgroup and CPU, not by a mark */
@@ -14,6 +15,7 @@ enum config_flag { /* u32 */
 	CONFIG_BY_USER = 4,
 	CONFIG_BY_CGROUP = 8,
 	CONFIG_BY_CPU = 16,
+	CONFIG_BY_PROGRAM = 1048576, /* an exec can mark a task */
 	CONFIG_LOSSLESS = 2048,
 	CONFIG_DETACH_AT_EXEC = 1024,
 	CONFIG_FILE_STATES = 4096,
@@ -86,7 +88,22 @@ enum list { /* u64 */
 	LIST_PROCESS = 1,
 	LIST_THREAD = 2,
 	LIST_EXCLUDED = 3,
-	LIST_CGROUP = 4,
+	LIST_CGROUP = 4, /* the value of this and the next three is a service's number */
+	LIST_CGROUP_NAME = 5, /* this and the rest have hashes for ids */
+	LIST_CGROUP_PATH = 6, /* with the id of the cgroup that it starts from */
+	LIST_UNIT = 7, /* a name, with the id of a cgroup from which only slices lead to it */
+	LIST_PROGRAM_NAME = 8, /* the value is a `program_wish` */
+	LIST_PROGRAM_PATH = 9,
+};
+
+enum program_wish { /* u32 */
+	PROGRAM_ANYWHERE = 1,
+	PROGRAM_AT_PATH = 2,
+};
+
+struct service_notices { /* What the user is told when a service's cgroup is made, and removed. */
+	__u8 started[NOTICE_SIZE];
+	__u8 stopped[NOTICE_SIZE];
 };
 
 struct listed { /* A key of the map that holds the target's lists. */

@@ -31,4 +31,5 @@ pub use stages::census::Census;
 pub use stages::skips::{SkipWatch, Witnesses};
 use sysbeam_host::Target;
 use sysbeam_text::{Error, ErrorKind, Failing};
+pub use tasks::services::ServiceLists;
 pub use tracer::{Tracer, try_loading};

@@ -13,6 +13,7 @@
 #include "uring/requests.h"
 #include "uring/overflow.h"
 #ifndef LEAN_SIEVE
+#include "tasks/services.h"
 #include "causes/waits.h"
 #include "causes/refusal_hooks.h"
 #endif

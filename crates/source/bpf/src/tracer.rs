@@ -26,6 +26,7 @@ use crate::ring::size::{RingLayout, RingSize};
 use crate::ring::{self, Rings};
 use crate::stages::census::{self, Census};
 use crate::stages::skips::{self, Witnesses};
+use crate::tasks::services::ServiceLists;
 use crate::{calls, causes, events, sieve, tasks, uring};
 
 /// The loaded programs and their maps.
@@ -139,8 +140,13 @@ impl Tracer {
     }
 
     /// Takes in the target's running tasks, and returns how many were marked.
-    pub fn walk_tasks(&self) -> Result<u64, Error> {
-        tasks::walk(&self.loaded)
+    pub fn walk_tasks(&self, target: &Target) -> Result<u64, Error> {
+        tasks::walk(&self.loaded, target)
+    }
+
+    /// The lists of the target's cgroups, if it has any. They are empty until they are updated.
+    pub fn service_lists(&self, target: &Target) -> Result<Option<ServiceLists>, Error> {
+        ServiceLists::new(&self.loaded, target)
     }
 
     /// Appends the records that close the stream.

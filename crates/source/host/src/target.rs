@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
-use crate::procfs::status_field;
-use crate::{Command, Error};
+use crate::procfs::{self, status_field};
+use crate::services::Service;
+use crate::{Command, Error, Program};
 
 /// The tasks to trace: those that are listed or started, or else all, narrowed by user, cgroup and CPU.
 #[derive(Clone, Debug, Default)]
@@ -19,13 +20,21 @@ pub struct Target {
     /// Every thread of these processes.
     pub processes: Vec<u32>,
     pub threads: Vec<u32>,
+    /// Also the descendants that those have already.
+    pub with_descendants: bool,
+    /// sysbeam's own id, for its helper processes. [`Target::resolve_ids`] sets it.
+    pub tracer: Option<u32>,
+    /// Every process that runs one of these, now or later, and its descendants.
+    pub programs: Vec<Program>,
     /// Follow the threads and children that they make.
     pub inherit: bool,
     /// Let go of a task once it has started another program.
     pub detaches_at_exec: bool,
     /// Only tasks with this real user id.
     pub user: Option<u32>,
-    /// Only tasks in one of these, or below it.
+    /// Only tasks in the cgroup of one of these, or below it.
+    pub services: Vec<Service>,
+    /// The cgroups that they had at first.
     pub cgroups: Vec<Cgroup>,
     /// Only calls that begin on one of these.
     pub cpus: Option<CpuList>,
@@ -39,6 +48,24 @@ impl Target {
         !self.attaches() && (self.command.is_none() || self.command_is_timer)
     }
 
+    /// Whether a task can be part of it without having been marked.
+    pub fn tests_every_task(&self) -> bool {
+        self.is_open_ended() && self.programs.is_empty()
+    }
+
+    /// The processes of which it has every thread, as far as `/proc` can tell now.
+    pub fn running_processes(&self) -> Vec<u32> {
+        let mut all = self.processes.clone();
+        all.extend(self.programs.iter().flat_map(|program| program.processes().0));
+        if self.with_descendants || !self.programs.is_empty() {
+            let tracer = self.tracer.unwrap_or_else(std::process::id);
+            all.extend(procfs::descendants_of(&[&all[..], &self.threads].concat(), tracer));
+            all.sort_unstable();
+            all.dedup();
+        }
+        all
+    }
+
     /// Whether it lists tasks that are running already.
     pub fn attaches(&self) -> bool {
         !self.processes.is_empty() || !self.threads.is_empty()
@@ -46,6 +73,7 @@ impl Target {
 
     /// Checks that the listed tasks exist, and takes a thread's id among processes for its process.
     pub fn resolve_ids(&mut self) -> Result<(), Error> {
+        self.tracer = Some(std::process::id());
         for id in &mut self.processes {
             *id = process_of(*id, "process")?;
         }
@@ -76,11 +104,14 @@ pub struct Cgroup {
 impl Cgroup {
     /// Where the unified hierarchy is mounted.
     pub fn root() -> Option<PathBuf> {
-        let mounts = String::from_utf8_lossy(&fs::read("/proc/self/mounts").ok()?).into_owned();
-        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, place, "cgroup2", ..] => Some(PathBuf::from(place.replace("\\040", " "))),
-            _ => None,
-        })
+        procfs::mounts_of("cgroup2").into_iter().next()
+    }
+
+    /// The cgroup at this path, if it is one.
+    pub fn at(path: &Path) -> Option<Cgroup> {
+        let is_cgroup = statfs(path).is_ok_and(|it| it.filesystem_type() == CGROUP2_SUPER_MAGIC);
+        let directory = fs::metadata(path).ok().filter(|found| found.is_dir() && is_cgroup)?;
+        Some(Cgroup { path: path.into(), id: directory.ino() })
     }
 
     /// The cgroup with this name below the root, as in `/proc/PID/cgroup`, or at this path.
@@ -91,14 +122,7 @@ impl Cgroup {
             )
         })?;
         let below_root = root.join(name.strip_prefix("/").unwrap_or(name));
-        let is_cgroup = |path: &Path| {
-            statfs(path).is_ok_and(|system| system.filesystem_type() == CGROUP2_SUPER_MAGIC)
-        };
-        let found = [below_root, name.to_owned()].into_iter().find_map(|path| {
-            let directory =
-                fs::metadata(&path).ok().filter(|found| found.is_dir() && is_cgroup(&path))?;
-            Some(Cgroup { path, id: directory.ino() })
-        });
+        let found = Cgroup::at(&below_root).or_else(|| Cgroup::at(name));
         found.ok_or_else(|| {
             Error::no_such_target(format!(
                 "there is no cgroup '{}' in {}; the line that begins with 0:: in /proc/PID/cgroup names a process's",

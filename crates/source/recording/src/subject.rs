@@ -77,18 +77,20 @@ impl Tasks {
 impl Subject {
     /// `command` is the process that waits to run the target's command.
     pub fn new(target: &Target, command: Option<u32>) -> std::io::Result<Subject> {
-        let by_task = target.attaches() || target.user.is_some();
+        let by_task = target.attaches() || target.user.is_some() || !target.programs.is_empty();
         let tasks = match command.filter(|_| !target.command_is_timer) {
             Some(pid) => Tasks::Command(pid),
-            None if by_task => Tasks::running(&target.processes, &target.threads, target.user),
-            None if target.cgroups.is_empty() => Tasks::All,
+            None if by_task => {
+                Tasks::running(&target.running_processes(), &target.threads, target.user)
+            }
+            None if target.services.is_empty() => Tasks::All,
             None => {
                 Tasks::Cgroups(target.cgroups.iter().map(|cgroup| cgroup.path.clone()).collect())
             }
         };
         let cpus =
             target.cpus.clone().map_or_else(sysbeam_perfevent::online_cpus, |list| Ok(list.0))?;
-        let is_exact = !by_task || target.cgroups.is_empty();
+        let is_exact = !by_task || target.services.is_empty();
         Ok(Subject {
             tasks,
             cpus,

@@ -9,12 +9,14 @@ pub struct Task {
     pub pid: u32,
     pub tid: u32,
     pub comm: [u8; COMM_SIZE],
+    /// The followed cgroup, container or unit that has it, or 0; see `Session::with_service`.
+    pub service: u16,
 }
 
 impl Task {
     /// The thread that a record's header names.
     pub fn new(header: &Header, comm: [u8; COMM_SIZE]) -> Task {
-        Task { pid: header.pid, tid: header.tid, comm }
+        Task { pid: header.pid, tid: header.tid, comm, service: 0 }
     }
 
     /// The thread's name: any bytes.
@@ -28,6 +30,8 @@ impl Task {
 pub struct Signal {
     pub task: Task,
     pub time: u64,
+    /// `UNKNOWN_CPU` unless the thread took the signal itself.
+    pub cpu: u16,
     pub number: u32,
     /// The thread has now stopped for a signal that was reported before.
     pub stopped: bool,
@@ -64,6 +68,7 @@ impl Ending {
 pub struct TaskExit {
     pub task: Task,
     pub time: u64,
+    pub cpu: u16,
     pub ending: Ending,
     /// Where the signal that killed it came from, if that is known.
     pub killer: Option<Killer>,

@@ -122,6 +122,7 @@ impl Invocation {
                 .unwrap_or(self.call)
         });
         (self.task, self.before_exec) = (Task::new(&record.header, record.comm), None);
+        self.task.service = record.service;
         (self.cpu, self.exit_cpu) = (record.header.cpu, UNKNOWN_CPU);
         self.abi = Abi::from_number(record.abi).unwrap_or_default();
         self.number = record.number;

@@ -27,6 +27,8 @@ pub struct Pairer {
     follower: Follower<Caller>,
     /// By thread, the killer that its end, which comes next, will name.
     killers: FxHashMap<u32, Killer>,
+    /// By thread, the service for the record that comes next.
+    services: FxHashMap<u32, u16>,
     requests: InFlight<Box<Caller>>,
     /// The thread whose entry is the latest event, and has not been offered to the sink.
     latest_entry: Option<u32>,
@@ -56,6 +58,7 @@ impl Pairer {
             summary: None,
             follower: Follower::default(),
             killers: FxHashMap::default(),
+            services: FxHashMap::default(),
             requests: InFlight::default(),
             latest_entry: None,
             superseded: BTreeSet::new(),
@@ -151,6 +154,8 @@ impl Pairer {
             Record::Fragment(fragment, payloads) => self.follower.fragment(fragment, *payloads),
             Record::Signal(signal) => self.signal(signal),
             Record::Killer(bytes) => self.killer(bytes),
+            Record::Service(it) => _ = self.services.insert(it.header.tid, it.service as u16),
+            Record::ServiceName(it, name) => self.session.name_service(it.service as u16, name),
             Record::TaskExit(exit) => self.task_exit(exit),
             Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),
@@ -205,11 +210,14 @@ impl Pairer {
     }
 
     fn event(&mut self, record: &EventRecord, payloads: Payloads) {
+        let task = self.task_of(&record.header, record.comm);
         let Some(of_type) = self.event_types.get(&record.event) else { return };
         let event = crate::KernelEvent::new(of_type, record, payloads);
         let is_deep = self.min_stack == 0 || event.stack().may_reach(self.min_stack);
         if is_deep && self.filter.keeps_event(&event) && self.admit_event() {
-            let event = crate::KernelEvent::new(&self.event_types[&record.event], record, payloads);
+            let mut event =
+                crate::KernelEvent::new(&self.event_types[&record.event], record, payloads);
+            event.task = task;
             self.sink.event(Event::Kernel(&event));
         }
     }

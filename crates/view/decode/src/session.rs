@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
+use rustc_hash::FxHashMap;
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
 use tz::{DateTime, TimeZone, TimeZoneRef, TimeZoneSettings};
@@ -28,6 +29,8 @@ pub struct Session {
     /// Each step of the clock so far, in order: its time, and the time of day from then on.
     /// All copies of a session share them, so every sink and formatting thread follows a step.
     steps: Arc<RwLock<Vec<(u64, u64)>>>,
+    /// The names of the followed services so far, shared in the same way.
+    services: Arc<RwLock<FxHashMap<u16, Vec<u8>>>>,
     zone: Option<TimeZone>,
 }
 
@@ -57,6 +60,7 @@ impl Session {
             splits_time: causes.is_some_and(|(head, _)| head.key & CAUSES_SPLIT_TIME != 0),
             wall_start: record.wall_time,
             steps: Arc::default(),
+            services: Arc::default(),
             zone: payloads.body_of(PAYLOAD_TIME_ZONE).and_then(time_zone),
         }
     }
@@ -70,6 +74,19 @@ impl Session {
         let mut steps = self.steps.write().unwrap_or_else(PoisonError::into_inner);
         if steps.last().is_none_or(|&(last, _)| last <= step.header.time) {
             steps.push((step.header.time, step.wall_time));
+        }
+    }
+
+    pub(crate) fn name_service(&self, service: u16, name: &[u8]) {
+        self.services.write().unwrap_or_else(PoisonError::into_inner).insert(service, name.into());
+    }
+
+    /// Gives `show` the name of the followed cgroup, container or unit that has the thread, if one does.
+    #[inline]
+    pub fn with_service(&self, task: &crate::Task, show: impl FnOnce(&[u8])) {
+        if task.service != 0 {
+            let services = self.services.read().unwrap_or_else(PoisonError::into_inner);
+            services.get(&task.service).map(Vec::as_slice).map(show);
         }
     }
 

@@ -9,11 +9,12 @@ use std::io;
 use sysbeam_decode::{
     Detail, Dialect, Event, Invocation, Outcome, Pause, Session, Signal, Sink, Task, Timing, Walker,
 };
+use sysbeam_stream::UNKNOWN_CPU;
 use sysbeam_text::{Escapes, escape};
 
 pub use self::layout::Layout;
 use crate::buffer::{Buffer, Put};
-use crate::task_text::TaskText;
+use crate::task_text::{TaskText, put_service};
 use crate::text::frame::waiting_line;
 use crate::text::{
     CallText, TextStyle, TextValues, loss_warning, put_ending, put_errno, put_lost, put_signal,
@@ -103,10 +104,18 @@ impl PerfSink {
         PerfSink { layout, ..self }
     }
 
-    fn time(&mut self, time: u64) {
+    fn time_and_cpu(&mut self, time: u64, cpu: u16) {
         if self.layout.shows_timestamp {
             self.timestamp(time);
             self.out.push(b' ');
+        }
+        if self.layout.shows_cpu {
+            self.out.push(b'[');
+            match cpu {
+                UNKNOWN_CPU => self.out.put("???"),
+                _ => self.out.put_padded(cpu.into(), 3, b'0'),
+            }
+            self.out.put("] ");
         }
     }
 
@@ -148,6 +157,9 @@ impl PerfSink {
 
     fn task(&mut self, task: &Task) {
         self.last_task.put(&mut self.out, task, |out| {
+            if self.layout.shows_service {
+                put_service(out, task, &self.session);
+            }
             if self.layout.shows_comm {
                 escape(out, task.name(), Escapes::Octal, &[]);
                 out.push(b'/');
@@ -158,13 +170,13 @@ impl PerfSink {
     }
 
     /// The start of a line that is not a call's.
-    fn event_start(&mut self, time: u64, task: &Task) {
-        self.time(time);
+    fn event_start(&mut self, time: u64, cpu: u16, task: &Task) {
+        self.time_and_cpu(time, cpu);
         self.task(task);
     }
 
     fn call_start(&mut self, call: &Invocation) {
-        self.time(call.entered);
+        self.time_and_cpu(call.entered, if call.entry_was_seen() { call.cpu } else { UNKNOWN_CPU });
         self.duration(call.duration());
         self.task(&call.task);
     }
@@ -267,11 +279,11 @@ impl PerfSink {
     fn kernel_event(&mut self, event: &sysbeam_decode::KernelEvent) {
         if matches!(event.of_type.class, sysbeam_decode::EventClass::Fault { .. }) {
             // As in perf it has the column of a duration, but empty, since none is measured.
-            self.time(event.time);
+            self.time_and_cpu(event.time, event.cpu);
             self.duration(None);
             self.task(&event.task);
         } else {
-            self.event_start(event.time, &event.task);
+            self.event_start(event.time, event.cpu, &event.task);
         }
         events::put_event(self, event);
         self.out.end_line();
@@ -279,7 +291,7 @@ impl PerfSink {
     }
 
     fn signal(&mut self, signal: &Signal) {
-        self.event_start(signal.time, &signal.task);
+        self.event_start(signal.time, signal.cpu, &signal.task);
         self.out.put(if signal.stopped { "--- stopped by " } else { "--- " });
         put_signal(&mut self.out, signal.number);
         if !signal.stopped {
@@ -323,7 +335,7 @@ impl Sink for PerfSink {
             Event::Kernel(event) => self.kernel_event(event),
             Event::Signal(signal) => self.signal(signal),
             Event::TaskExit(exit) => {
-                self.event_start(exit.time, &exit.task);
+                self.event_start(exit.time, exit.cpu, &exit.task);
                 put_ending(&mut self.out, exit.ending, exit.killer.as_ref());
                 self.out.end_line();
             }

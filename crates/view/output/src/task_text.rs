@@ -1,8 +1,18 @@
 //! Remembers how the last thread was written, since the next line is mostly that thread's too.
 
-use sysbeam_decode::Task;
+use sysbeam_decode::{Session, Task};
+use sysbeam_text::{Escapes, escape};
 
 use crate::buffer::Put;
+
+/// `[web] `, if the thread is in a followed service.
+pub fn put_service(out: &mut Vec<u8>, task: &Task, session: &Session) {
+    session.with_service(task, |name| {
+        out.push(b'[');
+        escape(out, name, Escapes::Octal, b"[]");
+        out.put("] ");
+    });
+}
 
 #[derive(Default)]
 pub struct TaskText {

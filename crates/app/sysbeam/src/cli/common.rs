@@ -7,14 +7,19 @@ use std::time::Duration;
 
 use sysbeam_filter::Criteria;
 use sysbeam_host::Target;
+use sysbeam_text::Error;
 
 use super::buffers::BufferArgs;
+use super::follow::{FutureArgs, ServiceArgs};
 use super::values::{self, Ids};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct CommonArgs {
     #[command(flatten)]
     target: CommonTargetArgs,
+
+    #[command(flatten)]
+    future: FutureArgs,
 
     /// Only calls that take longer: milliseconds, or a time such as 50us or 2s
     #[arg(long, value_name = "TIME", value_parser = values::milliseconds, help_heading = "Filters")]
@@ -28,6 +33,24 @@ impl CommonArgs {
     /// For `record`, which traces no calls and has its own buffers.
     pub fn of_target(target: CommonTargetArgs) -> CommonArgs {
         CommonArgs { target, ..CommonArgs::default() }
+    }
+
+    /// What these options name that can be a target by itself, such as "a unit".
+    pub fn own_target(&self) -> Option<&'static str> {
+        self.target.services.own_target(&self.future)
+    }
+
+    pub fn has_services(&self) -> bool {
+        self.target.services.option().is_some()
+    }
+
+    pub fn has_children(&self) -> bool {
+        self.target.services.has_children()
+    }
+
+    /// Finds the programs and services that are named. Returns what the user is to be told.
+    pub fn follow(&self, target: &mut Target) -> Result<Vec<String>, Error> {
+        self.target.services.apply(&self.future, target)
     }
 
     /// Narrows what a command's own options have chosen.
@@ -47,6 +70,9 @@ impl CommonArgs {
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct CommonTargetArgs {
+    #[command(flatten)]
+    services: ServiceArgs,
+
     /// Leave out these processes or threads
     #[arg(long, value_name = "PIDS", value_parser = values::ids)]
     filter_pids: Vec<Ids>,

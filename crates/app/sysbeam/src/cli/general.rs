@@ -16,6 +16,14 @@ pub struct GeneralArgs {
     #[arg(long)]
     comm: bool,
 
+    /// Show the CPU on which each call began, or each event came
+    #[arg(long)]
+    pub show_cpu: bool,
+
+    /// Show a tracepoint's masks, such as those of CPUs, as lists: 0-3,8
+    #[arg(long, conflicts_with = "uses_print_format")]
+    pub bitmask_list: bool,
+
     /// Abbreviate no structure and no environment, and say how the trace is set up
     #[arg(short, long, action = clap::ArgAction::Count)]
     pub verbose: u8,

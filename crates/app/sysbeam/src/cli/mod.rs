@@ -7,6 +7,7 @@ pub mod common;
 pub mod events;
 pub mod filters;
 pub mod flight;
+pub mod follow;
 pub mod general;
 pub mod habits;
 pub mod output;

@@ -60,6 +60,10 @@ pub struct OutputArgs {
     #[arg(long)]
     pub wall_clock: bool,
 
+    /// Begin each line with the name of its container, unit or cgroup; the other formats always have it
+    #[arg(long)]
+    pub show_service: bool,
+
     /// Exit with status 3, in place of the command's, if any event was lost
     #[arg(long)]
     pub fail_on_loss: bool,
@@ -112,10 +116,19 @@ impl OutputArgs {
         Err(Error::usage(format!("--format {name} {problem}")))
     }
 
+    /// Refuses `--show-service` where no line can have a name.
+    pub fn check_services(&self, can_have_any: bool) -> Result<(), Error> {
+        if self.show_service && !can_have_any {
+            return Err(Error::usage("--show-service needs -G, --container, --unit or --pod"));
+        }
+        Ok(())
+    }
+
     /// Refuses the first given option that only text can honour, unless the format is text.
     pub fn refuse_text_options(&self, others: &[(&str, bool)]) -> Result<(), Error> {
         let own = [
             ("--wall-clock", self.wall_clock),
+            ("--show-service", self.show_service),
             ("--color always", self.color == ColorChoice::Always),
         ];
         match own.iter().chain(others).find(|(_, is_given)| *is_given && !self.format().is_text()) {

@@ -1,12 +1,11 @@
 //! perf's options for what is traced.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
-use sysbeam_host::{Cgroup, Command, CpuList, Identity, Target};
+use sysbeam_host::{Command, CpuList, Identity, Target};
 use sysbeam_text::Error;
 
 use super::values::{self, Ids};
-use crate::container;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -22,14 +21,6 @@ pub struct TargetArgs {
     /// Everything that runs with this real user id
     #[arg(short, long, value_name = "USER")]
     uid: Option<String>,
-
-    /// Everything in these cgroups and below them
-    #[arg(short = 'G', long, value_name = "NAMES", value_delimiter = ',')]
-    cgroup: Vec<OsString>,
-
-    /// Everything in these Docker, Podman or containerd containers
-    #[arg(long, value_name = "NAME|ID")]
-    container: Vec<String>,
 
     /// Every call that begins on these CPUs, such as 0,2-3
     #[arg(short = 'C', long, value_name = "CPUS")]
@@ -56,17 +47,6 @@ fn flatten(lists: &[Ids]) -> Vec<u32> {
     lists.iter().flat_map(|ids| ids.0.iter().copied()).collect()
 }
 
-/// White space may be part of one name, or separate several.
-fn cgroups_named(names: &OsStr) -> Result<Vec<Cgroup>, Error> {
-    let words: Vec<&str> = values::entries(names.to_str().unwrap_or_default()).collect();
-    match Cgroup::named(names.as_ref()) {
-        Err(_) if !words.is_empty() => {
-            words.into_iter().map(|word| Cgroup::named(word.as_ref())).collect()
-        }
-        whole => Ok(vec![whole?]),
-    }
-}
-
 impl TargetArgs {
     fn attaches(&self) -> bool {
         !self.pid.is_empty() || !self.tid.is_empty()
@@ -88,26 +68,16 @@ impl TargetArgs {
     pub fn resolve(&self) -> Result<Target, Error> {
         self.check_conflicts()?;
         let identity = self.run_as.as_deref().map(Identity::named).transpose()?;
-        let mut cgroups = Vec::new();
-        for names in &self.cgroup {
-            cgroups.extend(cgroups_named(names)?);
-        }
-        for list in &self.container {
-            cgroups.extend(container::cgroups_of(list)?);
-        }
-        let is_wide =
-            self.all_cpus || self.uid.is_some() || self.cpu.is_some() || !cgroups.is_empty();
+        let is_wide = self.all_cpus || self.uid.is_some() || self.cpu.is_some();
         let target = Target {
             processes: flatten(&self.pid),
             threads: flatten(&self.tid),
             user: self.uid.as_deref().map(Identity::named).transpose()?.map(|user| user.uid),
-            cgroups,
             cpus: self.cpu.as_deref().map(CpuList::online).transpose()?,
-            excluded: Vec::new(),
             inherit: !self.no_inherit,
-            detaches_at_exec: false,
             command_is_timer: is_wide || self.attaches(),
             command: Command::find(&self.command)?.map(|command| Command { identity, ..command }),
+            ..Target::default()
         };
         if self.no_inherit && target.is_open_ended() {
             return Err(Error::usage(

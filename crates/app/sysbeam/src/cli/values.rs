@@ -18,6 +18,9 @@ pub fn ids(list: &str) -> Result<Ids, String> {
     let id = |entry: &str| {
         let id = entry.parse::<i32>().ok().filter(|&id| id > 0).map(|id| id as u32);
         id.ok_or_else(|| {
+            if entry.starts_with(|first: char| first.is_alphabetic() || "/.".contains(first)) {
+                return format!("'{entry}' is not an id; --exe {entry} follows a program, and \"$(pidof {entry})\" gives its ids");
+            }
             format!(
                 "'{entry}' is not an id; give positive numbers, such as 12,34 or \"$(pidof nginx)\""
             )

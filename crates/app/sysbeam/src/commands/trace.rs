@@ -32,6 +32,7 @@ Traces system calls, with perf trace's options and lines.
 Examples:
   sysbeam trace cat /etc/hosts           every call of a command and its children
   sysbeam trace -p 1234 sleep 5          a running process, for five seconds
+  sysbeam trace --exe nginx              a program's processes, also those still to come
   sysbeam trace -e '%file,!*stat*' make  the calls that take a path, but for stat and its kin
   sysbeam trace -u www-data --json -o f  all that a user runs, as JSON Lines, until Ctrl-C";
 
@@ -108,6 +109,9 @@ impl TraceArgs {
     fn configure(&mut self) -> Result<(), Error> {
         self.settings = PerfConfig::read()?;
         self.settings.layout.shows_comm = !self.general.no_comm;
+        self.settings.layout.shows_cpu = self.general.show_cpu;
+        self.settings.layout.shows_service = self.output.show_service;
+        self.settings.layout.lists_bitmasks = self.general.bitmask_list;
         self.settings.layout.shows_samples = self.general.print_sample;
         self.settings.layout.shows_timestamp |= self.time || self.output.wall_clock;
         self.events.uses_print_format |= self.settings.uses_print_format;
@@ -142,6 +146,7 @@ impl TraceArgs {
         target.inherit &= !self.settings.no_inherit
             || self.general.inherit
             || target.is_open_ended()
+            || self.common.own_target().is_some() && !target.attaches()
             || input.is_some();
         let capture = Capture {
             limit: self.output.string_limit,
@@ -210,9 +215,12 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         ("-T", args.time),
         ("--force-btf", args.general.force_btf),
         ("--no-comm", args.general.no_comm),
+        ("--show-cpu", args.general.show_cpu),
+        ("--bitmask-list", args.general.bitmask_list),
         ("--print-sample", args.general.print_sample),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
+    args.output.check_services(args.common.has_services() || args.input.is_some())?;
     let tables =
         [("a summary", args.summary.is_wanted()), ("--map-dump", args.scripts.dumps_maps())];
     args.output.check_binary(

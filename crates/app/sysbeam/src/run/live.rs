@@ -12,6 +12,7 @@ use sysbeam_live::{EntryTest, Live, LiveOptions};
 use sysbeam_plan::{Counting, Plan, Search, Selection};
 use sysbeam_text::Error;
 
+use super::hints;
 use crate::cli::flight::Flight;
 use crate::config::{Config, Outlet, Requests, View};
 use crate::ending::ignore_terminal_stops;
@@ -124,6 +125,12 @@ impl Setup {
         // This chooses the backend, on which all that follows depends.
         options.check()?;
         needs_of_bpf(config, outlet).try_for_each(|feature| options.require_bpf(feature))?;
+
+        options.notices.extend_from_slice(&config.notices);
+        options.notices.extend(options.target.programs.iter().filter_map(hints::of_program));
+        if config.hints_at_children {
+            options.notices.extend(hints::of_children(&options.target));
+        }
 
         let (is_exact, summary);
         (options.sieve, is_exact) = filter.sieve();

@@ -1,5 +1,6 @@
 //! The wiring: from a [`Config`] to a source, and from there to an [`Outlet`].
 
+mod hints;
 mod live;
 mod recording;
 mod top;
@@ -14,6 +15,11 @@ use crate::pipeline::Finished;
 
 /// Checks all that can be checked, and only then opens the output and starts the trace.
 pub fn run(mut config: Config, outlet: &Outlet) -> Result<Finished, Error> {
+    let live_only = config.common.own_target();
+    match live_only.or(config.common.has_children().then_some("running children")) {
+        Some(what) if config.input.is_some() => return Err(crate::replay::refusal_of_target(what)),
+        _ => config.notices = config.common.follow(&mut config.target)?,
+    }
     config.common.narrow(&mut config.target, &mut config.criteria);
     why::check(&config)?;
     let has_only_samples = config.samples.is_some() && config.scripts.is_none();

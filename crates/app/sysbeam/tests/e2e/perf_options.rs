@@ -231,3 +231,17 @@ fn the_kernel_counts_and_the_manuals_examples_run_on_linux_6_12() {
     }
     assert_eq!(guest.read("events").matches("sched:sched_switch").count(), 2);
 }
+
+#[test]
+fn show_cpu_has_the_cpu_of_the_entry_or_says_that_none_is_known() {
+    let cpu = *sysbeam_perfevent::online_cpus().unwrap().last().unwrap();
+    let shown = |backend| {
+        let arguments = ["-c", &cpu.to_string(), SYSBEAM, "--show-cpu", "--backend", backend];
+        command("taskset", &arguments).args(CAT).succeed().stderr
+    };
+    assert_lines(
+        &shown("bpf"),
+        &[&format!(r"^ +[\d.]+ \[{cpu:03}\] \( *[\d.]+ ms\): cat/\d+ openat")],
+    );
+    assert_lines(&shown("ptrace"), &[r"^ +[\d.]+ \[\?\?\?\] \("]);
+}

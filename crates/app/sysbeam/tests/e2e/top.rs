@@ -154,3 +154,16 @@ fn the_common_options_narrow_the_counts() {
     top.expect("2", r"\n +\d+ +0 +1 +0 .* clock_nanosleep");
     assert!(!regex_lite::Regex::new(r" \d\d\d +\d+ .* openat").unwrap().is_match(&top.screen()));
 }
+
+#[test]
+fn a_program_is_followed_by_its_path() {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("own_copy").display().to_string();
+    command("cp", &["/bin/sleep", &copy]).succeed();
+    let mut top = Session::start(&["--exe", &copy]);
+    top.expect("", "found no process of");
+    let _running = command(&copy, &["1000"]).start();
+    top.expect("", r"own_copy/\d+");
+    top.master.write_all(b"q").unwrap();
+    assert_eq!(top.finish(), Some(0));
+}

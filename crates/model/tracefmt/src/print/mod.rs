@@ -6,7 +6,7 @@ mod expr;
 mod int_type;
 mod lexer;
 mod parser;
-mod pointer;
+pub(crate) mod pointer;
 mod program;
 
 use std::io::Write;

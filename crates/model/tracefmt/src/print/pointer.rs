@@ -133,7 +133,7 @@ pub(super) fn bitmask(bytes: &[u8], layout: Layout, out: &mut Vec<u8>) {
 }
 
 /// Appends `0-3,8`, of the first `bits` bits.
-pub(super) fn bit_list(bytes: &[u8], bits: usize, layout: Layout, out: &mut Vec<u8>) {
+pub(crate) fn bit_list(bytes: &[u8], bits: usize, layout: Layout, out: &mut Vec<u8>) {
     let bits = bits.min(bytes.len() * 8);
     let is_set =
         |bit: usize| bit < bits && bitmap_byte(bytes, bit / 8, layout) >> (bit % 8) & 1 == 1;

@@ -85,6 +85,7 @@ fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 
 	copy_comm(record->comm, scratch->task);
 	*(__u64 *)&record->abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
 	record->flags = flags;
+	record->service = service_of(scratch->task);
 	fill_header(&record->header, RECORD_ENTER, state);
 	stamp_entry(state, &record->header);
 	open_account(state, record->header.time);

@@ -56,6 +56,7 @@ int sysbeam_blocked(struct task_walk *context)
 			.number = number,
 			.abi = index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi,
 			.flags = entered ? 0 : ENTER_UNDER_WAY,
+			.service = service_of(address),
 		},
 		.seen = bpf_ktime_get_ns(),
 	};

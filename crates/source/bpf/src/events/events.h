@@ -143,6 +143,8 @@ static __always_inline void finish_event(struct event *event, void *context)
 
 		if (remaining > 0 && event_config.has_stacks)
 			add_stack(context, event->space, plan->stack.flags, plan->stack.copy_size);
+		if (remaining > 0)
+			send_service(bpf_get_current_task(), ((struct header *)event->space->bytes)->pid, ((struct header *)event->space->bytes)->tid);
 		if (remaining > 0 && !emit_workspace(event->space))
 			count_lost();
 		if (remaining == 1 && now)

@@ -31,14 +31,15 @@ pub fn build(settings: &Settings, kernel: &KernelLayout, hooks: HookKind) -> Res
         (may_skip, CONFIG_MAY_SKIP),
         (settings.drops.is_some(), CONFIG_DROPS_RUNS),
         (settings.sieve.defers_entries(), CONFIG_DEFERS_ENTRIES),
-        (target.is_open_ended(), CONFIG_EVERY_TASK),
+        (target.tests_every_task(), CONFIG_EVERY_TASK),
+        (!target.programs.is_empty(), CONFIG_BY_PROGRAM),
         (target.inherit, CONFIG_INHERIT),
         (settings.lossless, CONFIG_LOSSLESS),
         (target.detaches_at_exec, CONFIG_DETACH_AT_EXEC),
         (settings.reads_file_states, CONFIG_FILE_STATES),
         (settings.finds_causes, CONFIG_WHY),
         (target.user.is_some(), CONFIG_BY_USER),
-        (!target.cgroups.is_empty(), CONFIG_BY_CGROUP),
+        (!target.services.is_empty(), CONFIG_BY_CGROUP),
         (target.cpus.is_some(), CONFIG_BY_CPU),
     ];
     let mut config = Config {

@@ -64,6 +64,8 @@ pub static SITES: &[Site] = &[
     site("sysbeam_softirq", &["softirq_entry"], Way::Raw),
     site("sysbeam_timer", &["hrtimer_expire_entry"], Way::Raw),
     site("sysbeam_timed", &["hrtimer_expire_exit"], Way::Raw),
+    site("sysbeam_mkdir", &["cgroup_mkdir"], Way::Raw),
+    site("sysbeam_rmdir", &["cgroup_rmdir"], Way::Raw),
     site("sysbeam_waits", &["sched_switch"], Way::Typed),
     site("sysbeam_waking", &["sched_waking"], Way::Typed),
     site("sysbeam_runtime", &["sched_stat_runtime"], Way::Typed),
@@ -108,7 +110,7 @@ impl Site {
     pub fn event(&self) -> Option<&'static str> {
         match *self.names.first()? {
             "sched_wakeup_new" => Some("sched_process_fork"),
-            "sched_process_free" | "sched_waking" => None,
+            "sched_process_free" | "sched_waking" | "cgroup_mkdir" | "cgroup_rmdir" => None,
             _ if REFUSAL_PROGRAMS.contains(&self.program) => None,
             "softirq_entry" | "hrtimer_expire_entry" | "hrtimer_expire_exit" => None,
             name => Some(name),

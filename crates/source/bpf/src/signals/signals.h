@@ -27,6 +27,7 @@ static __always_inline void send_signal(struct signal_record *record, struct tas
 	if (FIELD64(task, task_leader) == task)
 		record->header.tid = state->pid;
 	copy_comm(record->comm, task);
+	send_service(task, record->header.pid, record->header.tid);
 	if (!emit(&record->header, sizeof(*record)) && !(record->flags & SIGNAL_STOPPED))
 		count_lost();
 }

@@ -3,7 +3,7 @@
 //! A thread opens each file as soon as it is mapped. The changes then wait, with their files,
 //! until the trace's reader has come to their time.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -84,16 +84,13 @@ fn open_events(
         Ok::<_, OpenError>(())
     };
     let listed = || -> Vec<u32> {
-        let of_processes = target.processes.iter().flat_map(|&pid| threads_of(pid));
+        let of_processes = target.running_processes().into_iter().flat_map(threads_of);
         // What one thread maps, the others use.
         let siblings = target.threads.iter().flat_map(|&tid| threads_of(tid));
         of_processes.chain(siblings).chain(command).collect()
     };
-    if target.is_open_ended() && !target.cgroups.is_empty() {
-        for cgroup in &target.cgroups {
-            open(Scope::Cgroup(File::open(&cgroup.path)?.as_fd()))?;
-        }
-    } else if target.is_open_ended() || listed().len() * rings.descriptors().count() > MOST_EVENTS {
+    // Not a service's cgroup alone, since it has another after a restart.
+    if target.is_open_ended() || listed().len() * rings.descriptors().count() > MOST_EVENTS {
         open(Scope::All)?;
     } else {
         // The second look finds the threads that were made during the first.
@@ -110,11 +107,11 @@ fn open_events(
 
 /// The target's processes that run already. Others are read when they first show.
 fn running_processes(target: &Target) -> Vec<u32> {
-    if !target.is_open_ended() {
-        return target.processes.clone();
+    if !target.tests_every_task() {
+        return target.running_processes();
     }
     let members = |path: &std::path::Path| fs::read_to_string(path.join("cgroup.procs"));
-    if !target.cgroups.is_empty() {
+    if !target.services.is_empty() {
         let lists: String = target.cgroups.iter().flat_map(|it| members(&it.path)).collect();
         return lists.lines().filter_map(|pid| pid.parse().ok()).collect();
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calls/calls.h"
+#include "programs.h"
 #include "signals/fatal.h"
 
 #define SIGNAL_GROUP_EXIT 4
@@ -25,6 +26,7 @@ __noinline int announce_child(struct task_state *parent, struct task_state *chil
 
 	record.own_tid = FIELD32(innermost, upid_number);
 	record.pid_namespace = pid_namespace == config.pid_namespace ? 0 : pid_namespace;
+	send_service(task, parent->pid, parent->tid);
 	fill_header(&record.header, RECORD_FORK, parent);
 	copy_comm(record.comm, task);
 	emit(&record.header, sizeof(record));
@@ -124,6 +126,12 @@ static __always_inline bool emit_exec(struct scratch *scratch, struct task_state
 	return EMIT_WITH_PAYLOADS(scratch, record);
 }
 
+/* A classic tracepoint's first field tells where in its bytes the path is. */
+static __always_inline __u64 path_of_exec(__u64 *context)
+{
+	return IS_CLASSIC ? address_of(context) + (__u16)CONTEXT_WORD(context, 1) : FIELD64(CONTEXT_WORD(context, 2), binprm_filename);
+}
+
 SEC("raw_tp/sched_process_exec")
 int sysbeam_exec(__u64 *context)
 {
@@ -132,14 +140,16 @@ int sysbeam_exec(__u64 *context)
 	__u64 task = bpf_get_current_task();
 	struct task_state *state = state_of(bpf_get_current_task_btf(), task);
 
+	if (!state && IS_SET(CONFIG_BY_PROGRAM))
+		state = mark_if_program(task, path_of_exec(context));
 	if (!state || state->reported_exec_id == FIELD32(task, task_exec_id))
 		return PASS_ON;
 	state->reported_exec_id = FIELD32(task, task_exec_id);
 	check_open_call(state, task);
 	if (state->stage == STAGE_SENT ? is_running() : is_target(state, task)) {
-		/* A classic tracepoint's first field tells where in its bytes the path is. */
+		send_service(task, state->pid, state->pid);
 		__u64 binprm = IS_CLASSIC ? 0 : CONTEXT_WORD(context, 2);
-		__u64 filename = IS_CLASSIC ? address_of(context) + (__u16)CONTEXT_WORD(context, 1) : FIELD64(binprm, binprm_filename);
+		__u64 filename = path_of_exec(context);
 		bool is_direct = !IS_CLASSIC && FIELD64(binprm, binprm_interpreter) == filename;
 		struct scratch *scratch = claim_scratch(task);
 
@@ -181,6 +191,14 @@ static __always_inline void report_fatal_call(struct task_state *state, __u64 ta
 	state->stage = STAGE_OUTSIDE;
 }
 
+/* Whether the current process was started from outside a target that is followed. Global, for the stack's sake. */
+__noinline int is_main_process(__u64 task)
+{
+	if (IS_SET(CONFIG_BY_PROGRAM))
+		return !bpf_task_storage_get(&tasks, *(struct task_struct **)((__u8 *)bpf_get_current_task_btf() + OFFSET(task_real_parent)), 0, 0);
+	return IS_SET(CONFIG_EVERY_TASK) && service_of(task) != service_of(FIELD64(task, task_real_parent));
+}
+
 static __always_inline void emit_task_exit(struct task_state *state, __u64 task, bool is_last)
 {
 	__u64 group = FIELD64(task, task_signal), exec_task = FIELD64(group, signal_exec_task);
@@ -194,6 +212,9 @@ static __always_inline void emit_task_exit(struct task_state *state, __u64 task,
 	/* RHEL 9's `group_exit_task` also names a thread that dumps core. */
 	if (!whole_group && exec_task && exec_task != task && state->tid == state->pid && !FIELD64(group, signal_core_state))
 		record.flags |= TASK_SUPERSEDED;
+	if (IS_SET(CONFIG_BY_PROGRAM | CONFIG_BY_CGROUP) && is_main_process(task))
+		record.flags |= TASK_OF_MAIN_PROCESS;
+	send_service(task, state->pid, state->tid);
 	if (!ONLY_COUNTS)
 		send_killer(state, task, record.status);
 	fill_header(&record.header, RECORD_TASK_EXIT, state);

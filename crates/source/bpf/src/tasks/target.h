@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ring/ring.h"
+#include "membership.h"
 
 #define MAX_PID_NAMESPACE_LEVEL 32
 #define MAX_CGROUP_DEPTH 256
@@ -26,6 +27,15 @@ static __always_inline bool is_listed(__u64 list, __u64 id)
 	struct listed key = { list, id };
 
 	return bpf_map_lookup_elem(&lists, &key);
+}
+
+/* 0 if it is not listed. */
+static __always_inline __u32 listed_value(__u64 list, __u64 id)
+{
+	struct listed key = { list, id };
+	__u32 *value = bpf_map_lookup_elem(&lists, &key);
+
+	return value ? *value : 0;
 }
 
 struct id_search {
@@ -89,21 +99,48 @@ struct cgroup_search {
 
 static long try_cgroup(__u64 depth, struct cgroup_search *search)
 {
-	if (is_listed(LIST_CGROUP, FIELD64(FIELD64(search->cgroup, cgroup_node), kernfs_id))) {
-		search->found = true;
+	search->found = listed_value(LIST_CGROUP, FIELD64(FIELD64(search->cgroup, cgroup_node), kernfs_id));
+	if (search->found)
 		return LOOP_DONE;
-	}
 	/* A cgroup begins with its own subsystem state, which links to its parent's. */
 	search->cgroup = FIELD64(search->cgroup, cgroup_parent);
 	return search->cgroup ? LOOP_AGAIN : LOOP_DONE;
 }
 
-static __always_inline bool is_in_listed_cgroup(__u64 task)
+/* The number of the innermost listed cgroup that has the task, or 0. */
+static __always_inline __u32 find_service(__u64 task)
 {
 	struct cgroup_search search = { FIELD64(FIELD64(task, task_cgroups), css_set_cgroup) };
 
 	bpf_loop(MAX_CGROUP_DEPTH, try_cgroup, &search, 0);
 	return search.found;
+}
+
+/* Global, for the stack's sake. */
+__noinline int service_in_scope(__u64 task)
+{
+	return find_service(task);
+}
+
+static __always_inline __u32 service_of(__u64 task)
+{
+	return IS_SET(CONFIG_BY_CGROUP) ? service_in_scope(task) : 0;
+}
+
+/* Global, for the stack's sake. */
+__noinline int emit_service(__u32 service, __u32 pid, __u32 tid)
+{
+	struct service_record record = { { 0, RECORD_SERVICE, 0, bpf_ktime_get_ns(), pid, tid }, service };
+
+	emit(&record.header, sizeof(record));
+	return 0;
+}
+
+/* Goes before a record that has no room for its thread's service. */
+static __always_inline void send_service(__u64 task, __u32 pid, __u32 tid)
+{
+	if (IS_SET(CONFIG_BY_CGROUP))
+		emit_service(service_in_scope(task), pid, tid);
 }
 
 /* Whether the task has the target's CPU, user and cgroup at this moment. */
@@ -117,7 +154,7 @@ static __always_inline bool is_in_scope(__u64 task)
 	}
 	if (IS_SET(CONFIG_BY_USER) && FIELD32(FIELD64(task, task_cred), cred_uid) != config.uid)
 		return false;
-	return !IS_SET(CONFIG_BY_CGROUP) || is_in_listed_cgroup(task);
+	return !IS_SET(CONFIG_BY_CGROUP) || find_service(task);
 }
 
 /* Whether what the task does at this moment belongs in the trace. */

@@ -240,6 +240,7 @@ __noinline int emit_request(struct scratch *scratch, struct request *request)
 	record->sp = call->sp;
 	copy_comm(record->comm, scratch->task);
 	*(__u64 *)&record->abi = config.native_abi;
+	record->service = service_of(scratch->task);
 	fill_header(&record->header, RECORD_REQUEST, call);
 	stamp_entry(call, &record->header);
 	return EMIT_WITH_PAYLOADS(scratch, record);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use sysbeam_bpf::events::LiveEvents;
 use sysbeam_bpf::{
     Census, ColdReader, CountsReader, Extension, Joining, Links, RingLayout, RingSize, Rings,
-    Settings, SharedStatus, SkipWatch, Tracer, Witnesses,
+    ServiceLists, Settings, SharedStatus, SkipWatch, Tracer, Witnesses,
 };
 use sysbeam_host::launch::Child;
 use sysbeam_host::spool::Spool;
@@ -133,7 +133,7 @@ impl BpfSource {
         let (tracer, target) = (tracer?, &options.target);
         options.notices.extend(tracer.choice.describe().err());
         let command = child.filter(|_| !target.command_is_timer).map(|child| child.pid);
-        if let Some(child) = child.filter(|_| command.is_some() || target.is_open_ended()) {
+        if let Some(child) = child.filter(|_| command.is_some() || target.tests_every_task()) {
             tracer.mark_command(child.pidfd(), command.is_some())?;
         }
         let rings = tracer.rings(options.ring_layout())?;
@@ -175,21 +175,30 @@ impl BpfSource {
     }
 
     /// Lets events flow. `first` holds the stream's first records, and may get more.
-    pub fn begin(&self, options: &LiveOptions, first: &mut Vec<u8>) -> Result<(), Error> {
+    /// Returns the lists that must be kept up to date from now on.
+    pub fn begin(
+        &self,
+        options: &LiveOptions,
+        first: &mut Vec<u8>,
+    ) -> Result<Option<ServiceLists>, Error> {
         let tracer = &self.tracer;
         options.events.write_types(first);
+        let mut lists = tracer.service_lists(&options.target)?;
+        if let Some(lists) = &mut lists {
+            lists.update(false, &mut |record| first.extend_from_slice(record))?;
+        }
         let start = Header::read_from_prefix(first).map_or(0, |(header, _)| header.time);
         tracer.status().set_start(start, options.sieve.delay.as_nanos() as u64);
         self.witnesses.begin(tracer.status());
         tracer.status().set_running(true);
-        let is_nobody =
-            tracer.walk_tasks()? == 0 && tracer.status().live_tasks().load(Ordering::SeqCst) == 0;
+        let is_nobody = tracer.walk_tasks(&options.target)? == 0
+            && tracer.status().live_tasks().load(Ordering::SeqCst) == 0;
         if is_nobody && options.target.attaches() {
             return Err(Error::no_such_target(
                 "the target has exited, or is a kernel thread, which makes no system calls; give a running program's id",
             ));
         }
-        Ok(())
+        Ok(lists.filter(ServiceLists::can_change))
     }
 
     /// Completes a batch after the spool. Returns whether all that was asked for has come.

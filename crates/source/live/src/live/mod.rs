@@ -4,6 +4,7 @@ mod bpf_source;
 mod clock_steps;
 mod opening;
 mod options;
+mod service_watch;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -22,6 +23,7 @@ use self::bpf_source::BpfSource;
 use self::clock_steps::ClockSteps;
 use self::opening::{Opened, open, traced_command};
 pub use self::options::{Backend, LiveOptions};
+use self::service_watch::ServiceWatch;
 use crate::OnSignal;
 use crate::causes::Causes;
 use crate::drain::{Drain, Drained, Until};
@@ -39,6 +41,7 @@ pub struct Live {
     bpf: Option<BpfSource>,
     spool: Arc<Spool>,
     clock_steps: ClockSteps,
+    services: Option<ServiceWatch>,
     causes: Option<Causes>,
     stop: Arc<EventFd>,
     drain: Option<JoinHandle<Drained>>,
@@ -104,9 +107,10 @@ impl Live {
         let (mut first, clock_steps) = (Vec::new(), ClockSteps::new());
         let Opened { child, bpf, feed } = open(&mut options, plan, extension, &mut first)?;
         let prepared = prepare(&options, child.as_ref().map(|child| child.pid))?;
+        let mut lists = None;
         if let Some(bpf) = &bpf {
             write_start(&mut first, traced_command(&options, child.as_ref()), options.string_limit);
-            bpf.begin(&options, &mut first)?;
+            lists = bpf.begin(&options, &mut first)?;
         }
         if options.finds_causes && bpf.is_none() {
             options.notices.push(WHY_WITH_PTRACE.into());
@@ -120,6 +124,7 @@ impl Live {
         // Threads inherit this.
         sysbeam_host::ending_signals().thread_block().failing_to("block signals")?;
         clock_steps.watch_until(stop.clone())?;
+        let services = lists.map(|it| ServiceWatch::start(it, stop.clone())).transpose()?;
         let (until, on_signal) = (until(&options.target), options.on_signal);
         let drain = Some(spawn_drain(
             Drain { feed, spool: spool.clone(), child, until, on_signal, stop: stop.clone() },
@@ -128,7 +133,17 @@ impl Live {
         try_setting_niceness(SINK_NICENESS);
         let causes = options.finds_causes.then(|| Causes::new(bpf.is_some()));
         Ok((
-            Live { bpf, spool, clock_steps, causes, stop, drain, drained: None, batch: Vec::new() },
+            Live {
+                bpf,
+                spool,
+                clock_steps,
+                services,
+                causes,
+                stop,
+                drain,
+                drained: None,
+                batch: Vec::new(),
+            },
             prepared,
         ))
     }
@@ -169,6 +184,7 @@ impl Source for Live {
         if let Some(causes) = &mut self.causes {
             causes.complete(&mut self.batch);
         }
+        self.services.iter().for_each(|services| services.add_to(&mut self.batch));
         self.clock_steps.add_to(&mut self.batch);
         Ok(Some(&self.batch))
     }

@@ -40,7 +40,7 @@ fn exclude_ourselves(options: &mut LiveOptions, child: Option<&Child>) -> Result
     target.excluded.extend(&readers);
     let pids: Vec<String> = readers.iter().map(u32::to_string).collect();
     let is_whole_machine =
-        target.is_open_ended() && target.user.is_none() && target.cgroups.is_empty();
+        target.tests_every_task() && target.user.is_none() && target.services.is_empty();
     if is_whole_machine && !pids.is_empty() {
         options.notices.push(format!(
             "not tracing what reads this output (pid {}); -o FILE avoids that",

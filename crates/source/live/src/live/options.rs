@@ -108,7 +108,13 @@ impl LiveOptions {
         self.target.resolve_ids()?;
         if self.lossless && self.target.is_open_ended() {
             return Err(Error::usage(
-                "--lossless needs a command, -p or -t as the target: it holds threads back with ptrace, which cannot take in a whole user, cgroup or system",
+                "--lossless needs a command, -p or -t as the target: it holds threads back with ptrace, which cannot take in a whole program, user, cgroup or system",
+            ));
+        }
+        // Beside a cgroup every task on the machine has a state, which is what the reaper goes by.
+        if self.kills_on_exit && self.target.is_open_ended() {
+            return Err(Error::usage(
+                "--kill-on-exit is for a traced command, and would kill a followed service; leave it out",
             ));
         }
         if self.lossless && self.events.without_calls {
@@ -128,8 +134,9 @@ impl LiveOptions {
             _ => Backend::Ptrace,
         });
         let target = &self.target;
-        let is_wide = target.is_open_ended() || !target.cgroups.is_empty();
+        let is_wide = target.is_open_ended() || !target.services.is_empty();
         let needs = [
+            (!target.programs.is_empty(), "--exe"),
             (is_wide, "tracing a user, a cgroup, a CPU or the whole system"),
             (self.events.need_bpf(), "tracing tracepoints, page faults or the kernel's stacks"),
             (self.rings.is_some(), "--rings"),

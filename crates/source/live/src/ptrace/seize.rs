@@ -88,13 +88,15 @@ fn seize(tid: Tid, options: i32) -> Result<bool, String> {
 
 fn seize_all(target: &Target, command: Option<u32>, options: i32) -> Result<Vec<Tid>, String> {
     let (mut tried, mut seized) = (BTreeSet::new(), BTreeSet::new());
+    let mut processes = BTreeSet::new();
     // A thread that is not seized yet may make another meanwhile, so the lists are read until they stand still.
     loop {
-        let threads = target.processes.iter().flat_map(|&process| threads_of(process));
+        processes.extend(target.running_processes());
+        let threads = processes.iter().flat_map(|&process| threads_of(process));
         let listed = command.into_iter().chain(target.threads.iter().copied()).chain(threads);
         // It may also exec, and so become a leader that has been tried.
         let is_new_leader =
-            |tid| target.processes.contains(&tid) && !is_ours(Tid(tid)) && !has_ended(Tid(tid));
+            |tid| processes.contains(&tid) && !is_ours(Tid(tid)) && !has_ended(Tid(tid));
         let fresh: Vec<u32> =
             listed.filter(|&tid| tried.insert(tid) || is_new_leader(tid)).collect();
         if fresh.is_empty() {
@@ -105,7 +107,7 @@ fn seize_all(target: &Target, command: Option<u32>, options: i32) -> Result<Vec<
         }
     }
     // An exec may have ended some, and given one its leader's id.
-    seized.extend(&target.processes);
+    seized.extend(processes);
     seized.retain(|&tid| Some(tid) == command || is_ours(Tid(tid)));
     Ok(seized.into_iter().map(Tid).collect())
 }
@@ -114,7 +116,7 @@ fn seize_all(target: &Target, command: Option<u32>, options: i32) -> Result<Vec<
 /// So while one thread seizes, another must reap, or the target would hang for ever.
 fn reap_until(is_done: &Receiver<()>, target: &Target) {
     let of_threads = target.threads.iter().filter_map(|&tid| process_of(Tid(tid)));
-    let processes: BTreeSet<u32> = of_threads.chain(target.processes.iter().copied()).collect();
+    let processes: BTreeSet<u32> = of_threads.chain(target.running_processes()).collect();
     while is_done.recv_timeout(REAP_INTERVAL) == Err(RecvTimeoutError::Timeout) {
         for &process in &processes {
             for tid in threads_of(process).filter(|&tid| tid != process && has_ended(Tid(tid))) {

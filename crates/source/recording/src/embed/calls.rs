@@ -187,7 +187,7 @@ impl CallEvents {
 #[inline]
 pub(crate) fn restore(id: u64, sample: &Sample<'_>, out: &mut Vec<u8>) {
     let raw = sample.raw;
-    if id == ENTER_ID.into() && raw.len() > ENTER_SIZE + 4 {
+    if id == u64::from(ENTER_ID) && raw.len() > ENTER_SIZE + 4 {
         let (sequence, rest) = raw[ENTER_SIZE..].split_at(4);
         let header = header_of(&sample.origin, RECORD_ENTER, ENTER_REST + rest.len());
         for part in [
@@ -200,7 +200,7 @@ pub(crate) fn restore(id: u64, sample: &Sample<'_>, out: &mut Vec<u8>) {
         ] {
             out.extend_from_slice(part);
         }
-    } else if id == EXIT_ID.into() && raw.len() > EXIT_SIZE + 4 {
+    } else if id == u64::from(EXIT_ID) && raw.len() > EXIT_SIZE + 4 {
         let (sequence, rest) = raw[EXIT_SIZE..].split_at(4);
         let header = header_of(&sample.origin, RECORD_EXIT, EXIT_REST + rest.len());
         for part in [header.as_bytes(), sequence, &[0; 4], &raw[16..EXIT_SIZE], rest] {

@@ -42,10 +42,9 @@ impl Events {
         let text = |kind| String::from_utf8_lossy(payloads.body_of(kind).unwrap_or_default());
         let (name, format) = (text(PAYLOAD_EVENT_NAME), text(PAYLOAD_EVENT_FORMAT));
         let attr = if let Ok(parsed) = Format::parse(&format, Layout::NATIVE) {
-            let is_taken = metadata
-                .events()
-                .iter()
-                .any(|it| it.attr.pmu == pmu::TRACEPOINT && it.attr.config == parsed.id().into());
+            let is_taken = metadata.events().iter().any(|it| {
+                it.attr.pmu == pmu::TRACEPOINT && it.attr.config == u64::from(parsed.id())
+            });
             let id = if parsed.id() == 0 || is_taken {
                 FIRST_OWN_ID + self.known.len() as u32
             } else {

@@ -7,7 +7,9 @@ use std::rc::Rc;
 use nix::sys::signal::Signal::{self, *};
 use sysbeam_decode::{Ending, Event, Filter, Invocation, Pairer, Pause, Sink};
 use sysbeam_stream::Record;
-use sysbeam_stream::layout::{TASK_DETACHED, TASK_SUPERSEDED, TaskExitRecord};
+use sysbeam_stream::layout::{
+    TASK_DETACHED, TASK_OF_MAIN_PROCESS, TASK_SUPERSEDED, TaskExitRecord,
+};
 
 /// Death by one of these is news of any traced process. SIGKILL is how memory runs out.
 const CRASHES: [Signal; 8] = [SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGKILL];
@@ -108,7 +110,9 @@ impl Causes {
             return None;
         }
         let pid = exit.header.pid;
-        let is_target = self.targets.contains(&pid) || self.targets.contains(&exit.header.tid);
+        let is_target = exit.flags & TASK_OF_MAIN_PROCESS != 0
+            || self.targets.contains(&pid)
+            || self.targets.contains(&exit.header.tid);
         let how = match Ending::from_status(exit.status) {
             Ending::Exited(code) if code != 0 && is_target => format!("exited with {code}"),
             Ending::Exited(_) => return None,

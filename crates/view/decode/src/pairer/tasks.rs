@@ -1,7 +1,7 @@
 //! What happens to a thread besides its calls: signals, forks, execs and its end.
 
-use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::*;
+use sysbeam_stream::{Payloads, UNKNOWN_CPU};
 use zerocopy::FromBytes;
 
 use super::Pairer;
@@ -10,13 +10,22 @@ use crate::{
 };
 
 impl Pairer {
+    /// The thread that a record names, in the service that came ahead of it or else with its last call.
+    pub(super) fn task_of(&mut self, header: &Header, comm: [u8; COMM_SIZE]) -> Task {
+        let of_call = || Some(self.follower.get(header.tid)?.invocation.task.service);
+        let service = self.services.get(&header.tid).copied().or_else(of_call).unwrap_or(0);
+        Task { service, ..Task::new(header, comm) }
+    }
+
     pub(super) fn signal(&mut self, record: &SignalRecord) {
+        let task = self.task_of(&record.header, record.comm);
         let taker = self.follower.get(record.header.tid).filter(|_| record.flags == 0);
         let signal = Signal {
             frames: taker
                 .map(|thread| std::mem::take(&mut thread.signal_frames))
                 .unwrap_or_default(),
-            task: Task::new(&record.header, record.comm),
+            task,
+            cpu: if record.flags == 0 { record.header.cpu } else { UNKNOWN_CPU },
             time: record.header.time,
             number: record.signal,
             stopped: record.flags & SIGNAL_STOPPED != 0,
@@ -55,7 +64,7 @@ impl Pairer {
     pub(super) fn fork(&mut self, record: &ForkRecord) {
         let ForkRecord { header, comm, child_pid, child_tid, own_tid, pid_namespace } = *record;
         self.follower.fork(record);
-        let (task, time) = (Task::new(&header, comm), header.time);
+        let (task, time) = (self.task_of(&header, comm), header.time);
         if self.filter.concerns(&task, time) {
             let fork = Fork { task, time, child_pid, child_tid, own_tid, pid_namespace };
             self.sink.event(Event::Fork(&fork));
@@ -63,7 +72,7 @@ impl Pairer {
     }
 
     pub(super) fn exec(&mut self, record: &ExecRecord, payloads: Payloads) {
-        let task = Task::new(&record.header, record.comm);
+        let task = self.task_of(&record.header, record.comm);
         let ahead = self.follower.fragments(task.tid, record.sequence);
         let all = Vec::from_iter(ahead.iter().map(|(_, it)| it.0).chain([payloads.0])).concat();
         let filename = sysbeam_stream::until_nul(
@@ -117,6 +126,8 @@ impl Pairer {
 
     pub(super) fn task_exit(&mut self, record: &TaskExitRecord) {
         let Header { tid, time, .. } = record.header;
+        let task = self.task_of(&record.header, record.comm);
+        self.services.remove(&tid);
         let lives_on = record.flags & TASK_DETACHED != 0;
         if self.follower.get(tid).is_some_and(|thread| thread.dies_in_call(record)) {
             let outcome = if lives_on { Outcome::Detached } else { Outcome::NeverReturned };
@@ -130,7 +141,8 @@ impl Pairer {
         };
         self.summary.iter_mut().for_each(|summary| summary.thread_ended(tid));
         let exit = TaskExit {
-            task: Task::new(&record.header, record.comm),
+            task,
+            cpu: record.header.cpu,
             time,
             ending: Ending::from_status(record.status),
             killer: self.killers.remove(&tid).filter(|_| record.status & 0x7f != 0),

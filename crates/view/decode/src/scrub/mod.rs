@@ -139,6 +139,8 @@ impl Scrubber {
             | Record::Map(..)
             | Record::Completion(_)
             | Record::Killer(_)
+            | Record::Service(_)
+            | Record::ServiceName(..)
             | Record::Unknown(_) => out.extend_from_slice(bytes),
         }
     }

@@ -124,6 +124,12 @@ pub fn put_event(sink: &mut PerfSink, event: &KernelEvent) {
                 out.put(if index == 0 { "" } else { ", " });
                 put_name(out, name.as_bytes());
                 out.put(": ");
+                if sink.layout.lists_bitmasks
+                    && let EventClass::Tracepoint(format) = &event.of_type.class
+                    && format.print_bit_list(name, event.raw(), out).is_some()
+                {
+                    continue;
+                }
                 let is_number = matches!(value, FieldValue::Signed(_) | FieldValue::Unsigned(_));
                 if !(is_number && call.as_ref().is_some_and(|call| put_argument(out, call, name))) {
                     put_value(out, value);

@@ -23,6 +23,8 @@ pub enum PidPrefix {
     Never,
     /// `[pid    12] `, while more than one thread is traced.
     WhileSeveral,
+    /// The same, always.
+    Bracketed,
     /// `12    `
     Always,
 }
@@ -86,6 +88,7 @@ pub struct StraceOptions {
     pub absolute_time: Option<(Clock, Precision)>,
     pub relative_time: Option<Precision>,
     pub call_time: Option<Precision>,
+    pub shows_service: bool,
     pub shows_ip: bool,
     pub shows_number: bool,
     pub shows_argument_names: bool,
@@ -127,6 +130,7 @@ impl StraceOptions {
             absolute_time: None,
             relative_time: None,
             call_time: None,
+            shows_service: false,
             shows_ip: false,
             shows_number: false,
             shows_argument_names: false,

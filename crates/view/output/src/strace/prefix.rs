@@ -44,13 +44,17 @@ impl StraceSink {
                     name(out);
                     out.resize((out.len() + 1).max(start + 6), b' ');
                 }
-                PidPrefix::WhileSeveral if tracees.are_several() => {
+                PidPrefix::WhileSeveral if !tracees.are_several() => {}
+                PidPrefix::WhileSeveral | PidPrefix::Bracketed => {
                     out.put("[pid ");
                     out.put_padded(task.tid.into(), 5, b' ');
                     name(out);
                     out.put("] ");
                 }
-                _ => {}
+                PidPrefix::Never => {}
+            }
+            if options.shows_service {
+                crate::task_text::put_service(out, task, session);
             }
             if let Some((clock, digits)) = options.absolute_time {
                 let (seconds, nanos) = session.wall_time(time);

@@ -28,6 +28,7 @@ impl CallMembers {
             None => out.add(Piece::Null),
         }
         out.task(&call.task);
+        super::add_service(out, &call.task, session);
         out.member("abi", Piece::Plain(call.abi.name().as_bytes()));
         out.member("nr", Piece::Signed(call.kernel_number().into()));
         match call.call.name {

@@ -66,6 +66,14 @@ pub struct StructuredSink<E: Encoder> {
     session: Session,
 }
 
+#[inline]
+fn add_service(out: &mut impl Tree, task: &Task, session: &Session) {
+    session.with_service(task, |name| {
+        out.add(Piece::Member("service"));
+        out.bytes(name, false);
+    });
+}
+
 fn add_signal(out: &mut impl Tree, number: u32) {
     match names::signal(number.into()) {
         Some(name) => out.member("signal", Piece::Text(name.full)),
@@ -109,6 +117,7 @@ impl<E: Encoder> StructuredSink<E> {
         self.out.member("time_ns", Piece::Unsigned(self.session.since_start(time)));
         if let Some(task) = task {
             self.out.task(task);
+            add_service(&mut self.out, task, &self.session);
         }
         fill(self);
         self.out.end_line(&Line { kind, time: Some(time), event, session: &self.session });

@@ -88,7 +88,10 @@ impl StraceArgs {
     pub fn parse(arguments: &[OsString]) -> Result<StraceArgs, Error> {
         let mut command = StraceArgs::command();
         command.build();
-        cli::parse(&getopt::spell_out(&command, arguments)?)
+        let mut args: StraceArgs = cli::parse(&getopt::spell_out(&command, arguments)?)?;
+        let is_service = args.common.own_target().is_some() && args.target.attach.is_empty();
+        args.target.follow_forks |= is_service || args.common.has_children();
+        Ok(args)
     }
 }
 

@@ -43,6 +43,7 @@ impl StraceArgs {
         let (counts, separately) = (summary.is_wanted(), self.writes_separately());
         self.output.refuse_text_options(&self.line_options())?;
         self.output.refuse_text_options(&[("-c or -C", counts), ("-ff", separately)])?;
+        self.output.check_services(self.common.has_services() || target.input.is_some())?;
         let (file, appends) = (files.file.as_deref().map(Path::new), files.output_append_mode);
         self.output.check_binary(file, !target.command.is_empty(), &[("-A", appends)])?;
         self.flight.refuse_summary(counts)?;

@@ -106,6 +106,8 @@ impl StraceArgs {
         let starts_with = target.ids().len() + usize::from(target.has_command());
         match self.files.file {
             _ if self.lines.always_show_pid => PidPrefix::Always,
+            // Nobody knows how many threads it has.
+            None if self.common.own_target().is_some() => PidPrefix::Bracketed,
             None => PidPrefix::WhileSeveral,
             _ if !self.writes_separately() && (target.follows() || starts_with > 1) => {
                 PidPrefix::Always
@@ -122,6 +124,7 @@ impl StraceArgs {
             [usize::from(lines.hex_count.min(2))];
         StraceOptions {
             detail_of: Box::new(self.detail_of()),
+            shows_service: self.output.show_service,
             shows_causes: self.why.finds_causes,
             column: lines.columns.unwrap_or(USUAL_COLUMN).into(),
             escapes: lines.strings_in_hex.unwrap_or(by_count),
@@ -158,7 +161,7 @@ impl StraceArgs {
             shows_sources: self.stacks.shows_sources(),
             frame_limit: self.stacks.limit() as usize,
             call_limit: self.target.syscall_limit,
-            attached: self.target.attached_threads(),
+            attached: self.target.attached_threads(self.common.has_children()),
         }
     }
 }

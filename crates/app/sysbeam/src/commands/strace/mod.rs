@@ -35,6 +35,12 @@ const VERSION: &str =
 
 impl StraceArgs {
     fn config(&self, input: Option<Input>) -> Result<Config<'_>, Error> {
+        let has_target = self.target.has_command() || !self.target.attach.is_empty();
+        if !has_target && input.is_none() && self.common.own_target().is_none() {
+            return Err(Error::usage(
+                "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
+            ));
+        }
         let target =
             self.target.resolve(input.as_ref().and_then(|input| input.source.command()))?;
         let selection = self.filter.trace.clone().unwrap_or_else(Selection::all);
@@ -42,6 +48,7 @@ impl StraceArgs {
             Capture { limit: self.output.string_limit, verbose: false, naming: Naming::Off };
         let mut config = Config::new(&self.common, target, selection, capture);
         config.input = input;
+        config.hints_at_children = !self.quiet().contains(values::Message::Attach as u32);
         config.requests =
             if self.asks_for_requests() { Requests::Required } else { Requests::LeftOut };
         config.events.call_stacks = self.stacks.resolve()?;

@@ -62,20 +62,22 @@ impl TargetArgs {
         self.attach.iter().flat_map(|ids| &ids.0).copied().filter(|&id| seen.insert(id)).collect()
     }
 
-    /// For each id of `-p`, the threads that it stands for now.
-    pub fn attached_threads(&self) -> Vec<(u32, Vec<AttachedThread>)> {
+    /// For each id of `-p`, and each descendant if they are wanted, the threads that it stands for now.
+    pub fn attached_threads(&self, with_descendants: bool) -> Vec<(u32, Vec<AttachedThread>)> {
         let threads_of = |id: u32| -> Vec<AttachedThread> {
             if !self.follows() {
                 return running_thread(id).into_iter().collect();
             }
             sysbeam_host::procfs::threads_of(id).filter_map(running_thread).collect()
         };
+        let mut ids = self.ids();
+        if with_descendants {
+            let descendants =
+                sysbeam_host::procfs::descendants_of(&ids, std::process::id()).into_iter();
+            ids.extend(Vec::from_iter(descendants.filter(|pid| !ids.contains(pid))));
+        }
         // A recording's ids mean nothing on this machine.
-        self.ids()
-            .into_iter()
-            .filter(|_| self.input.is_none())
-            .map(|id| (id, threads_of(id)))
-            .collect()
+        ids.into_iter().filter(|_| self.input.is_none()).map(|id| (id, threads_of(id))).collect()
     }
 
     fn daemon(&self) -> Option<Daemon> {
@@ -102,11 +104,6 @@ impl TargetArgs {
     /// Without -f, only the threads of -p or the command's first. `recorded_command` is the
     /// process that a recording was made of.
     pub fn resolve(&self, recorded_command: Option<u32>) -> Result<Target, Error> {
-        if self.command.is_empty() && self.attach.is_empty() && self.input.is_none() {
-            return Err(Error::usage(
-                "there is nothing to trace; give a command or -p PID. `sysbeam strace -h` lists the options",
-            ));
-        }
         let (processes, mut threads) =
             if self.follows() { (self.ids(), vec![]) } else { (vec![], self.ids()) };
         threads.extend(recorded_command.filter(|_| self.replays_command && !self.follows()));
