@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import report
 from .measure import Bench, Result, median
-from .plan import TRACERS, WORKLOADS
+from .plan import SLOW, TRACERS, WORKLOADS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -32,7 +32,7 @@ def measure(bench: Bench, arguments: argparse.Namespace) -> report.Results:
         if workload.weight:
             bench.warm_up(workload)
         for number in range(arguments.rounds * workload.weight or 1):
-            for tracer in tracers:
+            for tracer in (it for it in tracers if it not in SLOW or number < max(workload.weight, 1)):
                 result = bench.run(workload, tracer)
                 print(f"{workload.name}, round {number + 1}, {tracer}: {result}", file=sys.stderr)
                 runs.setdefault((workload.name, tracer), []).append(result)
@@ -61,7 +61,7 @@ def main() -> None:
         empty_cgroup() as cgroup,
     ):
         results = measure(Bench(root, release, Path(folder), idle.pid, cgroup), arguments)
-    print("\n".join([*report.measurements(results), "", *report.ratios(results)]))
+    print("\n".join([*report.servers(results), "", *report.calls(results), "", *report.measurements(results), "", *report.ratios(results)]))
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))
 

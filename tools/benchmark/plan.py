@@ -11,6 +11,8 @@ TRACERS: dict[str, str] = {
     "empty classic hooks": "EMPTY_HOOKS --classic",
     "sysbeam classic hooks": "SYSBEAM trace --hooks classic -o OUT --",
     "sysbeam --duration 1s": "SYSBEAM trace --duration 1s -o OUT --",
+    "sysbeam --duration 10ms": "SYSBEAM trace --duration 10ms -o OUT --",
+    "sysbeam --last 5s": "SYSBEAM trace --last 5s -o OUT --",
     "sysbeam --failure": "SYSBEAM trace --failure -o OUT --",
     "sysbeam": "SYSBEAM trace -o OUT --",
     "perf trace": "perf trace -o OUT --",
@@ -70,8 +72,26 @@ MODES = (
     "bystander",
 )
 
+ON_SERVERS = (
+    "untraced",
+    "sysbeam",
+    "sysbeam classic hooks",
+    "sysbeam record",
+    "sysbeam --last 5s",
+    "sysbeam --duration 10ms",
+    "sysbeam -s",
+    "perf trace",
+    "strace",
+)
+# These take minutes, and are far behind, so they run only in the first round.
+SLOW = ("perf trace", "perf trace -s", "strace", "strace -k", "sysbeam ptrace")
+BUILD = """sh -c 'ls "$0"/*.c | head -n 40 | xargs -P 4 -n 1 cc -O1 -w -c -o /dev/null' C_SOURCES"""
+
 WORKLOADS = (
-    Workload("dd", DD, COMPARED + CLASSIC + MODES + FOLLOWED),
+    *(Workload(name, "", ON_SERVERS) for name in ("Redis", "nginx", "PostgreSQL")),
+    Workload("build", BUILD, ("untraced", "sysbeam", "perf trace", "strace")),
+    Workload("one call", "BLOCKS", ("untraced", "empty hooks", "sysbeam", *CLASSIC, "sysbeam -s", "sysbeam --why", "bystander", *FOLLOWED)),
+    Workload("dd", DD, COMPARED + CLASSIC + MODES),
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC + FOLLOWED),
     Workload("threads", "WRITERS 8 50000", COMPARED),
@@ -83,7 +103,7 @@ WORKLOADS = (
     Workload("stacks×10", DD, ("sysbeam dwarf",), weight=0),
     Workload("stacks, 1,000 processes", "CROWD processes 1000", ("sysbeam dwarf",), weight=0),
     Workload("stacks, 10,000 processes", "CROWD processes 10000", ("sysbeam dwarf",), weight=0),
-    Workload("true", "true", ("untraced", "sysbeam", "sysbeam classic hooks", "perf trace"), weight=3),
+    Workload("true", "true", ("untraced", "sysbeam", "sysbeam classic hooks", "sysbeam --failure", "perf trace", "strace"), weight=3),
     Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
     Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
     Workload("5,000 threads", "CROWD threads 5000", ("sysbeam",), weight=0),

@@ -6,9 +6,28 @@ from .plan import COMPARED, TARGETS
 Results = dict[tuple[str, str], Result]
 
 
+def servers(results: Results) -> list[str]:
+    lines = ["| server | tracer | requests a second | kept | 99th percentile | own CPU a call | events lost |", "|---|---|--:|--:|--:|--:|--:|"]
+    for (workload, tracer), result in results.items():
+        untraced = results.get((workload, "untraced"), result).load
+        if result.load and untraced:
+            rate = result.load.requests_a_second
+            cpu = f"{result.own_cpu_seconds / result.calls * 1e9:,.0f} ns" if result.calls else ""
+            figures = f"{rate:,.0f} | {rate / untraced.requests_a_second:.0%} | {result.load.p99_milliseconds:.2f} ms"
+            lines.append(f"| {workload} | {tracer} | {figures} | {cpu} | {result.lost} |")
+    return lines
+
+
+def calls(results: Results) -> list[str]:
+    rows = (f"| {tracer} | {it.nanoseconds_a_call:.0f} ns |" for (_, tracer), it in results.items() if it.nanoseconds_a_call)
+    return ["| tracer | one call |", "|---|--:|", *rows]
+
+
 def measurements(results: Results) -> list[str]:
     lines = ["| workload | tracer | workload's time | total time | peak memory | events lost |", "|---|---|--:|--:|--:|--:|"]
     for (workload, tracer), result in results.items():
+        if result.load or result.nanoseconds_a_call:
+            continue
         times = f"{result.workload_seconds:.3f} s | {result.total_seconds:.3f} s"
         lines.append(f"| {workload} | {tracer} | {times} | {result.peak_mebibytes:.0f} MiB | {result.lost} |")
     return lines
@@ -37,7 +56,7 @@ def chart(results: Results) -> str:
     top = 10
     for workload in dict.fromkeys(workload for workload, _ in results):
         times = {tracer: results[workload, tracer].total_seconds for tracer in COMPARED if (workload, tracer) in results}
-        if not times:
+        if not times or any(results[workload, it].load or results[workload, it].nanoseconds_a_call for it in times):
             continue
         shapes.append(f'<text x="10" y="{top + 14}" font-weight="bold">{workload}</text>')
         for tracer, seconds in times.items():

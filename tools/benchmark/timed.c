@@ -1,4 +1,4 @@
-/* timed FILE COMMAND...: runs the command, and writes its time in seconds and its peak memory in KiB to FILE. */
+/* timed FILE COMMAND...: runs the command, and writes its seconds, its peak memory in KiB and its CPU seconds to FILE. */
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -28,6 +28,7 @@ int main(int argc, char **argv)
 		return 1;
 	double elapsed = now() - start;
 	FILE *file = fopen(argv[1], "w");
+	double cpu = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 
-	return !file || fprintf(file, "%.6f %ld\n", elapsed, usage.ru_maxrss) < 0 || fclose(file) || status;
+	return !file || fprintf(file, "%.6f %ld %.6f\n", elapsed, usage.ru_maxrss, cpu) < 0 || fclose(file) || status;
 }

@@ -13,7 +13,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 /// The most bytes in a chunk.
 pub const CHUNK_SIZE: usize = 256 * 1024;
 /// A chunk with less room than this is not added to. The largest record fits.
-const USEFUL_ROOM: usize = 64 * 1024;
+const USEFUL_ROOM: usize = 128 * 1024;
 const MOST_MEMORY: u64 = 32 << 20;
 
 /// How much waits for a slow sink, and where.

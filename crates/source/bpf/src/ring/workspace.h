@@ -11,6 +11,8 @@
 #define ROOM_FOR_PYTHON 49152
 #define LAST_PLACE (BEFORE_STACK_COPY + MAX_STACK_COPY + ROOM_FOR_PYTHON)
 
+_Static_assert(LAST_PLACE <= 128 * 1024, "a record must fit in the USEFUL_ROOM of spool.rs");
+
 #ifdef LEAN_SIEVE
 static const struct event_config event_config;
 #else
