@@ -17,6 +17,7 @@ const SWITCHES_STACKS: u8 = 2;
 /// Which of a function's tables by address, and which of its data, are about inlined calls.
 const INLINED_BY_ADDRESS: usize = 2;
 const INLINED_CALLS: usize = 3;
+const INJECTED: [&str; 2] = ["runtime.sigpanic", "runtime.asyncPreempt"];
 const MOST_INLINED: usize = 64;
 /// In the runtime's `moduledata`.
 const MODULE_TEXT: usize = 176;
@@ -57,6 +58,8 @@ pub(crate) enum GoFrame {
     Outermost,
     /// So many bytes lie between the stack pointer and the return address.
     Sized(u32),
+    /// The same for a function that the runtime has called from a signal, at the interrupted address.
+    Injected(u32),
     Unknown,
 }
 
@@ -155,6 +158,9 @@ impl GoTable {
         Some(match *function.fields.get(self.fixed_size() - 3)? {
             flags if flags & IS_OUTERMOST != 0 => GoFrame::Outermost,
             flags if flags & SWITCHES_STACKS != 0 => GoFrame::Unknown,
+            _ if INJECTED.contains(&&*self.text_at(self.names, u32_at(function.fields, 4)?)?) => {
+                self.value(&function, 16, address).map_or(GoFrame::Unknown, GoFrame::Injected)
+            }
             _ => self.value(&function, 16, address).map_or(GoFrame::Unknown, GoFrame::Sized),
         })
     }

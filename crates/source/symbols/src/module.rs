@@ -156,9 +156,13 @@ impl Image {
     pub fn row(&self, arch: Arch, address: u64, is_caller: bool) -> Option<Arc<Row>> {
         let find = || match self.go.as_ref().and_then(|go| go.frame(address)) {
             Some(GoFrame::Outermost) => Some(Row::outermost()),
-            Some(GoFrame::Sized(size)) if arch == Arch::X86_64 => {
+            Some(frame @ (GoFrame::Sized(size) | GoFrame::Injected(size)))
+                if arch == Arch::X86_64 =>
+            {
                 let pointer = (size > 0).then_some((arch.frame_pointer(), -16));
-                Some(Row::of_fixed_frame(i64::from(size) + 8, pointer.into_iter()))
+                let mut row = Row::of_fixed_frame(i64::from(size) + 8, pointer.into_iter());
+                row.is_signal_frame = matches!(frame, GoFrame::Injected(_));
+                Some(row)
             }
             Some(_) => None,
             None => self.frames.row(address).or_else(|| {

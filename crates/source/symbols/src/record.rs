@@ -10,6 +10,9 @@ use crate::{AddressSpaces, Frame, Location, Stack, Symbol, debuginfod};
 /// Frames that only start a thread. Nothing that is worth knowing lies beyond them.
 const STARTERS: [&str; 4] = ["main", "__libc_start_call_main", "__libc_start_main", "start_thread"];
 
+/// Stands for any function of JavaScript's that is not compiled yet.
+const NODES_INTERPRETER: &str = "Builtins_InterpreterEntryTrampoline";
+
 /// A part of the name of each runtime's file, and how it is made to write a perf map.
 const RUNTIMES: [(&str, &str); 3] = [
     (
@@ -96,8 +99,7 @@ impl Hints {
             && !std::mem::replace(&mut self.has_hinted[index], true)
         {
             let remedy = RUNTIMES[index].1.replace("PID", &pid.to_string());
-            self.due
-                .push(format!("process {pid} runs compiled code that no perf map names; {remedy}"));
+            self.due.push(format!("process {pid} runs code that no perf map names; {remedy}"));
         }
     }
 
@@ -141,7 +143,11 @@ impl<'a, 'b> FrameWriter<'a, 'b> {
         let (symbol, sources) =
             (at.as_ref().and_then(Location::symbol), at.as_ref().and_then(Location::sources));
         self.has_starter |= symbol.is_some_and(|symbol| STARTERS.contains(&symbol.name));
-        if symbol.is_none() && at.as_ref().is_some_and(|at| at.mapping.may_be_jit()) {
+        let is_nameless = match symbol {
+            Some(symbol) => symbol.name == NODES_INTERPRETER,
+            None => at.as_ref().is_some_and(|at| at.mapping.may_be_jit()),
+        };
+        if is_nameless {
             hints.note_nameless_code(spaces, pid);
         }
         let (own, inlined) = sources.as_deref().and_then(<[_]>::split_last).unzip();

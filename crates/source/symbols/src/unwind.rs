@@ -80,6 +80,15 @@ fn walk(
     let (pc, sp, fp) = (arch.program_counter(), arch.stack_pointer(), arch.frame_pointer());
     let is_code = |frame: &Frame| space.region(frame.place()).is_some_and(|r| r.mapping.executable);
     let mut frame = Frame { address: registers.get(pc)?, is_caller: false, stack: memory.start };
+    // After a call through a null pointer, nothing but the return address has been pushed.
+    if frame.address == 0 && arch == crate::Arch::X86_64 && limit > 0 {
+        out.push(frame);
+        let stack = memory.start.checked_add(8)?;
+        frame = Some(Frame { address: memory.word(memory.start)?, is_caller: true, stack })
+            .filter(is_code)?;
+        registers.set(sp, Some(stack));
+        registers.set(pc, Some(frame.address));
+    }
     while out.len() < limit {
         out.push(frame);
         let image = space.region(frame.place())?.image_at(frame.place());

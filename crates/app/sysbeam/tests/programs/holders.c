@@ -45,6 +45,43 @@ static void become(const char *name)
 		child;                                                                          \
 	})
 
+static void *replace(void *number)
+{
+	int ends[2], call = open("/proc/self/syscall", O_RDONLY);
+	char now[2];
+
+	pipe(ends);
+	while (pread(call, now, 2, 0) != 2 || memcmp(now, "0 ", 2))
+		usleep(1000);
+	dup2(ends[0], (long)number);
+	for (;;)
+		pause();
+}
+
+/* An eventfd, whose number becomes a pipe's once the caller sleeps in a read. */
+static int about_to_be_replaced(void)
+{
+	long number = eventfd(0, 0);
+
+	become("replacer");
+	pthread_create(&(pthread_t){ 0 }, NULL, replace, (void *)number);
+	return number;
+}
+
+/* Fills a socket other than the one that the sender is connected to. */
+static void send_past_the_peer(void)
+{
+	int ends[2], full = socket(AF_UNIX, SOCK_DGRAM, 0);
+	struct sockaddr name = { AF_UNIX };
+	socklen_t size = sizeof(name);
+
+	socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+	bind(full, &name, sizeof(name.sa_family));
+	getsockname(full, &name, &size);
+	while (sendto(ends[0], "x", 1, 0, &name, size) > 0)
+		;
+}
+
 static struct sockaddr_in address;
 
 static int listener(int backlog)
@@ -173,6 +210,9 @@ static void held(void)
 	CHILD("socket-peer", , );
 	close(ends[1]);
 	CHILD("on-socket", , recv(ends[0], bytes, 1, 0));
+
+	CHILD("on-pipe-reused", fd = about_to_be_replaced(), become("on-pipe-reused"); read(fd, bytes, 8));
+	CHILD("on-other-peer", , send_past_the_peer());
 
 	CHILD("on-child", CHILD("other-child", , ); awaited = CHILD("child", , ), waitpid(awaited, NULL, 0));
 

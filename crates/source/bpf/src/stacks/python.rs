@@ -3,6 +3,7 @@
 use std::fs;
 
 use libbpf_rs::{MapCore, MapFlags, MapHandle};
+use rustc_hash::FxHashMap;
 use sysbeam_stream::Payloads;
 use sysbeam_stream::layout::{CUT_AT_LIMIT, PAYLOAD_FRAME, PAYLOAD_SOURCE, SOURCE_IS_PYTHON};
 use sysbeam_symbols::python::{Offsets, line_at};
@@ -24,6 +25,8 @@ const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
 pub struct Pythons {
     map: MapHandle,
     has_told: bool,
+    /// By process, the layouts whose keys may yet change, with the latest.
+    unsettled: FxHashMap<u32, (PythonLayout, Option<ProgramKey>)>,
 }
 
 fn key_of(pid: u32) -> Option<ProgramKey> {
@@ -54,7 +57,7 @@ fn layout(runtime: u64, offsets: &Offsets) -> PythonLayout {
 
 impl Pythons {
     pub fn new(map: MapHandle) -> Pythons {
-        Pythons { map, has_told: false }
+        Pythons { map, has_told: false, unsettled: FxHashMap::default() }
     }
 
     /// Looks at what a process has mapped. Returns a notice for the first unknown version.
@@ -66,8 +69,27 @@ impl Pythons {
             });
         };
         let layout = layout(runtime.wrapping_add(shift), offsets);
-        let _ = self.map.update(key_of(pid)?.as_bytes(), layout.as_bytes(), MapFlags::ANY);
+        self.unsettled.insert(pid, (layout, None));
+        self.settle();
         None
+    }
+
+    /// An exec maps the program before it sets what the key is made of. So a key is read again
+    /// until it stays the same. Returns whether all have.
+    pub fn settle(&mut self) -> bool {
+        self.unsettled.retain(|&pid, (layout, latest)| {
+            // A process that has exited has no stack.
+            let Some(key) = key_of(pid).filter(|key| key.start_stack != 0) else { return false };
+            if key.start_code == 0 {
+                return true;
+            }
+            let is_new = latest.replace(key) != Some(key);
+            if is_new {
+                let _ = self.map.update(key.as_bytes(), layout.as_bytes(), MapFlags::ANY);
+            }
+            is_new
+        });
+        self.unsettled.is_empty()
     }
 }
 

@@ -199,11 +199,13 @@ fn keep_collecting(collector: &Weak<Mutex<Collector>>, rings: &[OwnedFd]) {
     try_setting_niceness(COLLECTOR_NICENESS);
     let mut polled: Vec<_> =
         rings.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN)).collect();
+    let mut timeout = 1;
     loop {
-        let _ = poll(&mut polled, IDLE_MS);
+        let _ = poll(&mut polled, timeout);
         let Some(collector) = collector.upgrade() else { return };
         let mut collector = lock(&collector);
         collector.collect();
+        timeout = if collector.pythons.settle() { IDLE_MS } else { 1 };
         collector.files.close_unused();
     }
 }

@@ -10,9 +10,12 @@ use sysbeam_stream::Cause;
 use sysbeam_stream::layout::CAUSE_HOLDER;
 
 use super::case::{Case, Finder, Findings};
+use super::locks::in_the_way;
 use super::mutex;
 use super::survey::{Deadline, Survey};
-use super::transfer::{Direction, direction, first_descriptor, first_link, socket_inode};
+use super::transfer::{
+    Direction, direction, first_descriptor, first_link, may_address, socket_inode,
+};
 
 /// How many holders a line names.
 const MOST_NAMED: usize = 4;
@@ -73,28 +76,6 @@ impl DescriptorInfo {
     }
 }
 
-/// The lock in `/proc/locks` that a process waits for, without its number. Waiters follow their lock:
-///
-/// ```text
-/// 1: POSIX  ADVISORY  WRITE 57 08:01:99 0 EOF
-/// 1: -> POSIX  ADVISORY  WRITE 61 08:01:99 0 EOF
-/// ```
-fn awaited_lock<'a>(locks: &'a str, pid: &str, inode: &str) -> Option<&'a str> {
-    let (mut held, mut awaited) = ("", Vec::new());
-    for (_, lock) in locks.lines().filter_map(|line| line.split_once(": ")) {
-        match Vec::from_iter(lock.split_whitespace())[..] {
-            ["->", _, _, _, waiter, file, ..] => {
-                if waiter == pid && file.rsplit(':').next() == Some(inode) {
-                    awaited.push(held);
-                }
-            }
-            _ => held = lock,
-        }
-    }
-    // Threads that wait for different locks cannot be told apart.
-    awaited.first().copied().filter(|first| awaited.iter().all(|lock| lock == first))
-}
-
 /// `lead`, and those of the tasks that are still there.
 fn naming(lead: &str, mut tasks: Vec<u32>) -> Option<Cause> {
     tasks.dedup();
@@ -124,6 +105,9 @@ impl HolderFinder {
     fn other_end(&mut self, call: &Invocation) -> Option<Vec<u32>> {
         let (direction, link, number) =
             (direction(call)?, first_link(call)?, first_descriptor(call));
+        if may_address(call) {
+            return None;
+        }
         let named = call.at_entry.descriptor(number);
         if let Some(inode) = socket_inode(&link) {
             let peer = match named.and_then(|it| it.socket.as_ref()) {
@@ -147,17 +131,27 @@ impl HolderFinder {
 
     /// `waiter` is the process id that `/proc/locks` has for the call.
     fn lock_owners(&mut self, call: &Invocation, waiter: &str) -> Option<Vec<u32>> {
-        let own = DescriptorInfo::of((call.task.tid, first_descriptor(call)));
+        let (link, own) =
+            (first_link(call)?, DescriptorInfo::of((call.task.tid, first_descriptor(call))));
         let locks = self.locks.since(call.entered, |_| fs::read_to_string("/proc/locks").ok())?;
-        let lock = awaited_lock(locks, waiter, own.inode()?)?.to_owned();
-        if let ["POSIX", _, _, owner, ..] = Vec::from_iter(lock.split_whitespace())[..] {
-            return Some(vec![owner.parse().ok()?]);
-        }
+        let (of_processes, of_files): (Vec<_>, Vec<_>) = in_the_way(locks, waiter, own.inode()?)?
+            .into_iter()
+            .partition(|lock| lock.kind == "POSIX");
+        let mut owners =
+            Vec::from_iter(of_processes.iter().filter_map(|lock| lock.owner.parse().ok()));
         // The other kinds belong to an open file, which may have outlived the process that took them.
-        self.having(call, &first_link(call)?, |opening| {
-            let is_it = |line: &str| line.split_once(": ").is_some_and(|(_, it)| it == lock);
-            DescriptorInfo::of(opening).values("lock:").any(is_it)
-        })
+        let lines = Vec::from_iter(of_files.iter().map(|lock| lock.line.to_owned()));
+        let asker = (call.task.pid, first_descriptor(call));
+        if !lines.is_empty() {
+            owners.extend(self.having(call, &link, |opening| {
+                let is_it = |line: &str| {
+                    line.split_once(": ").is_some_and(|(_, it)| lines.iter().any(|lock| lock == it))
+                };
+                opening != asker && DescriptorInfo::of(opening).values("lock:").any(is_it)
+            })?);
+        }
+        owners.sort_unstable();
+        Some(owners)
     }
 
     fn awaited_children(&mut self, call: &Invocation) -> Option<Vec<u32>> {

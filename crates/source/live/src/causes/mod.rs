@@ -3,6 +3,7 @@
 
 mod case;
 mod holders;
+mod locks;
 mod mutex;
 mod network;
 mod ready;

@@ -66,7 +66,7 @@ fn of_error(error: i32, tcp: Option<&TcpEvidence>) -> Option<Cause> {
         libc::EHOSTUNREACH | libc::ENETUNREACH if was_never_answered => {
             "the connect found no way to the peer"
         }
-        libc::ECONNRESET => "the peer has reset the connection",
+        libc::ECONNRESET => "the connection was reset",
         // After the program's own shutdown, all that it wrote is acknowledged.
         libc::EPIPE if has_lost_data => "the connection has ended in a reset or a timeout",
         _ => return None,

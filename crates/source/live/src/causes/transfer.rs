@@ -16,8 +16,12 @@ pub fn direction(call: &Invocation) -> Option<Direction> {
         // A multiplexer has something else in that register.
         _ if call.call.inner.is_some() => None,
         "read" | "readv" | "recv" | "recvfrom" | "recvmsg" | "recvmmsg" => Some(Direction::In),
-        "write" | "writev" | "send" | "sendto" | "sendmsg" | "sendmmsg" | "sendfile"
-        | "sendfile64" => Some(Direction::Out),
+        "write" | "writev" | "send" | "sendto" | "sendmsg" | "sendmmsg" => Some(Direction::Out),
+        // It may as well be waiting for its input, unless that is a file.
+        "sendfile" | "sendfile64" => {
+            let input = call.at_entry.descriptor(call.registers[1] as i32)?;
+            (u32::from(input.mode) & libc::S_IFMT == libc::S_IFREG).then_some(Direction::Out)
+        }
         _ => None,
     }
 }
@@ -26,9 +30,26 @@ pub fn first_descriptor(call: &Invocation) -> i32 {
     call.registers[0] as i32
 }
 
-/// What that descriptor is now: a path, or a name such as `pipe:[88]`.
+/// What that descriptor is: a path, or a name such as `pipe:[88]`. None if another thread has
+/// closed it since the entry, and its number is now another file's.
 pub fn first_link(call: &Invocation) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{}/fd/{}", call.task.tid, first_descriptor(call))).ok()
+    let (tid, number) = (call.task.tid, first_descriptor(call));
+    let link = fs::read_link(format!("/proc/{tid}/fd/{number}")).ok()?;
+    let Some(named) = call.at_entry.descriptor(number) else { return Some(link) };
+    let info = fs::read_to_string(format!("/proc/{tid}/fdinfo/{number}")).ok()?;
+    let inode = info.lines().find_map(|line| line.strip_prefix("ino:")?.trim().parse().ok());
+    inode.is_none_or(|inode: u64| inode == named.inode).then_some(link)
+}
+
+/// Whether it may send to another socket than the one that it is connected to.
+pub fn may_address(call: &Invocation) -> bool {
+    let socket = call.at_entry.descriptor(first_descriptor(call)).and_then(|it| it.socket.as_ref());
+    let names_peer = match call.call.name {
+        "sendto" => call.registers[4] != 0,
+        "sendmsg" => call.at_entry.read(call.registers[1], 4) != [0; 4],
+        name => name == "sendmmsg",
+    };
+    names_peer && socket.is_none_or(|it| it.protocol != "UNIX-STREAM")
 }
 
 /// The inode in a link such as `socket:[88]`.

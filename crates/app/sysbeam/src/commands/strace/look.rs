@@ -177,6 +177,7 @@ impl Planner for StraceArgs {
             Naming::Everything
         } else if !self.filter.trace_path.is_empty()
             || self.flight.has_trigger()
+            || self.why.finds_causes
             || !self.output.format().is_text()
         {
             Naming::Descriptors

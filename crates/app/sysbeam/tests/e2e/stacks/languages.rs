@@ -31,6 +31,16 @@ fn c_against_glibc_and_musl() {
 }
 
 #[test]
+fn gos_frame_that_faulted_has_the_line_of_the_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut go = command("go", &["build", "-o", "fault"]);
+    go.arg(source("fault.go")).env("GOCACHE", folder.path()).current_dir(&folder).succeed();
+    let program = folder.path().join("fault");
+    let trace = Trace::of(&["-e", "getppid", "--max-stack=20", program.to_str().unwrap()]);
+    assert_eq!(in_file(trace.last("getppid"), "fault.go"), marked("fault.go"));
+}
+
+#[test]
 fn rust() {
     assert_compiled(&mut command("rustc", &["-O", "-g", "--edition=2021"]), "chain.rs");
 }
@@ -63,6 +73,18 @@ fn every_cpython_has_its_frames_among_the_native_ones() {
 }
 
 #[test]
+fn a_python_that_is_seen_in_the_middle_of_its_exec_gets_its_frames() {
+    let script = source("chain.py");
+    // The kernel takes its time over so many arguments.
+    let words =
+        [&["/usr/bin/python3", "-S", script.to_str().unwrap()][..], &["a"; 100_000]].concat();
+    for _ in 0..2 {
+        let [started, _] = waits_of(&words);
+        assert_eq!(in_file(&started, "chain.py"), marked("chain.py"));
+    }
+}
+
+#[test]
 fn an_unknown_python_gets_native_frames_and_one_notice() {
     let folder = tempfile::tempdir().unwrap();
     let python = folder.path().join("python2.7");
@@ -75,9 +97,9 @@ fn an_unknown_python_gets_native_frames_and_one_notice() {
 }
 
 #[test]
-fn code_that_node_has_compiled_gets_one_hint() {
+fn nodes_own_code_gets_one_hint() {
     let script = "for (let i = 0; i < 3; i++) require('fs').existsSync('/')";
-    let words = ["-e", "access", "--call-graph=dwarf", "node", "--always-sparkplug", "-e", script];
+    let words = ["-e", "access", "--call-graph=dwarf", "node", "-e", script];
     let shown = sysbeam(&words).succeed().stderr;
     assert_eq!(shown.matches("start node with --perf-basic-prof").count(), 1, "{shown}");
 }

@@ -15,6 +15,8 @@ const HELD: &[(&str, &str)] = &[
     ("on-byte-3", "the file's lock is held by byte-3-owner/"),
     ("on-flock", "the file's lock is held by flock-owner/"),
     ("on-pipe", "the other end is held by pipe-writer/"),
+    ("on-pipe-reused", ""),
+    ("on-other-peer", ""),
     ("on-socket", "the other end is held by socket-peer/"),
     ("on-child", "waiting for the child child/"),
     ("on-window", "the peer's receive window is full"),
@@ -44,7 +46,7 @@ pub fn assert_network_and_ready(trace: &Trace) {
         ("accepted", "the connect has succeeded", true),
         ("unanswered", "the peer has not answered the connect yet", false),
         ("quiet", "", true),
-        ("reset", "the peer has reset the connection", true),
+        ("reset", "the connection was reset", true),
         ("abandoned", "the connection has ended in a reset or a timeout", true),
         ("shut-down", "", true),
         ("lossy", "data is being retransmitted, since the peer has not acknowledged it", true),
@@ -71,7 +73,7 @@ fn a_tcp_call_has_its_connections_state_and_epoll_its_descriptors() {
 fn ptrace_tells_a_refusal_and_a_reset() {
     let trace = Trace::of(&["--why", "--backend", "ptrace", &program("holders"), "network"]);
     assert!(text_of(last_of(&trace, "refused")).starts_with("the connect was refused"));
-    assert_eq!(text_of(last_of(&trace, "reset")), "the peer has reset the connection");
+    assert_eq!(text_of(last_of(&trace, "reset")), "the connection was reset");
     assert!(last_of(&trace, "local")["why"].is_null());
 }
 
@@ -85,10 +87,11 @@ fn a_blocked_call_names_who_holds_it_with_either_source() {
             |text: String| Vec::<Value>::from_iter(text.lines().flat_map(serde_json::from_str));
         // Setting a scene up can block too.
         let stuck = |lines: &[Value], comm: &str| {
-            let names = ["futex", "fcntl", "flock", "wait4", "recvfrom", "write", "connect"];
+            let names =
+                ["futex", "fcntl", "flock", "wait4", "recvfrom", "sendto", "write", "connect"];
             let is_final = |line: &Value| {
                 names.iter().any(|name| line["name"] == *name)
-                    || comm == "on-pipe" && line["name"] == "read"
+                    || comm.starts_with("on-pipe") && line["name"] == "read"
             };
             let last = lines.iter().rfind(|line| line["comm"] == comm)?;
             (last["type"] == "blocked" && is_final(last)).then(|| last.clone())

@@ -70,24 +70,26 @@ fn possible(call: &Invocation) -> Set {
     }
 }
 
-fn needs(capabilities: Set) -> String {
+fn needs(capabilities: Set, standing: &Standing) -> String {
     let names = Vec::from_iter(capabilities.iter_names().map(|(name, _)| format!("CAP_{name}")));
-    format!("needs {}", names.join(" or "))
+    let has_it = standing.capabilities & capabilities.bits() != 0;
+    let place = if has_it { " outside its own user namespace" } else { "" };
+    format!("needs {}{place}", names.join(" or "))
 }
 
 pub fn explain(case: &Case, error: Errno, standing: &Standing) -> Option<Cause> {
     let refused = Set::from_bits_retain(standing.refused_capabilities);
     if let Some(usual) = usual(case.call, error) {
         if refused.contains(usual) {
-            return Some(Cause::certain(CAUSE_CAPABILITY, needs(usual)));
+            return Some(Cause::certain(CAUSE_CAPABILITY, needs(usual, standing)));
         }
         // Where the kernel tells of its tests, the call has failed before it came to that one.
         let was_watched = case.has_hooks && sysbeam_bpf::causes::sees_capabilities();
         let is_lacking = standing.capabilities & usual.bits() == 0;
         return (is_lacking && !was_watched)
-            .then(|| Cause::probable(CAUSE_CAPABILITY, needs(usual)));
+            .then(|| Cause::probable(CAUSE_CAPABILITY, needs(usual, standing)));
     }
     let fitting = refused & possible(case.call);
     (error == Errno::EPERM && !fitting.is_empty())
-        .then(|| Cause::probable(CAUSE_CAPABILITY, needs(fitting)))
+        .then(|| Cause::probable(CAUSE_CAPABILITY, needs(fitting, standing)))
 }

@@ -46,8 +46,18 @@ pub fn explain(call: &Invocation, error: Errno, standing: &Standing) -> Option<C
             format!("the limit of {} open files (RLIMIT_NOFILE)", standing.most_files)
         }
         (Errno::EFBIG, name) if standing.most_bytes != u64::MAX => {
-            let sets_size = ["write", "pwrite", "truncate", "ftruncate", "fallocate", "sendfile"];
-            sets_size.iter().find(|start| name.starts_with(**start))?;
+            // A file system has a largest size too, with the same error. None is below 4 GiB.
+            let is_lower = standing.most_bytes < u32::MAX.into();
+            let is_reached = match name {
+                "truncate" | "ftruncate" => call.registers[1] > standing.most_bytes,
+                _ => {
+                    is_lower
+                        && ["write", "pwrite", "truncate", "ftruncate", "fallocate", "sendfile"]
+                            .iter()
+                            .any(|it| name.starts_with(it))
+                }
+            };
+            is_reached.then_some(())?;
             format!("the limit of {} bytes in a file (RLIMIT_FSIZE)", standing.most_bytes)
         }
         (Errno::EAGAIN, _) => {
