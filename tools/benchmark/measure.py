@@ -11,12 +11,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from .plan import DD, TRACERS, Workload
+from .plan import TRACERS, Workload
 from .servers import SERVERS, Load, Server
 
 # Attaching right after a detach waits for the kernel, and no tracer should pay for the one before.
 PAUSE_SECONDS = 0.5
-LOST_LINES = r'^LOST (up to )?[0-9]+ events|^\{"type":"lost"'
+LOST_LINES = r'^(LOST|Note:) (up to )?[0-9]+ events|^\{"type":"lost"'
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,13 @@ class Bench:
         self.server = kind(self.root, self.folder / workload.name) if kind else None
         if kind:
             return
-        command = workload.command or f"SYSBEAM trace record -o RECORDING -- {DD}"
+        command = workload.command or f"SYSBEAM trace record -o RECORDING -- {workload.recorded}"
         subprocess.run(self.expand(command), check=True, capture_output=True)
 
     def run(self, workload: Workload, tracer: str) -> Result:
         output, printed, errors, inner, outer = (self.folder / it for it in ("out", "printed", "errors", "inner", "outer"))
         # Start-up is measured with nothing between the tracer and `true`.
-        is_timed_inside = workload.name not in ("true", "replay")
+        is_timed_inside = workload.name != "true" and not workload.recorded
         words = [self.words["TIMED"], str(outer), *self.expand(TRACERS[tracer])]
         words += [self.words["TIMED"], str(inner)] if is_timed_inside else []
         time.sleep(PAUSE_SECONDS)
@@ -123,4 +123,4 @@ class Bench:
             subprocess.run(self.expand(f"SYSBEAM trace -i OUT -o {text}"), capture_output=True)
             output = text
         lines = subprocess.run(["grep", "-aE", LOST_LINES, output], capture_output=True).stdout
-        return sum(int(count) for count in re.findall(rb'(?:LOST (?:up to )?|"count":)([0-9]+)', lines))
+        return sum(int(count) for count in re.findall(rb'(?:(?:LOST|Note:) (?:up to )?|"count":)([0-9]+)', lines))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # In commands, SYSBEAM, EMPTY_HOOKS, WRITERS, CROWD and PINGPONG stand for those programs, OUT for the output
-# file, and RECORDING for what `sysbeam trace record` wrote of dd. CGROUP is an empty cgroup, UNMADE one that
+# file, and RECORDING for what `sysbeam trace record` wrote of `recorded`. CGROUP is an empty cgroup, UNMADE one that
 # never comes, and UNRUN a program that nobody runs.
 TRACERS: dict[str, str] = {
     "untraced": "",
@@ -19,6 +19,7 @@ TRACERS: dict[str, str] = {
     "strace": "strace -f -o OUT",
     "sysbeam --json": "SYSBEAM trace --json -o OUT --",
     "sysbeam --why": "SYSBEAM trace --why -o OUT --",
+    "sysbeam explain": "SYSBEAM explain -o OUT --",
     "sysbeam -e openat": "SYSBEAM trace -e openat -o OUT --",
     "sysbeam -s": "SYSBEAM trace -s -o OUT --",
     "perf trace -s": "perf trace -s -o OUT --",
@@ -29,6 +30,8 @@ TRACERS: dict[str, str] = {
     "sysbeam script": "SYSBEAM script -i RECORDING",
     "perf script": "perf script -i RECORDING",
     "sysbeam trace -i": "SYSBEAM trace -o OUT -i RECORDING",
+    "sysbeam trace -i -s": "SYSBEAM trace -s -o OUT -i RECORDING",
+    "sysbeam explain -i": "SYSBEAM explain -o OUT -i RECORDING",
     "perf trace -i": "perf trace -o OUT -i RECORDING",
     "sysbeam dwarf": "SYSBEAM trace --call-graph dwarf -o OUT --",
     "strace -k": "strace -f -k -o OUT",
@@ -49,6 +52,8 @@ class Workload:
     # Rounds for each that is asked for: short runs need more to give a steady median.
     # 0 is for those that run once, for their peak memory.
     weight: int = 1
+    # For a replay, which has no command of its own.
+    recorded: str = ""
 
 
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none"
@@ -63,6 +68,7 @@ MODES = (
     "sysbeam --failure",
     "sysbeam --json",
     "sysbeam --why",
+    "sysbeam explain",
     "sysbeam -e openat",
     "sysbeam -s",
     "perf trace -s",
@@ -95,7 +101,7 @@ WORKLOADS = (
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC + FOLLOWED),
     Workload("threads", "WRITERS 8 50000", COMPARED),
-    Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why")),
+    Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why", "sysbeam explain")),
     Workload("stacks", DD.replace("count=500000", "count=50000"), ("sysbeam dwarf", "strace -k")),
     Workload("Python stacks", f"/usr/bin/python3 {PYTHON_CALLS}", ("sysbeam dwarf",)),
     # sysbeam looks for an interpreter only in files that are named like one.
@@ -107,7 +113,8 @@ WORKLOADS = (
     Workload("dd×10", DD.replace("count=500000", "count=5000000"), ("sysbeam",), weight=0),
     Workload("100,000 processes", "CROWD processes 100000", ("sysbeam",), weight=0),
     Workload("5,000 threads", "CROWD threads 5000", ("sysbeam",), weight=0),
-    Workload("replay", "", ("sysbeam script", "perf script", "sysbeam trace -i", "perf trace -i")),
+    Workload("replay", "", ("sysbeam script", "perf script", "sysbeam trace -i", "perf trace -i"), recorded=DD),
+    Workload("replay×10", "", ("sysbeam trace -i -s", "sysbeam explain -i"), recorded=DD.replace("count=500000", "count=5000000")),
 )
 
 
@@ -152,5 +159,7 @@ TARGETS = (
         for name in ("dd", "fork")
         for tracer in FOLLOWED[1:]
     ),
+    Target("replay×10", "sysbeam explain -i", "sysbeam trace -i -s", 2, is_faster=False),
+    *(Target(name, "sysbeam explain", "sysbeam --why", 1, is_faster=False) for name in ("dd", "ping-pong")),
     *(Target(name, "sysbeam ptrace", "strace", 1) for name in ("dd", "find", "fork", "threads")),
 )

@@ -88,6 +88,19 @@ impl<'a> Config<'a> {
         }
     }
 
+    /// Whether some calls or threads of the target may be left out.
+    pub fn is_narrowed(&self) -> bool {
+        let target = &self.target;
+        self.selection != Selection::all()
+            || self.events.without_calls
+            || self.events.names().next().is_some()
+            || self.scripts.is_some()
+            || self.flight.is_wanted()
+            || !self.criteria.is_empty()
+            || !(target.inherit && target.threads.is_empty() && target.excluded.is_empty())
+            || target.cpus.is_some()
+    }
+
     /// The criteria, bound to the calls of `abis`.
     pub fn filter(&self, abis: &[Abi]) -> Result<CallFilter, Error> {
         let (criteria, without_calls) = (&self.criteria, self.events.without_calls);
@@ -161,6 +174,8 @@ pub struct View<'a> {
     pub max_calls: Option<u64>,
     /// Only events with at least so many frames.
     pub min_stack: Option<u32>,
+    /// A live trace ends after so long.
+    pub time_limit: Option<Duration>,
 }
 
 impl<'a> View<'a> {
@@ -176,6 +191,7 @@ impl<'a> View<'a> {
             max_events: None,
             max_calls: None,
             min_stack: None,
+            time_limit: None,
         }
     }
 }

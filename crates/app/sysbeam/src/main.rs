@@ -5,12 +5,14 @@ mod commands;
 mod config;
 mod destination;
 mod ending;
+mod explaining;
 mod messages;
 mod perfconfig;
 mod pipeline;
 mod replay;
 mod run;
 mod shown;
+mod timed;
 mod tool_stats;
 
 use std::path::Path;

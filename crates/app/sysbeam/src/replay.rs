@@ -1,6 +1,7 @@
 //! A recording in place of the live source, for both tracing commands.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -32,6 +33,12 @@ pub fn refusal_of_target(what: &str) -> Error {
     Error::usage(format!(
         "a replay cannot take {what} as its target; -p chooses among the recorded processes"
     ))
+}
+
+/// Whether a replay without `-o` goes to standard output: someone at a terminal has piped it, as to a pager.
+pub fn is_piped() -> bool {
+    let is_pipe = |status: nix::sys::stat::FileStat| status.st_mode & libc::S_IFMT == libc::S_IFIFO;
+    io::stderr().is_terminal() && nix::sys::stat::fstat(io::stdout()).is_ok_and(is_pipe)
 }
 
 impl Input {

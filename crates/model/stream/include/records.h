@@ -8,6 +8,8 @@
 #define STREAM_VERSION 1
 #define COMM_SIZE 16
 #define SIGINFO_SIZE 48
+#define COMMAND_LINE_LIMIT 65536 /* bytes kept of a new program's arguments */
+#define CPU_TIME_UNIT 10000 /* nanoseconds */
 #define NAME_SLOTS 16 /* descriptor names remembered per thread, by descriptor number */
 
 /* Kinds 40 to 43 are in counts.h. */
@@ -172,7 +174,7 @@ struct task_exit_record { /* A thread ends. */
 	__u32 status; /* as wait gives it */
 	__u32 flags;
 	__u32 sequence;
-	__u32 reserved;
+	__u32 cpu_time; /* of its whole life, in CPU_TIME_UNITs, plus one; 0 if that is unknown or too much */
 };
 
 struct fork_record { /* A thread has made another, which is traced too. */
@@ -208,6 +210,8 @@ enum payload_kind { /* u16 */
 	PAYLOAD_KERNEL = 8,
 	PAYLOAD_ARCH = 9,
 	PAYLOAD_TIME_ZONE = 10, /* a TZif file, or a POSIX TZ string */
+	PAYLOAD_COMMAND_LINE = 11, /* in place of EXEC_ARGS, where they do not mend the call; `key` is their uncut size */
+	PAYLOAD_SCOPE = 12, /* in the start record. No body: `key` is 1 if calls or threads are left out, else 0 */
 	PAYLOAD_FILE_STATE = 20, /* a `file_state` for the descriptor that was just named */
 };
 

@@ -28,6 +28,7 @@ enum why_payload_kind { /* u16 */
 	PAYLOAD_WAITED_IN = 67, /* the name of a kernel function */
 	PAYLOAD_CAUSE = 68, /* its text; `key` is a `cause_kind` */
 	PAYLOAD_TCP = 69, /* a `tcp_health` */
+	PAYLOAD_HOLDERS = 70, /* the ids, of 32 bits, of those that a CAUSE_HOLDER means; `key` is a `held_kind` */
 	PAYLOAD_FIRST_EVIDENCE = 0x8100, /* this and all higher kinds never leave the source */
 };
 
@@ -75,6 +76,14 @@ enum cause_kind { /* u64 */
 	CAUSE_NETWORK = 8,
 	CAUSE_HOLDER = 9,
 	CAUSE_READY = 10,
+};
+
+enum held_kind { /* u64 */
+	HELD_MUTEX = 1, /* by a thread; the others are by processes */
+	HELD_FILE_LOCK = 2,
+	HELD_OTHER_END = 3,
+	HELD_BY_CHILD = 4,
+	HELD_IN_PROCESS = 5, /* a futex with no known owner, and no cause: these are all the threads there are */
 };
 
 enum cause_payload_flag { /* u16 */

@@ -111,6 +111,12 @@ impl<'a> Why<'a> {
         Some(Cause { kind: head.key, text, is_certain, quotes_data })
     }
 
+    /// What a blocked call waits for, as a `HELD_` kind, and the ids of those who probably hold it.
+    pub fn holders(mut self) -> Option<(u64, Vec<u32>)> {
+        let (head, ids) = self.0.find(|(head, _)| head.kind == PAYLOAD_HOLDERS)?;
+        Some((head.key, ids.as_chunks().0.iter().map(|id| u32::from_le_bytes(*id)).collect()))
+    }
+
     pub fn tcp(self) -> Option<TcpHealth> {
         self.read(PAYLOAD_TCP)
     }

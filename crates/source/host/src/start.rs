@@ -63,8 +63,14 @@ fn time_zone() -> Vec<u8> {
         .unwrap_or(setting)
 }
 
-/// Appends the `Start` record of a trace that begins now.
-pub fn write_start(records: &mut Vec<u8>, command_pid: Option<u32>, string_limit: u64) {
+/// Appends the `Start` record of a trace that begins now. One that `is_narrowed` leaves out calls
+/// or threads of its target.
+pub fn write_start(
+    records: &mut Vec<u8>,
+    command_pid: Option<u32>,
+    string_limit: u64,
+    is_narrowed: bool,
+) {
     let (zone, pid) = (time_zone(), command_pid.unwrap_or(0));
     let (time, (updated, wall_time)) = (now(), coarse_clocks());
     let start = StartRecord {
@@ -79,6 +85,7 @@ pub fn write_start(records: &mut Vec<u8>, command_pid: Option<u32>, string_limit
             record.payload(kind, 0, 0, text.as_encoded_bytes());
         }
     }
+    record.payload(PAYLOAD_SCOPE, 0, is_narrowed.into(), &[]);
     record.payload(PAYLOAD_ARCH, 0, 0, sysbeam_abi::Abi::HOST[0].name().as_bytes()).payload(
         PAYLOAD_TIME_ZONE,
         0,

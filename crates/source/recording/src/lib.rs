@@ -7,6 +7,7 @@
 mod bpf;
 mod destination;
 mod embed;
+mod excerpt;
 mod flight;
 mod host;
 mod kernel;
@@ -18,6 +19,7 @@ mod session;
 mod subject;
 
 pub use destination::Destination;
+pub use excerpt::{Choose, Excerpt};
 pub use flight::{Extent, FlightRecorder};
 pub use options::{RecordingOptions, Switch};
 pub use recorder::{Contents, Recorder};

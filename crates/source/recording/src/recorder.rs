@@ -8,7 +8,7 @@ use sysbeam_decode::Scrubber;
 use sysbeam_host::Target;
 use sysbeam_perfdata::attr::flag;
 use sysbeam_perfdata::features::BpfQueries;
-use sysbeam_perfdata::{Container, Metadata, Writer};
+use sysbeam_perfdata::{Container, Features, Metadata, Writer};
 use sysbeam_stream::{Record, Records};
 use sysbeam_text::{Context, Result};
 
@@ -34,6 +34,10 @@ pub struct Contents {
     pub bpf: Option<&'static dyn BpfQueries>,
     /// The ids of the scripts' BPF programs.
     pub programs: Vec<u32>,
+    /// For a copy: the original's header, which says where it was made.
+    pub origin: Option<Features>,
+    /// For a copy: the most that it keeps of each buffer, if that is less than the original has.
+    pub string_limit: Option<u64>,
 }
 
 /// Writes a recording.
@@ -50,6 +54,7 @@ pub struct Recorder {
     scrubbed: Vec<u8>,
     /// For the header.
     command_line: Vec<String>,
+    origin: Option<Features>,
     sampler: Option<Sampler>,
     bpf: Option<BpfState>,
     kernel: Kernel,
@@ -93,7 +98,7 @@ impl Recorder {
         let embedder = contents
             .source
             .then(|| Embedder::new(&mut metadata, contents.calls, sampler.is_none(), switches));
-        let scrubber = Scrubber::new(options.withholds_payloads);
+        let scrubber = Scrubber::new(options.withholds_payloads).with_limit(contents.string_limit);
         let command_line = command_line(options.withholds_payloads);
         let unopened = Some(destination.create()?);
         let mut recorder = Recorder {
@@ -105,6 +110,7 @@ impl Recorder {
             scrubber,
             scrubbed: Vec::new(),
             command_line,
+            origin: contents.origin,
             sampler,
             bpf,
             kernel: Kernel::default(),
@@ -135,10 +141,10 @@ impl Recorder {
         }
         let options = &self.destination.options;
         let mut metadata = self.metadata.clone();
-        metadata.features = sysbeam_perfdata::Features {
+        metadata.features = Features {
             tracing: metadata.features.tracing,
             command_line: Some(self.command_line.clone()),
-            ..host::features()
+            ..self.origin.clone().unwrap_or_else(host::features)
         };
         let switch_size = match options.switch_output {
             Some(Switch::Size(size)) => Some(size),
@@ -149,7 +155,9 @@ impl Recorder {
             let mut out = Writer::new(file, container, metadata, options.compression_level)?;
             self.embedder.iter_mut().try_for_each(|embedder| embedder.begin_file(&mut out))?;
             // Perf warns if a sample may be in the kernel and the file does not say where that is.
-            if out.metadata().events().iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL)) {
+            let may_be_in_kernel =
+                out.metadata().events().iter().any(|it| !it.attr.has(flag::EXCLUDE_KERNEL));
+            if may_be_in_kernel && self.origin.is_none() {
                 self.kernel.describe(&mut out)?;
             }
             if let Some(sampler) = &mut self.sampler {
@@ -269,7 +277,9 @@ impl Recorder {
             if let Some(embedder) = self.embedder.as_mut().filter(|_| source_goes_on) {
                 embedder.end_file(&mut out)?;
             }
-            self.kernel.save(out.features_mut());
+            if self.origin.is_none() {
+                self.kernel.save(out.features_mut());
+            }
             let samples = out.samples();
             out.finish().map(|(_, size)| (samples, size))
         };

@@ -1,7 +1,7 @@
 //! What happens to a thread besides its calls.
 
-use sysbeam_stream::layout::{COMM_SIZE, Header, Killer, SIGINFO_SIZE};
-use sysbeam_stream::until_nul;
+use sysbeam_stream::layout::*;
+use sysbeam_stream::{Payloads, until_nul};
 
 /// A thread, as it was called at some moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +72,8 @@ pub struct TaskExit {
     pub ending: Ending,
     /// Where the signal that killed it came from, if that is known.
     pub killer: Option<Killer>,
+    /// Nanoseconds that it ran in its life, as of the scheduler's last tick or switch, if known.
+    pub cpu_time: Option<u64>,
 }
 
 /// A thread makes another.
@@ -94,6 +96,45 @@ pub struct Exec<'a> {
     pub time: u64,
     pub old_tid: u32,
     pub filename: &'a [u8],
+    pub command_line: &'a CommandLine,
+}
+
+/// A new program's arguments, as it finds them. Empty where they were not captured.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CommandLine {
+    /// Each word ends with a NUL, unless it is cut.
+    pub bytes: Vec<u8>,
+    pub is_cut: bool,
+}
+
+impl CommandLine {
+    pub(crate) fn read(payloads: Payloads) -> CommandLine {
+        let (mut bytes, mut whole_size) = (Vec::new(), 0);
+        for (head, body) in payloads {
+            if matches!(head.kind, PAYLOAD_EXEC_ARGS | PAYLOAD_COMMAND_LINE) {
+                bytes.extend_from_slice(body);
+                whole_size = head.key;
+            }
+        }
+        let is_cut = whole_size > bytes.len() as u64 || bytes.last().is_some_and(|it| *it != 0);
+        CommandLine { bytes, is_cut }
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.bytes.split_inclusive(|byte| *byte == 0).map(until_nul)
+    }
+
+    /// Its words with spaces between them: at most `most` bytes, and then `...` if there is more.
+    pub fn joined(&self, most: usize) -> Vec<u8> {
+        let all = self.bytes.strip_suffix(b"\0").unwrap_or(&self.bytes);
+        let mut end = all.len().min(most);
+        // The cut goes before a whole character.
+        while end > 0 && all.get(end).is_some_and(|byte| byte & 0xc0 == 0x80) {
+            end -= 1;
+        }
+        let shown = all[..end].iter().map(|&byte| if byte == 0 { b' ' } else { byte });
+        shown.chain(if self.is_cut || end < all.len() { "..." } else { "" }.bytes()).collect()
+    }
 }
 
 /// Events are missing at this place.

@@ -25,6 +25,8 @@ pub struct Session {
     pub has_causes: bool,
     /// And the time that calls spent off the CPU was measured.
     pub splits_time: bool,
+    /// Whether calls or threads of the target are left out. Old recordings do not say.
+    pub is_narrowed: Option<bool>,
     wall_start: u64,
     /// Each step of the clock so far, in order: its time, and the time of day from then on.
     /// All copies of a session share them, so every sink and formatting thread follows a step.
@@ -58,6 +60,7 @@ impl Session {
             arch: text(PAYLOAD_ARCH),
             has_causes: causes.is_some(),
             splits_time: causes.is_some_and(|(head, _)| head.key & CAUSES_SPLIT_TIME != 0),
+            is_narrowed: { payloads }.find(|it| it.0.kind == PAYLOAD_SCOPE).map(|it| it.0.key != 0),
             wall_start: record.wall_time,
             steps: Arc::default(),
             services: Arc::default(),

@@ -1,6 +1,9 @@
 //! Finds the bytes that a call reads or writes, whatever its arguments are called.
 
 use sysbeam_abi::{BytesStyle, Expr, Field, Type};
+use sysbeam_decode::{Invocation, Session};
+
+use crate::texts::Texts;
 
 /// Whether it points straight to a buffer of data. An option's value, which may also be a number, is none.
 fn is_buffer(ty: &Type) -> bool {
@@ -35,4 +38,17 @@ impl DataPlaces {
         });
         (places.is_whole || !places.fields.is_empty()).then_some(places)
     }
+}
+
+/// The buffers that a call reads or writes, as far as they were captured, each with whether it is cut.
+pub fn data_of(call: &Invocation, session: &Session) -> Vec<(Vec<u8>, bool)> {
+    let mut pieces = Vec::new();
+    for field in call.call.arguments.shown_fields() {
+        let Some(places) = DataPlaces::of(field) else { continue };
+        let texts = Texts::of(call, session, field, Some(&places));
+        let apart = texts.all.into_iter().filter(|text| !text.is_joined);
+        pieces.extend(apart.map(|text| (text.bytes, text.is_cut)));
+        pieces.extend(texts.is_partial.then_some((Vec::new(), true)));
+    }
+    pieces
 }

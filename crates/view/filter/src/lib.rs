@@ -24,6 +24,7 @@ mod why;
 
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Abi;
+pub use sysbeam_decode::absolute;
 use sysbeam_decode::{
     Ending, Filter, Invocation, KernelEvent, Session, Signal, Task, TaskExit, Verdict,
 };
@@ -36,12 +37,13 @@ use self::calls::Condition;
 use self::check::Check;
 pub use self::check::Status;
 pub use self::criteria::Criteria;
+pub use self::data::data_of;
 pub use self::events::field_tests;
 pub use self::expression::Expression;
 use self::expression::Logic;
+pub use self::paths::NamedFiles;
 use self::paths::OpenFiles;
-pub use self::paths::{NamedFiles, absolute};
-pub use self::recorded::Recorded;
+pub use self::recorded::{Recorded, selects};
 
 /// Decides on decoded calls and other events.
 pub struct CallFilter {

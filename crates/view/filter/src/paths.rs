@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sysbeam_abi::{AT_FDCWD, Call, Direction, Field, Format, Storage, Type};
-use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task};
+use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task, absolute};
 use sysbeam_text::Glob;
 
 use crate::texts::{Text, Texts, any_holds, failed_with, lacks_a_name};
@@ -53,20 +53,6 @@ pub fn may_learn_more(call: &Invocation) -> bool {
         _ => false,
     };
     call.is_incomplete() || is_descriptor(call.call.result) || holds(call.call, gives_descriptors)
-}
-
-/// `path` from `base`, without `.`, `..` and doubled slashes.
-pub fn absolute(base: &[u8], path: &[u8]) -> Vec<u8> {
-    let base = if path.starts_with(b"/") { b"" } else { base };
-    let mut whole = Vec::with_capacity(base.len() + path.len() + 2);
-    for component in [base, path].into_iter().flat_map(|part| part.split(|&byte| byte == b'/')) {
-        match component {
-            b"" | b"." => {}
-            b".." => whole.truncate(whole.iter().rposition(|&byte| byte == b'/').unwrap_or(0)),
-            name => whole.extend([b"/", name].into_iter().flatten()),
-        }
-    }
-    if whole.is_empty() { b"/".to_vec() } else { whole }
 }
 
 fn directory_in(call: &Invocation, field: &Field) -> Option<i32> {
@@ -235,16 +221,6 @@ impl OpenFiles {
 
 #[cfg(test)]
 mod tests {
-    #[test]
-    fn every_spelling_gives_one_path() {
-        for (base, path) in
-            [("/", "etc/x"), ("/tmp", "../../etc/./x/"), ("/tmp", "//etc//x"), ("/etc/x", ".")]
-        {
-            assert_eq!(super::absolute(base.as_bytes(), path.as_bytes()), b"/etc/x");
-        }
-        assert_eq!(super::absolute(b"/etc", b".."), b"/");
-    }
-
     #[test]
     fn only_the_newest_targets_of_links_are_remembered() {
         let (mut files, most) = (super::OpenFiles::default(), super::KEPT_TARGETS);

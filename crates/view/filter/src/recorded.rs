@@ -20,7 +20,8 @@ pub struct Recorded {
     is_narrowed: bool,
 }
 
-fn selects(selector: &Selector, event: &str) -> bool {
+/// Whether a selector of `-e` means the recorded event of this name.
+pub fn selects(selector: &Selector, event: &str) -> bool {
     match (selector.counter(), event.split_once(':')) {
         (Some(counter), _) => event.split(':').next() == Some(counter.name),
         (None, parts) => parts.is_some_and(|(system, name)| selector.matches(system, name)),

@@ -22,6 +22,8 @@ pub struct Text {
     pub lacks_start: bool,
     pub is_cut: bool,
     pub is_path: bool,
+    /// It repeats the pieces of a vector as one.
+    pub is_joined: bool,
 }
 
 /// An argument's strings, buffers and descriptors' names.
@@ -168,7 +170,13 @@ impl Visitor for Texts<'_> {
                 joined.is_cut = cut;
             }
         }
-        self.add(Text { bytes: bytes.into(), lacks_start: false, is_cut: cut, is_path });
+        self.add(Text {
+            bytes: bytes.into(),
+            lacks_start: false,
+            is_cut: cut,
+            is_path,
+            is_joined: false,
+        });
     }
 
     fn descriptor(&mut self, number: i32, _: bool, name: Option<&Descriptor>) {
@@ -207,7 +215,7 @@ impl Visitor for Texts<'_> {
         self.depth = self.depth.saturating_sub(1);
         self.data_depth.take_if(|depth| *depth > self.depth);
         if bracket == Bracket::Array {
-            self.all.extend(self.joined.take());
+            self.all.extend(self.joined.take().map(|it| Text { is_joined: true, ..it }));
         }
     }
 

@@ -20,3 +20,4 @@ pub use parallel::Parallel;
 pub use perf::{Layout, PerfOptions, PerfSink, Timestamps};
 pub use summary::SummaryOnly;
 pub use target::Target;
+pub use text::{loss_warning, put_killer};

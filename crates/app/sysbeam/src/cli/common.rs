@@ -59,6 +59,11 @@ impl CommonArgs {
         criteria.longer_than = self.duration.unwrap_or_default();
     }
 
+    /// Whether they leave out calls or tasks.
+    pub fn narrows(&self) -> bool {
+        self.filters_calls() || !self.target.filter_pids.is_empty()
+    }
+
     pub fn filters_calls(&self) -> bool {
         let mut criteria = Criteria::default();
         self.narrow(&mut Target::default(), &mut criteria);

@@ -60,6 +60,10 @@ impl FlightArgs {
         self.trigger.iter().flat_map(|text| Expression::parse(text)).any(|it| it.tests_causes())
     }
 
+    pub fn is_wanted(&self) -> bool {
+        self.last.is_some()
+    }
+
     pub fn has_trigger(&self) -> bool {
         self.trigger.is_some()
     }

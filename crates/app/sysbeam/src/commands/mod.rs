@@ -2,6 +2,7 @@
 
 mod analyze;
 mod doctor;
+mod explain;
 mod help;
 mod list;
 mod record;
@@ -37,11 +38,12 @@ impl Subcommand {
 }
 
 /// The first that matches is taken.
-const SUBCOMMANDS: [Subcommand; 9] = [
+const SUBCOMMANDS: [Subcommand; 10] = [
     Subcommand::new::<trace_record::TraceRecordArgs>(&["trace", "record"], trace_record::run),
     Subcommand::new::<trace::TraceArgs>(&["trace"], trace::run),
     Subcommand::new::<strace::StraceArgs>(&["strace"], strace::run),
     Subcommand::new::<top::TopArgs>(&["top"], top::run),
+    Subcommand::new::<explain::ExplainArgs>(&["explain"], explain::run),
     Subcommand::new::<record::RecordArgs>(&["record"], record::run),
     Subcommand::new::<analyze::ScriptArgs>(&["script"], analyze::script),
     Subcommand::new::<analyze::ReportArgs>(&["report"], analyze::report),
@@ -118,7 +120,7 @@ mod tests {
     #[test]
     fn every_command_that_traces_calls_has_the_common_options() {
         let common = CommonArgs::augment_args(Command::new(""));
-        for subcommand in &SUBCOMMANDS[..4] {
+        for subcommand in &SUBCOMMANDS[..5] {
             let command = (subcommand.command_line)();
             for option in common.get_arguments() {
                 assert!(

@@ -211,6 +211,9 @@ impl TraceArgs {
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let arguments = &mut arguments.to_vec();
     let mut args = TraceArgs::parse(arguments)?;
+    if args.input.is_some() && replay::is_piped() {
+        args.output_file.get_or_insert("-".into());
+    }
     args.output.refuse_text_options(&[
         ("-T", args.time),
         ("--force-btf", args.general.force_btf),

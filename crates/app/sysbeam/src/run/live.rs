@@ -55,6 +55,9 @@ fn asked_for(config: &Config, outlet: &Outlet, filter: &CallFilter) -> LiveOptio
     let records_calls = matches!(outlet, Outlet::Recording { .. }) && !config.events.without_calls;
     options.measures_cpu_time = tracer.measures_cpu_time || records_calls;
     options.finds_causes = config.finds_causes;
+    let is_in_parts = matches!(outlet, Outlet::Recording { options, .. }
+        if options.switch_output.is_some() || options.max_size.is_some());
+    options.is_narrowed = is_in_parts || config.is_narrowed();
     options.reads_file_states = tracer.reads_file_states;
     options.on_signal = tracer.on_signal;
     options.kills_on_exit = tracer.kills_on_exit;

@@ -25,7 +25,12 @@ pub fn run(mut config: Config, outlet: &Outlet) -> Result<Finished, Error> {
     let has_only_samples = config.samples.is_some() && config.scripts.is_none();
     match (outlet, config.input.take()) {
         (Outlet::View(view), Some(input)) => view::replay(input, config, view),
-        (_, Some(_)) => Err(Error::usage("this command needs a live trace, not a recording")),
+        (Outlet::Recording { options, .. }, Some(input)) => {
+            recording::copy(input, &config, options)
+        }
+        (Outlet::Top(_), Some(_)) => {
+            Err(Error::usage("this command needs a live trace, not a recording"))
+        }
         (Outlet::View(view), None) => view::live(Setup::new(&config, outlet)?, &config, view),
         (Outlet::Recording { options, .. }, None) if has_only_samples => {
             recording::samples(config, options)

@@ -1,7 +1,11 @@
 //! Runs a live source, or the kernel's samples, into a recorder.
 
 use sysbeam_bpf::state::{RunningKernel, ScriptPrograms};
-use sysbeam_recording::{Contents, Destination, Recorded, Recorder, RecordingOptions};
+use sysbeam_filter::selects;
+use sysbeam_plan::Selection;
+use sysbeam_recording::{
+    Choose, Contents, Destination, Excerpt, Recorded, Recorder, RecordingOptions,
+};
 use sysbeam_stream::Source;
 use sysbeam_text::Error;
 
@@ -10,6 +14,7 @@ use crate::config::Config;
 use crate::destination;
 use crate::messages::tell;
 use crate::pipeline::Finished;
+use crate::replay::Input;
 use crate::shown::Shown;
 
 pub fn live(
@@ -32,6 +37,7 @@ pub fn live(
             samples,
             bpf: Some(&RunningKernel),
             programs: programs.take(),
+            ..Contents::default()
         };
         Recorder::start(destination, contents, &live.target, command)
     })?;
@@ -41,6 +47,39 @@ pub fn live(
         None => source,
     };
     finished(sysbeam_recording::record_source(source, recorder, tell)?)
+}
+
+/// Copies a recording, with only the selected calls and events, and less of their data.
+pub fn copy(
+    mut input: Input,
+    config: &Config,
+    options: &RecordingOptions,
+) -> Result<Finished, Error> {
+    let (selection, events) = (config.selection.clone(), input.events.take());
+    let has_calls = !config.events.without_calls;
+    let string_limit =
+        Some(config.capture.limit).filter(|it| Some(*it) < input.source.string_limit());
+    let choose = Choose {
+        leaves_out_calls: selection != Selection::all() || !has_calls,
+        keeps_call: Box::new(move |call| {
+            has_calls && selection.contains(call.abi, call.number.into())
+        }),
+        keeps_event: Box::new(move |name| {
+            events.as_ref().is_none_or(|all| all.iter().any(|it| selects(&it.0, name)))
+        }),
+        keeps_maps: !options.withholds_payloads,
+        string_limit,
+    };
+    let origin = Some(input.source.machine());
+    let contents =
+        Contents { source: true, calls: has_calls, origin, string_limit, ..Contents::default() };
+    let recorder =
+        Recorder::start(Destination::new(options, tell)?, contents, &config.target, None)?;
+    finished(sysbeam_recording::record_source(
+        Box::new(Excerpt::new(input.source, choose)),
+        recorder,
+        tell,
+    )?)
 }
 
 /// Samples alone need no BPF program of sysbeam's.

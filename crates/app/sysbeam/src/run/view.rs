@@ -37,7 +37,10 @@ pub fn live(setup: Setup, config: &Config, view: &View) -> Result<Finished, Erro
         }
         early.map_or_else(&view.open, Ok)
     })?;
-    let source = wrapped(Box::new(source), config, flight);
+    let mut source = wrapped(Box::new(source), config, flight);
+    if let Some(time) = view.time_limit {
+        source = crate::timed::limited(source, time);
+    }
     show(source, filter, summary, output, view)
 }
 

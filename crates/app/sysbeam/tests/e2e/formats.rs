@@ -101,7 +101,7 @@ fn perfetto_s_trace_processor_loads_a_timeline_without_complaint() {
         "nested": 0,
         "arrows": trace.of_type("fork").len(),
         "threads": trace.of_type("exit").len(),
-        "slept": ["sleep", "sleep", trace.last("clock_nanosleep")["duration_ns"]],
+        "slept": ["sleep", "sleep 0.3", trace.last("clock_nanosleep")["duration_ns"]],
         "opened": 1,
         "signals": 1,
     });
@@ -134,7 +134,7 @@ fn a_table_has_what_the_json_has() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, trace) = (folder.path(), record(folder.path()));
     run(folder, "trace -i perf.data --format parquet -o t.parquet", &[]).with_status(0);
-    let sql = "select json_merge_patch(coalesce(other, '{}'), to_json(t)) from (select * exclude (time) from 't.parquet') t";
+    let sql = "select json_merge_patch(to_json(t), coalesce(other, '{}')) from (select * exclude (time) from 't.parquet') t";
     let rows = query(folder, sql);
     assert_eq!(rows.as_array().unwrap().len(), trace.lines.len());
     for (row, line) in rows.as_array().unwrap().iter().zip(&trace.lines) {

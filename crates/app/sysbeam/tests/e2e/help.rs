@@ -6,8 +6,18 @@ use tempfile::TempDir;
 
 use crate::support::{Run, assert_lines, command, has_line, sysbeam};
 
-const SUBCOMMANDS: [&str; 9] =
-    ["trace", "trace record", "strace", "top", "record", "script", "report", "list", "doctor"];
+const SUBCOMMANDS: [&str; 10] = [
+    "trace",
+    "trace record",
+    "strace",
+    "top",
+    "explain",
+    "record",
+    "script",
+    "report",
+    "list",
+    "doctor",
+];
 
 fn help(subcommand: &str) -> String {
     sysbeam(&[]).args(subcommand.split_whitespace()).arg("--help").succeed().stdout

@@ -5,6 +5,7 @@ mod support;
 mod backends;
 mod calls;
 mod cases;
+mod explain;
 mod faults;
 mod filters;
 mod flight;

@@ -5,7 +5,19 @@ use std::os::unix::fs::symlink;
 use crate::support::*;
 
 /// The page's headings, what `./app` suffers from, and the lines that each command must show.
-const RECIPES: [(&str, &str, &[&[&str]]); 5] = [
+const RECIPES: [(&str, &str, &[&[&str]]); 6] = [
+    (
+        "What is wrong?",
+        "crash",
+        &[
+            &["^1. crashed: app/\\d+ crashed with SIGSEGV in main", "at main "],
+            &[r"^1. blocked: troubled/\d+ has waited .* for data from a pipe", "at main "],
+            &[
+                "^1. differs: the runs first part .* open /var/lib/troubled/state .ENOENT.",
+                "app was killed by SIGSEGV",
+            ],
+        ],
+    ),
     (
         "Which config files does it read?",
         "",
@@ -44,6 +56,9 @@ fn every_recipe_gives_its_answer() {
     symlink(SYSBEAM, folder.path().join("sysbeam")).unwrap();
     let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
 
+    sysbeam(&["trace", "record", "--no-bpf-event", "-o", "good.data", "./app"])
+        .current_dir(&folder)
+        .succeed();
     let hung = command(&app, &[]).env("TROUBLE", "hang").start();
     let state = || std::fs::read_to_string(format!("/proc/{}/syscall", hung.pid())).unwrap();
     let is_hung = |state: String| {
@@ -62,7 +77,7 @@ fn every_recipe_gives_its_answer() {
                 .current_dir(folder.path())
                 .run();
             println!("{}{}", ran.stdout, ran.stderr);
-            assert_lines(&ran.stderr, answer);
+            assert_lines(&(ran.stdout + &ran.stderr), answer);
         }
     }
 }

@@ -59,6 +59,7 @@ pub const FIELDS: &[KernelField] = &[
     required("task_flags", &["task_struct.flags"]),
     required("task_comm", &["task_struct.comm"]),
     required("task_start_time", &["task_struct.start_time"]),
+    optional("task_cpu_time", &["task_struct.se.sum_exec_runtime"]),
     required("task_ptraced", &["task_struct.ptrace"]),
     required("task_parent", &["task_struct.parent"]),
     required("task_leader", &["task_struct.group_leader"]),

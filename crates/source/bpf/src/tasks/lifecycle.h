@@ -79,6 +79,7 @@ int sysbeam_born(__u64 *context)
 struct argument_copy {
 	struct scratch *scratch;
 	struct task_state *state;
+	__u32 whole_size; /* 0 if they mend the call's entry */
 };
 
 /* Copies a piece of the new program's arguments: `progress` is the place, `budget` what is left. */
@@ -91,7 +92,7 @@ static long copy_arguments(__u64 index, struct argument_copy *copy)
 
 	if (!size || bpf_probe_read_user(next_payload(scratch) + 1, size, (void *)scratch->progress))
 		return LOOP_DONE;
-	commit_payload(scratch, PAYLOAD_EXEC_ARGS, 0, 0, size);
+	commit_payload(scratch, copy->whole_size ? PAYLOAD_COMMAND_LINE : PAYLOAD_EXEC_ARGS, 0, copy->whole_size, size);
 	scratch->progress += size;
 	scratch->budget -= size;
 	return LOOP_AGAIN;
@@ -108,15 +109,21 @@ static __always_inline bool emit_exec(struct scratch *scratch, struct task_state
 	state->tid = state->pid;
 	if (length > 0)
 		commit_payload(scratch, PAYLOAD_EXEC_PATH, 0, 0, length);
-	/* An interpreter gets other arguments than the caller passed. */
-	if (state->stage == STAGE_SENT && state->incomplete && is_direct) {
+	if (!ONLY_COUNTS) {
 		struct argument_copy copy = { scratch, state };
 		__u64 mm = FIELD64(scratch->task, task_mm);
 
 		scratch->progress = FIELD64(mm, mm_arg_start);
 		scratch->budget = FIELD64(mm, mm_arg_end) - scratch->progress;
-		if (scratch->budget <= config.call_budget)
-			bpf_loop(MAX_ARGUMENT_PIECES, copy_arguments, &copy, 0);
+		/* An interpreter gets other arguments than the caller passed. */
+		if (state->stage != STAGE_SENT || !state->incomplete || !is_direct || scratch->budget > config.call_budget) {
+			__u32 limit = config.call_budget < COMMAND_LINE_LIMIT ? config.call_budget : COMMAND_LINE_LIMIT;
+
+			copy.whole_size = scratch->budget;
+			if (scratch->budget > limit)
+				scratch->budget = limit;
+		}
+		bpf_loop(MAX_ARGUMENT_PIECES, copy_arguments, &copy, 0);
 	}
 	copy_comm(record->comm, scratch->task);
 	record->old_tid = old_tid;
@@ -209,6 +216,11 @@ static __always_inline void emit_task_exit(struct task_state *state, __u64 task,
 		.sequence = state->sequence,
 	};
 
+	if (OFFSET(task_cpu_time) != ABSENT) {
+		__u64 units = FIELD64(task, task_cpu_time) / CPU_TIME_UNIT + 1;
+
+		record.cpu_time = units >> 32 ? 0 : units;
+	}
 	/* RHEL 9's `group_exit_task` also names a thread that dumps core. */
 	if (!whole_group && exec_task && exec_task != task && state->tid == state->pid && !FIELD64(group, signal_core_state))
 		record.flags |= TASK_SUPERSEDED;

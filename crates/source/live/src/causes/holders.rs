@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use sysbeam_decode::Invocation;
-use sysbeam_host::procfs::{processes, status_field, status_fields};
+use sysbeam_host::procfs::{processes, status_field, status_fields, threads_of};
 use sysbeam_stream::Cause;
-use sysbeam_stream::layout::CAUSE_HOLDER;
+use sysbeam_stream::layout::*;
+use zerocopy::IntoBytes;
 
 use super::case::{Case, Finder, Findings};
 use super::locks::in_the_way;
@@ -19,6 +20,8 @@ use super::transfer::{
 
 /// How many holders a line names.
 const MOST_NAMED: usize = 4;
+/// How many of their ids a record has.
+const MOST_LISTED: usize = 256;
 
 /// A process and one of its descriptors.
 type Opening = (u32, i32);
@@ -77,8 +80,7 @@ impl DescriptorInfo {
 }
 
 /// `lead`, and those of the tasks that are still there.
-fn naming(lead: &str, mut tasks: Vec<u32>) -> Option<Cause> {
-    tasks.dedup();
+fn naming(lead: &str, tasks: &[u32]) -> Option<Cause> {
     let name = |task: &u32| {
         let comm = fs::read(format!("/proc/{task}/comm")).ok()?;
         Some([comm.strip_suffix(b"\n")?, format!("/{task}").as_bytes()].concat())
@@ -188,32 +190,47 @@ impl HolderFinder {
         Some(children.map(|(child, _)| *child).filter(|&child| is_wanted(child)).collect())
     }
 
-    fn find(&mut self, call: &Invocation) -> Option<Cause> {
-        const LOCK: &str = "the file's lock is held by ";
+    /// What the call waits for, as a `HELD_` kind, and who holds it.
+    fn find(&mut self, call: &Invocation) -> Option<(u64, Vec<u32>)> {
         /// What 32-bit programs pass for `F_SETLKW`.
         const F_SETLKW64: i32 = 14;
-        match (call.call.name, call.registers[1] as i32) {
-            ("futex" | "futex_time64", _) => {
-                naming("the mutex is held by ", vec![mutex::owner(call)?])
-            }
+        Some(match (call.call.name, call.registers[1] as i32) {
+            ("futex" | "futex_time64", _) => (HELD_MUTEX, vec![mutex::owner(call)?]),
             ("flock", _) | ("fcntl" | "fcntl64", libc::F_SETLKW | F_SETLKW64) => {
-                naming(LOCK, self.lock_owners(call, &call.task.pid.to_string())?)
+                (HELD_FILE_LOCK, self.lock_owners(call, &call.task.pid.to_string())?)
             }
             ("fcntl" | "fcntl64", libc::F_OFD_SETLKW) => {
-                naming(LOCK, self.lock_owners(call, "-1")?)
+                (HELD_FILE_LOCK, self.lock_owners(call, "-1")?)
             }
-            ("wait4" | "waitpid" | "waitid", _) => {
-                let children = self.awaited_children(call)?;
-                let which = if children.len() > 1 { "one of the children" } else { "the child" };
-                naming(&format!("waiting for {which} "), children)
-            }
-            _ => naming("the other end is held by ", self.other_end(call)?),
-        }
+            ("wait4" | "waitpid" | "waitid", _) => (HELD_BY_CHILD, self.awaited_children(call)?),
+            _ => (HELD_OTHER_END, self.other_end(call)?),
+        })
     }
 }
 
 impl Finder for HolderFinder {
     fn while_blocked(&mut self, case: &Case, findings: &mut Findings) {
-        findings.blame(|| self.find(case.call));
+        let call = case.call;
+        let Some((held, mut tasks)) = self.find(call) else {
+            // Threads from before the trace that only compute would otherwise stay unknown.
+            if call.call.name.starts_with("futex") && call.task.tid == call.task.pid {
+                let threads = Vec::from_iter(threads_of(call.task.pid));
+                if (1..=MOST_LISTED).contains(&threads.len()) {
+                    findings.add(PAYLOAD_HOLDERS, HELD_IN_PROCESS, threads.as_bytes());
+                }
+            }
+            return;
+        };
+        tasks.dedup();
+        let lead = match held {
+            HELD_MUTEX => "the mutex is held by ",
+            HELD_FILE_LOCK => "the file's lock is held by ",
+            HELD_BY_CHILD if tasks.len() > 1 => "waiting for one of the children ",
+            HELD_BY_CHILD => "waiting for the child ",
+            _ => "the other end is held by ",
+        };
+        let Some(cause) = naming(lead, &tasks) else { return };
+        findings.add(PAYLOAD_HOLDERS, held, tasks[..tasks.len().min(MOST_LISTED)].as_bytes());
+        findings.blame(|| Some(cause));
     }
 }

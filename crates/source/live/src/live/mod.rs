@@ -109,7 +109,12 @@ impl Live {
         let prepared = prepare(&options, child.as_ref().map(|child| child.pid))?;
         let mut lists = None;
         if let Some(bpf) = &bpf {
-            write_start(&mut first, traced_command(&options, child.as_ref()), options.string_limit);
+            write_start(
+                &mut first,
+                traced_command(&options, child.as_ref()),
+                options.string_limit,
+                options.is_narrowed,
+            );
             lists = bpf.begin(&options, &mut first)?;
         }
         if options.finds_causes && bpf.is_none() {

@@ -87,7 +87,7 @@ fn open_ptrace(
     let child = if held.is_some() { held } else { hold_command(options, filter.as_deref())? };
     let command = traced_command(options, child.as_ref());
     // Attached threads are recorded from the moment at which they are seized.
-    write_start(first, command, options.string_limit);
+    write_start(first, command, options.string_limit, options.is_narrowed);
     let feed = PtraceFeed::start(options, plan, command, filter.is_some());
     let feed = feed.map_err(|error| match &options.obstacle {
         Some(obstacle) => {

@@ -34,6 +34,8 @@ pub struct LiveOptions {
     pub(crate) has_extension: bool,
     /// The plan's limit on buffers, for the stream's first record.
     pub string_limit: u64,
+    /// For that record too: calls or threads of the target are left out.
+    pub is_narrowed: bool,
     pub ring_size: RingSize,
     /// How many rings the CPUs share; by default it follows from their number.
     pub rings: Option<u32>,
@@ -82,6 +84,7 @@ impl LiveOptions {
             drops: None,
             has_extension: false,
             string_limit,
+            is_narrowed: false,
             ring_size: RingSize::usual(string_limit),
             rings: None,
             sieve: Sieve::default(),

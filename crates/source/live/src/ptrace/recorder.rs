@@ -157,6 +157,14 @@ impl Outbox {
             .map_or(0, |address| who.tid.read(address, &mut path));
         self.add_payload(who, PAYLOAD_EXEC_PATH, 0, 0, until_nul(&path[..length]));
     }
+
+    /// Gathers a new program's arguments.
+    pub fn capture_command_line(&mut self, who: &RecordOwner) {
+        let whole = std::fs::read(format!("/proc/{}/cmdline", who.tid.0)).unwrap_or_default();
+        for piece in whole[..whole.len().min(COMMAND_LINE_LIMIT)].chunks(PATH_MAX as usize) {
+            self.add_payload(who, PAYLOAD_COMMAND_LINE, 0, whole.len() as u64, piece);
+        }
+    }
 }
 
 struct Capturing<'a> {

@@ -242,6 +242,7 @@ impl<'a> Tracer<'a> {
         if !thread.is_excluded {
             let is_32_bit = tid.call_stop().is_some_and(|stop| stop.is_32_bit);
             self.out.capture_exec_path(&thread.who, Int::unsigned(if is_32_bit { 4 } else { 8 }));
+            self.out.capture_command_line(&thread.who);
             let time = now();
             let (header, comm) = (thread.who.header(RECORD_EXEC, time), thread.who.comm(time));
             self.out.add(&ExecRecord {

@@ -12,7 +12,7 @@ use import::Importer;
 use narrow::Narrower;
 use sysbeam_abi::Abi;
 use sysbeam_host::Target;
-use sysbeam_perfdata::{Body, Kind, Order, Reader};
+use sysbeam_perfdata::{Body, Features, Kind, Order, Reader};
 use sysbeam_stream::layout::PAYLOAD_ARCH;
 use sysbeam_stream::{Completion, Error, Record, Records, Source};
 
@@ -76,6 +76,30 @@ impl Replay {
     /// Whether it is made from perf's samples, which have no payloads and count losses by sample.
     pub fn is_from_perf(&self) -> bool {
         self.importer.is_some()
+    }
+
+    /// What the header says of the machine that recorded, without BPF programs and their like.
+    pub fn machine(&self) -> Features {
+        let all = self.reader.metadata().features.clone();
+        Features {
+            hostname: all.hostname,
+            os_release: all.os_release,
+            arch: all.arch,
+            version: all.version,
+            cpus: all.cpus,
+            cpu_description: all.cpu_description,
+            cpu_id: all.cpu_id,
+            total_memory: all.total_memory,
+            cpu_topology: all.cpu_topology,
+            numa_nodes: all.numa_nodes,
+            pmus: all.pmus,
+            caches: all.caches,
+            memory_topology: all.memory_topology,
+            clock_resolution: all.clock_resolution,
+            clock: all.clock,
+            kernel_symbols: all.kernel_symbols,
+            ..Features::default()
+        }
     }
 
     /// The first batch, which has the types of event; before any batch is taken.

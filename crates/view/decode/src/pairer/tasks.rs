@@ -101,7 +101,9 @@ impl Pairer {
             call.before_exec = Some(std::mem::replace(&mut call.task, task));
         }
         if self.filter.concerns(&task, record.header.time) {
-            let exec = Exec { task, time: record.header.time, old_tid: record.old_tid, filename };
+            let command_line = &crate::CommandLine::read(Payloads(&all));
+            let (time, old_tid) = (record.header.time, record.old_tid);
+            let exec = Exec { task, time, old_tid, filename, command_line };
             self.sink.event(Event::Exec(&exec));
         }
     }
@@ -146,6 +148,7 @@ impl Pairer {
             time,
             ending: Ending::from_status(record.status),
             killer: self.killers.remove(&tid).filter(|_| record.status & 0x7f != 0),
+            cpu_time: u64::from(record.cpu_time).checked_sub(1).map(|it| it * CPU_TIME_UNIT as u64),
         };
         if lives_on {
             self.sink.event(Event::Detached(&exit.task));

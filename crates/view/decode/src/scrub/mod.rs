@@ -77,6 +77,12 @@ impl Scrubber {
         Scrubber { copier: Copier { withholds_payloads, ..Copier::default() }, ..Self::default() }
     }
 
+    /// Keeps no more than so many bytes of each buffer, and of each string that is no path.
+    pub fn with_limit(mut self, limit: Option<u64>) -> Scrubber {
+        self.copier.survey.set_limit(limit.map(|it| it as usize));
+        self
+    }
+
     /// Appends the records to `out`. A fragment comes out only with the record that it belongs to.
     pub fn scrub(&mut self, records: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
         for bytes in Records(records) {
@@ -261,7 +267,7 @@ impl Copier {
                     self.copy_memory(&head, body, moment, cuts, &mut out);
                     continue;
                 }
-                PAYLOAD_EXEC_ARGS if self.withholds_payloads => continue,
+                PAYLOAD_EXEC_ARGS | PAYLOAD_COMMAND_LINE if self.withholds_payloads => continue,
                 _ => {}
             }
             out.payload(head.kind, head.flags, head.key, body);
@@ -284,6 +290,7 @@ impl Copier {
         let stays = |used: &Use| match used {
             Use::None => !cuts,
             Use::Payload => !self.withholds_payloads,
+            Use::Surplus => false,
             Use::Present | Use::Number | Use::Path => true,
         };
         let mut offset = 0;

@@ -26,6 +26,8 @@ pub(crate) enum Use {
     /// It must be there, but its value does not matter.
     Present,
     Number,
+    /// Text or data beyond the limit of a copy.
+    Surplus,
     /// Text or data.
     Payload,
     Path,
@@ -37,6 +39,8 @@ pub(crate) struct Uses {
     places: Vec<(Range<usize>, Use)>,
     /// The last buffer that a formatter has asked for.
     buffer: Option<usize>,
+    /// The bytes of each text that a copy keeps, if it is to have fewer than its original.
+    limit: Option<usize>,
 }
 
 fn place_of(bytes: &[u8]) -> Range<usize> {
@@ -60,6 +64,15 @@ impl Uses {
             && buffer.contains(&place.start)
         {
             *whole = Use::Present;
+        }
+        if let Some(limit) = self
+            .limit
+            .filter(|it| used == Use::Payload && place.len() + usize::from(quoted.cut) > *it)
+        {
+            let cut = place.start + limit;
+            return self
+                .places
+                .extend([(place.start..cut, used), (cut..place.end + 1, Use::Surplus)]);
         }
         // The byte after it tells whether a string ends here.
         let next = if quoted.cut { used } else { Use::Present };
@@ -160,6 +173,10 @@ pub(super) struct Survey {
 }
 
 impl Survey {
+    pub fn set_limit(&mut self, limit: Option<usize>) {
+        self.uses.get_mut().limit = limit;
+    }
+
     pub fn begin(&mut self, withholds_payloads: bool) {
         self.withholds_payloads = withholds_payloads;
         for spans in &mut self.spans {
@@ -267,7 +284,8 @@ impl Survey {
 
     /// Whether a payload is known to stay as it is.
     pub fn keeps_all(&self, moment: Moment, head: &Payload) -> bool {
-        let stays = |used| used == Use::Path || used > Use::Present && !self.withholds_payloads;
+        let keeps_data = !self.withholds_payloads && self.uses.borrow().limit.is_none();
+        let stays = |used| used == Use::Path || used > Use::Present && keeps_data;
         self.spans_of(moment, head).show_all(head.key, head.size as usize, stays)
     }
 
@@ -279,7 +297,7 @@ impl Survey {
     /// Clears the parts of a `siginfo`'s union that its signal and code do not use.
     pub fn clear_signal_info(&mut self, info: &mut [u8], session: &Session) {
         self.begin(false);
-        *self.uses.get_mut() = Uses::default();
+        *self.uses.get_mut() = Uses { limit: self.uses.get_mut().limit, ..Uses::default() };
         let (holder, value) = Walker::holding_signal_info(info);
         let onlooker = &mut Onlooker { uses: &self.uses, is_in_name: false };
         Walker::new(&holder, session, Detail::with_limit(MANY), onlooker)

@@ -51,6 +51,10 @@ impl CallMembers {
         if let Some(time) = call.waited_before().filter(|_| call.outcome == Outcome::Pending) {
             out.member("asleep_ns", Piece::Unsigned(time));
         }
+        if let Some(path) = call.absolute_path() {
+            out.add(Piece::Member("abspath"));
+            out.bytes(&path, false);
+        }
         add_why(out, call);
         add_stack(out, call.stack());
     }

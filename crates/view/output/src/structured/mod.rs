@@ -209,6 +209,10 @@ impl<E: Encoder> Sink for StructuredSink<E> {
                 sink.out.add(Piece::Member("filename"));
                 sink.out.bytes(it.filename, false);
                 sink.out.member("old_tid", Piece::Unsigned(it.old_tid.into()));
+                if !it.command_line.bytes.is_empty() {
+                    sink.out.add(Piece::Member("argv"));
+                    sink.out.command_line(it.command_line);
+                }
             }),
             Event::Map { time, map } => self.line(event, "map", time, None, |sink| {
                 sink.out.member("name", Piece::Text(&map.name));

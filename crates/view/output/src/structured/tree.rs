@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sysbeam_decode::{FieldValue, NamedAddress, Task};
+use sysbeam_decode::{CommandLine, FieldValue, NamedAddress, Task};
 use sysbeam_text::is_plain;
 use sysbeam_tracefmt::Value;
 
@@ -128,6 +128,16 @@ pub trait Tree {
         self.member("tid", Piece::Unsigned(task.tid.into()));
         self.add(Piece::Member("comm"));
         self.bytes(task.name(), false);
+    }
+
+    /// An array of words. One that is cut ends as every such array does.
+    fn command_line(&mut self, line: &CommandLine) {
+        let words = line.bytes.split_inclusive(|byte| *byte == 0).map(Some);
+        self.array(words.chain(line.is_cut.then_some(None)), |out, word| match word {
+            Some([whole @ .., 0]) => out.bytes(whole, false),
+            Some(cut) => out.bytes(cut, true),
+            None => out.object(|out| out.field("truncated", Piece::Bool(true))),
+        });
     }
 
     /// An address, with as much as is known of what is there.

@@ -13,6 +13,7 @@ use sysbeam_decode::{Detail, Dialect, End, Ending, Gap, Invocation, Session, Wal
 use sysbeam_stream::layout::Killer;
 
 pub use self::color::{Palette, Pen, Role};
+pub use self::killer::put_killer;
 pub use self::style::{ConstantStyle, Labels, TextStyle};
 pub use self::values::TextValues;
 pub(crate) use self::why::put_why;

@@ -17,6 +17,7 @@ const OVERVIEW: &str = "\
 Traces Linux system calls, with their arguments, at little cost.
 
 Examples:
+  sysbeam explain make                what went wrong, or took the time
   sysbeam cat /etc/hosts              every call of a command and its children
   sysbeam -p 1234 -e %file            a running process's calls on files
   sysbeam -s -p 1234 sleep 10         its counts and latencies, for ten seconds
@@ -26,6 +27,7 @@ Tracing:
   sysbeam [OPTIONS] [--] COMMAND...   short for `sysbeam trace`
   sysbeam trace [OPTIONS] [COMMAND]   with perf trace's options and lines
   sysbeam strace [OPTIONS] COMMAND    with strace's options and lines
+  sysbeam explain [OPTIONS] COMMAND   the findings, in place of the lines
   sysbeam top [OPTIONS] [COMMAND]     a live view by process, call and file
 
 Recordings:

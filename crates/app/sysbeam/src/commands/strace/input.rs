@@ -41,7 +41,10 @@ pub fn open(
 ) -> Result<(Input, StraceArgs), Error> {
     let output = given.files.file.as_deref().map(Path::new);
     let mut input = Input::open(path, &Target::default(), output)?;
-    let args = options_for(&input, arguments)?;
+    let mut args = options_for(&input, arguments)?;
+    if crate::replay::is_piped() && !args.files.output_separately && args.target.follow_count < 2 {
+        args.files.file.get_or_insert("-".into());
+    }
     if args.summary.is_wanted() && !args.summary.summary_wall_clock && input.source.is_from_perf() {
         return Err(Error::usage(
             "this recording does not have the calls' CPU time; add -w to count the time that passed",

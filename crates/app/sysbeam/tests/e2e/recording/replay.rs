@@ -200,9 +200,14 @@ fn recordings_of_the_last_release_replay_as_they_did() {
     let replays = format!("\n{}", fs::read_to_string(fixtures.join("replays.txt")).unwrap());
     let replays = Vec::from_iter(replays.split("\n$ ").skip(1));
     assert_eq!(replays.len(), 18);
+    // JSON has gained these members since.
+    let added = regex_lite::Regex::new(
+        r#","abspath":("([^"\\]|\\.)*"|\{[^}]*\})|("old_tid":\d+),"argv":\[.*\]"#,
+    )
+    .unwrap();
     for (line, expected) in replays.iter().map(|replay| replay.split_once('\n').unwrap()) {
         let ran = sysbeam(&words(line)).current_dir(&fixtures).succeed();
-        assert_eq!(ran.stdout.trim_end(), expected.trim_end(), "{line}");
+        assert_eq!(added.replace_all(&ran.stdout, "$3").trim_end(), expected.trim_end(), "{line}");
     }
 }
 

@@ -21,7 +21,7 @@ enum Kind {
 }
 
 /// `other` takes the members that have no column, or do not fit theirs.
-const COLUMNS: [(&str, Kind); 28] = [
+const COLUMNS: [(&str, Kind); 29] = [
     ("host", Kind::Text),
     ("time", Kind::Time),
     ("unix_time_ns", Kind::Number),
@@ -50,6 +50,7 @@ const COLUMNS: [(&str, Kind); 28] = [
     ("text", Kind::Text),
     ("why", Kind::Json),
     ("service", Kind::Text),
+    ("abspath", Kind::Text),
 ];
 /// So many of the first columns are not a line's members.
 const DERIVED: usize = 4;

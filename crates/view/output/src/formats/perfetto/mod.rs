@@ -21,6 +21,8 @@ use crate::target::Target;
 const TRACE_TRACK: u64 = 1;
 /// The kernel's ids are below 2^22.
 const ID_BITS: u32 = 22;
+/// Bytes of a command line in a process's name. The annotations of its exec have all of it.
+const LONGEST_TITLE: usize = 256;
 
 fn is_id(id: u32) -> bool {
     (1..1 << ID_BITS).contains(&id)
@@ -149,19 +151,22 @@ struct Timeline {
     annotations: Annotations,
     task: Option<Task>,
     threads: FxHashMap<u64, ThreadTracks>,
+    /// By process, the command line of its latest exec.
+    titles: FxHashMap<u64, Vec<u8>>,
     /// How many there have been, of forks and of wake-ups.
     arrows: u64,
     latest: u64,
 }
 
 pub fn sink(target: Target) -> Box<dyn Sink> {
-    let (packets, annotations, threads) = Default::default();
+    let (packets, annotations, threads, titles) = Default::default();
     let timeline = Timeline {
         out: target.out,
         packets,
         annotations,
         task: None,
         threads,
+        titles,
         arrows: 0,
         latest: 0,
     };
@@ -245,12 +250,19 @@ impl Timeline {
             packets.event(uuid, thread.lanes[lane], event::END, |_| {});
             self.latest = self.latest.max(thread.lanes[lane]);
         }
+        if let Event::Exec(exec) = line.event {
+            match exec.command_line.joined(LONGEST_TITLE) {
+                title if title.is_empty() => self.titles.remove(&pid),
+                title => self.titles.insert(pid, title),
+            };
+        }
         if is_unended {
             thread.unended = Some((uuid, time));
         }
         if is_exit {
             if pid == tid {
-                packets.process(pid, Some(&thread.comm));
+                packets
+                    .process(pid, Some(self.titles.remove(&pid).as_ref().unwrap_or(&thread.comm)));
             }
             self.threads.remove(&tid);
         }
@@ -306,7 +318,8 @@ impl Encoder for Timeline {
 
     fn finish(&mut self) {
         for (_, leader) in self.threads.drain().filter(|(tid, thread)| *tid == thread.pid) {
-            self.packets.process(leader.pid, Some(&leader.comm));
+            self.packets
+                .process(leader.pid, Some(self.titles.get(&leader.pid).unwrap_or(&leader.comm)));
         }
         self.out.append(&mut self.packets.0.0);
     }

@@ -1,0 +1,452 @@
+//! How a run differs from a good one.
+//!
+//! A run is taken as a set of facts: that a program did something to something, and how that went.
+//! So ids, addresses, times and the order of threads play no part.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sysbeam_abi::{AT_FDCWD, Flow};
+use sysbeam_decode::{Ending, Exec, Invocation, TaskExit};
+use sysbeam_text::harmless;
+
+use crate::finding::{Evidence, Finding, FindingKind, Rank};
+use crate::phrases::{self, MILLISECOND};
+use crate::study::descriptors::file_type;
+use crate::study::files::{argument, creation};
+use crate::study::kinds::Kind;
+use crate::study::peers::{Address, FIRST_EPHEMERAL_PORT};
+use crate::study::processes::Process;
+use crate::study::{Step, Study};
+
+const MOST_FACTS: usize = 200_000;
+const MOST_SAMPLES: usize = 5000;
+const SHOWN: usize = 4;
+/// As much of a file's start as every recording has by default.
+const COMPARED_BYTES: u64 = 32;
+const NOTICEABLE: u64 = 100 * MILLISECOND;
+const TEMPORARY_FOLDERS: [&[u8]; 3] = [b"/tmp/", b"/var/tmp/", b"/dev/shm/"];
+const DONE: &str = "ok";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Area {
+    Results,
+    Programs,
+    Files,
+    Peers,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Deed {
+    area: Area,
+    program: Rc<str>,
+    /// Such as `open /etc/hosts`.
+    what: String,
+}
+
+/// One way in which a deed went.
+struct Outcome {
+    text: String,
+    /// The start of a file's content, if that is what was read.
+    data: Vec<u8>,
+    /// Since the start, when it first went so.
+    time: u64,
+    evidence: Option<Evidence>,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    deeds: FxHashMap<Deed, Vec<Outcome>>,
+    /// The good run's, while the other is read.
+    good: Option<Rc<Study>>,
+    /// Names that the run has made up.
+    made_up: FxHashSet<Vec<u8>>,
+    pids: FxHashSet<u32>,
+    /// By process and descriptor, the files that are open and not yet read, by their plain names.
+    unread: FxHashMap<(usize, i32), String>,
+    samples: usize,
+    is_full: bool,
+}
+
+/// Whether a name has a part that `mkstemp` or its like could have made.
+fn looks_random(name: &[u8]) -> bool {
+    let is_mixed = |word: &[u8]| {
+        let kinds = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase];
+        word.len() >= 6 && kinds.iter().filter(|is_kind| word[1..].iter().any(is_kind)).count() > 1
+    };
+    name.starts_with(b"tmp") || name.split(|byte| !byte.is_ascii_alphanumeric()).any(is_mixed)
+}
+
+impl Facts {
+    pub fn against(good: Option<Rc<Study>>) -> Facts {
+        Facts { good, ..Facts::default() }
+    }
+
+    /// A path or an argument without what differs from run to run.
+    fn plain(&self, text: &[u8]) -> String {
+        let mut out = Vec::new();
+        for part in text.split_inclusive(|byte| matches!(byte, b'/' | b'=')) {
+            let name = part.strip_suffix(b"/").or(part.strip_suffix(b"=")).unwrap_or(part);
+            let is_temporary = TEMPORARY_FOLDERS.iter().any(|folder| out.ends_with(folder));
+            if self.made_up.contains(name) || is_temporary && looks_random(name) {
+                out.extend(b"<temporary>");
+            } else {
+                for word in
+                    name.chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric())
+                {
+                    let is_hash = word.len() >= 8
+                        && word.iter().all(u8::is_ascii_hexdigit)
+                        && word.iter().any(u8::is_ascii_digit);
+                    let pid = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
+                    // The small ids of a PID namespace are like any other number.
+                    let is_id = pid.is_some_and(|id| {
+                        id > 99 && self.pids.contains(&id)
+                            || out.starts_with(b"/proc/")
+                            || out.ends_with(b"/pts/")
+                            || out.ends_with(b"/fd/")
+                    });
+                    out.extend(if is_hash || is_id { b"<n>" } else { word });
+                }
+            }
+            out.extend(&part[name.len()..]);
+        }
+        harmless(out)
+    }
+
+    fn add(
+        &mut self,
+        deed: Deed,
+        text: &str,
+        data: &[u8],
+        time: u64,
+        evidence: impl FnOnce() -> Option<Evidence>,
+    ) {
+        if self.deeds.len() == MOST_FACTS && !self.deeds.contains_key(&deed) {
+            return self.is_full = true;
+        }
+        let good = self.good.as_ref().and_then(|good| good.facts.as_ref());
+        let is_news = good.is_some_and(|good| {
+            good.deeds.get(&deed).is_none_or(|all| !all.iter().any(|it| it.is(text, data)))
+        });
+        let outcomes = self.deeds.entry(deed).or_default();
+        if outcomes.len() < 2 * SHOWN && !outcomes.iter().any(|it| it.is(text, data)) {
+            self.samples += usize::from(is_news);
+            let evidence = (is_news && self.samples < MOST_SAMPLES).then(evidence).flatten();
+            outcomes.push(Outcome { text: text.into(), data: data.into(), time, evidence });
+        }
+    }
+
+    pub fn note_call(&mut self, study: &Study, step: Step) {
+        let (call, kind) = (step.call, step.shape.kind);
+        let deed =
+            |area, what| Deed { area, program: study.processes[step.process].name.clone(), what };
+        let sample = || Some(call.into());
+        if kind == Kind::Fork || self.pids.is_empty() {
+            self.pids
+                .extend([call.task.pid].into_iter().chain(step.result().map(|pid| pid as u32)));
+        }
+        if let Some(path) = kind.has_path().then(|| call.paths().next()).flatten()
+            && let Some(given @ [_, ..]) = path.given
+            && (step.result().is_some() || step.error().is_some())
+        {
+            let is_private = argument(call, "mode").is_some_and(|mode| mode & 0o077 == 0);
+            let name = given.rsplit(|byte| *byte == b'/').next().unwrap_or(given);
+            let is_new = kind == Kind::Create || kind == Kind::Open && creation(call).1;
+            if is_new
+                && (is_private && name.len() >= 8 || looks_random(name))
+                && self.made_up.len() < MOST_FACTS
+            {
+                self.made_up.insert(name.into());
+            }
+            // The two runs may have had folders of their own.
+            let path = self
+                .plain(&path.absolute().filter(|_| path.from != AT_FDCWD).unwrap_or(given.into()));
+            let verb = match kind {
+                Kind::Exec if step.error().is_none() => return,
+                Kind::Exec => "run",
+                Kind::Open if creation(call).0 => "create",
+                Kind::Open => "open",
+                Kind::Probe
+                    if step
+                        .error()
+                        .is_some_and(|it| matches!(it, libc::EINVAL | libc::ENODATA)) =>
+                {
+                    return;
+                }
+                Kind::Probe => "look for",
+                Kind::Remove => "remove",
+                _ => call.call.name,
+            };
+            if let (Kind::Open, Some(number)) = (kind, step.result()) {
+                match verb == "open"
+                    && !path.starts_with("/proc/")
+                    && !path.starts_with("/sys/")
+                    && self.unread.len() < MOST_FACTS
+                {
+                    true => self.unread.insert((step.process, number as i32), path.clone()),
+                    false => self.unread.remove(&(step.process, number as i32)),
+                };
+            }
+            let outcome = step.error().map_or(DONE.into(), phrases::error_name);
+            return self.add(
+                deed(Area::Files, format!("{verb} {path}")),
+                &outcome,
+                &[],
+                call.entered,
+                sample,
+            );
+        }
+        let unread = matches!(kind, Kind::Transfer | Kind::Close)
+            .then(|| self.unread.remove(&(step.process, step.descriptor()?)))
+            .flatten();
+        if let Some(path) = unread
+            && let (Some(size), [Some((_, Some(Flow::Read))), None]) =
+                (step.result(), step.shape.files)
+            && let Some(file) =
+                step.descriptor().and_then(|number| call.at_entry.descriptor(number))
+            && file_type(file) == libc::S_IFREG
+            && study.files.get(&file.name[..]).is_none_or(|it| !it.was_written)
+            && !["/proc/", "/sys/"].iter().any(|it| file.name.starts_with(it.as_bytes()))
+        {
+            let data = call.at_exit.read(call.registers[1], size.min(COMPARED_BYTES));
+            let outcome = format!("{} at first", phrases::count(size, "byte"));
+            self.add(
+                deed(Area::Files, format!("read {path}")),
+                &outcome,
+                data,
+                call.entered,
+                sample,
+            );
+        }
+        // These depend on who is first.
+        use libc::{
+            EAGAIN, EBADF, ECHILD, ECONNRESET, EEXIST, EINTR, ENOENT, ENOTCONN, ENOTTY, EPIPE,
+            ESPIPE, ESRCH,
+        };
+        let is_chance = |error| {
+            matches!(
+                error,
+                EAGAIN
+                    | EINTR
+                    | ECHILD
+                    | ESRCH
+                    | ENOTTY
+                    | ESPIPE
+                    | EPIPE
+                    | ECONNRESET
+                    | ENOTCONN
+                    | EEXIST
+                    | ENOENT
+                    | EBADF
+            )
+        };
+        if let Some(error) = step
+            .error()
+            .filter(|it| !is_chance(*it) && !matches!(kind, Kind::Futex | Kind::Connect))
+        {
+            self.add(
+                deed(Area::Results, format!("call {}", call.call.name)),
+                &phrases::error_name(error),
+                &[],
+                call.entered,
+                sample,
+            );
+        }
+    }
+
+    pub fn note_connect(
+        &mut self,
+        process: &Process,
+        call: &Invocation,
+        address: &Address,
+        error: Option<i32>,
+    ) {
+        let place = match address
+            .port
+            .filter(|port| *port >= FIRST_EPHEMERAL_PORT)
+            .and(address.place.rsplit_once(':'))
+        {
+            Some((host, _)) => format!("{host}:<n>"),
+            None => self.plain(address.place.as_bytes()),
+        };
+        let deed = Deed {
+            area: Area::Peers,
+            program: process.name.clone(),
+            what: format!("connect to {place}"),
+        };
+        self.add(deed, &error.map_or(DONE.into(), phrases::error_name), &[], call.entered, || {
+            Some(call.into())
+        });
+    }
+
+    pub fn note_exec(&mut self, exec: &Exec) {
+        self.pids.insert(exec.task.pid);
+        let words = Vec::from_iter(exec.command_line.words().skip(1).map(|word| self.plain(word)));
+        let what = format!("run {} {}", self.plain(exec.filename), words.join(" "));
+        let deed = Deed { area: Area::Programs, program: "".into(), what: what.trim_end().into() };
+        self.add(deed, DONE, &[], exec.time, || None);
+    }
+
+    pub fn note_exit(&mut self, process: &Process, exit: &TaskExit) {
+        // Whether the reader of a pipe leaves first is chance.
+        let ending = match exit.ending {
+            Ending::Killed { signal, .. } if signal == libc::SIGPIPE as u32 => Ending::Exited(0),
+            ending => ending,
+        };
+        let deed = Deed { area: Area::Results, program: process.name.clone(), what: "end".into() };
+        self.add(deed, &phrases::ending(ending), &[], exit.time, || Some(Evidence::Exit(*exit)));
+    }
+}
+
+impl Outcome {
+    /// A recording without payloads has no data to compare.
+    fn is(&self, text: &str, data: &[u8]) -> bool {
+        self.text == text && self.data.iter().zip(data).all(|(a, b)| a == b)
+    }
+}
+
+struct Difference<'a> {
+    deed: &'a Deed,
+    /// None if only the good run has the deed.
+    outcome: Option<&'a Outcome>,
+    good: &'a [Outcome],
+    time: u64,
+}
+
+impl Difference<'_> {
+    fn text(&self) -> String {
+        let Deed { program, what, .. } = self.deed;
+        let what = phrases::shortened(what.clone(), 200);
+        let deed = if program.is_empty() { what } else { format!("{program}: {what}") };
+        let told = |outcome: &Outcome| {
+            if outcome.text == DONE { String::new() } else { format!(" ({})", outcome.text) }
+        };
+        let good = phrases::list(self.good.iter().map(|it| it.text.clone()), SHOWN);
+        match (self.outcome, self.good) {
+            (None, good) => format!(
+                "{deed}{}, only in the good run",
+                good.first().map(told).unwrap_or_default()
+            ),
+            (Some(outcome), []) => format!("{deed}{}, only in this run", told(outcome)),
+            (Some(outcome), _) if self.deed.what == "end" => {
+                format!("{program} {}; in the good run it {good}", outcome.text)
+            }
+            (Some(outcome), _) if outcome.text == good => {
+                format!("{deed}: other content than in the good run")
+            }
+            (Some(outcome), _) => format!("{deed}: {}; in the good run: {good}", outcome.text),
+        }
+    }
+}
+
+fn differences<'a>(good: &'a Facts, bad: &'a Facts) -> (Vec<Difference<'a>>, Vec<Difference<'a>>) {
+    let mut new = Vec::new();
+    for (deed, outcomes) in &bad.deeds {
+        let known = good.deeds.get(deed).map_or(&[][..], |all| all);
+        let outcome =
+            outcomes.iter().find(|it| !known.iter().any(|known| known.is(&it.text, &it.data)));
+        // That a file is read follows from its opening, and a program's end from its running.
+        let is_implied = known.is_empty()
+            && (deed.what.starts_with("read ")
+                || deed.what == "end" && outcome.is_some_and(|it| it.text.ends_with(" 0")));
+        if let Some(outcome) = outcome.filter(|_| !(is_implied || known.is_empty() && good.is_full))
+        {
+            new.push(Difference { deed, outcome: Some(outcome), good: known, time: outcome.time });
+        }
+    }
+    let is_missing = |deed: &Deed| {
+        !bad.is_full
+            && !bad.deeds.contains_key(deed)
+            && deed.area != Area::Results
+            && !deed.what.starts_with("read ")
+    };
+    let missing = good.deeds.iter().filter(|(deed, _)| is_missing(deed));
+    let mut missing = Vec::from_iter(missing.map(|(deed, good)| Difference {
+        deed,
+        outcome: None,
+        good,
+        time: good.first().map_or(0, |it| it.time),
+    }));
+    [&mut new, &mut missing].into_iter().for_each(|all| all.sort_by_key(|it| (it.time, it.deed)));
+    (new, missing)
+}
+
+fn of_time(good: &Study, bad: &Study) -> Option<Finding> {
+    let (before, now) = (good.duration(), bad.duration());
+    if now.abs_diff(before) < NOTICEABLE.max(before.min(now) / 2) {
+        return None;
+    }
+    let text =
+        format!("time: {}, against {} in the good run", phrases::time(now), phrases::time(before));
+    let mut finding = Finding::new(FindingKind::Differs, Rank::End, text, "explain --show waits");
+    let earlier = FxHashMap::from_iter(crate::rules::time::uses_of_time(good));
+    for (what, time) in crate::rules::time::uses_of_time(bad) {
+        let before_this = earlier.get(&what).copied().unwrap_or(0);
+        if now > before && time.saturating_sub(before_this) >= (now - before) / 5 {
+            finding.details.push(format!(
+                "{what}: {}, against {}",
+                phrases::time(time),
+                phrases::time(before_this)
+            ));
+        }
+    }
+    Some(finding)
+}
+
+/// None unless the study was made against a good one.
+pub fn findings(study: &Study) -> Option<Vec<Finding>> {
+    let facts = study.facts.as_ref()?;
+    let good = facts.good.as_deref()?;
+    let (new, missing) = differences(good.facts.as_ref()?, facts);
+    let mut all = Vec::from_iter(new.into_iter().chain(missing));
+    let finding = |text, more| Finding::new(FindingKind::Differs, Rank::End, text, more);
+    let evidence = |it: &Difference| it.outcome.and_then(|it| it.evidence.clone());
+    let mut findings = Vec::new();
+    // That the two commands are spelled differently is no news to whoever ran them.
+    let launch = study.launch.as_ref().map_or(0, |(time, _)| *time);
+    let first = all.iter().position(|it| it.deed.area != Area::Programs || it.time != launch);
+    if let Some(first) = first.map(|place| all.remove(place)) {
+        let when = first
+            .outcome
+            .map(|_| format!(" at {}", phrases::time(study.session.since_start(first.time))));
+        let text = format!("the runs first part{}: {}", when.unwrap_or_default(), first.text());
+        findings
+            .push(Finding { evidence: Vec::from_iter(evidence(&first)), ..finding(text, "trace") });
+    }
+    let areas = [
+        (Area::Results, "results", "trace --failure"),
+        (Area::Programs, "programs run", "explain --show tree"),
+        (Area::Files, "files", "explain --show files"),
+        (Area::Peers, "peers", "explain --show network"),
+    ];
+    for (area, name, more) in areas {
+        let mut own = Vec::from_iter(all.iter().filter(|it| it.deed.area == area));
+        // The same deed with another outcome says more than a deed of one run alone.
+        own.sort_by_key(|it| it.outcome.is_none() || it.good.is_empty());
+        if !own.is_empty() {
+            let mut finding =
+                finding(format!("{name}: {}", phrases::count(own.len(), "difference")), more);
+            finding.details.extend(own.iter().take(SHOWN).map(|it| it.text()));
+            finding.evidence.extend(own.iter().take(SHOWN).filter_map(|it| evidence(it)));
+            findings.push(finding);
+        }
+    }
+    findings.extend(of_time(good, study));
+    Some(findings)
+}
+
+/// What limits the comparison.
+pub fn notes(study: &Study) -> Vec<String> {
+    let Some((facts, good)) = study.facts.as_ref().and_then(|it| Some((it, it.good.as_deref()?)))
+    else {
+        return Vec::new();
+    };
+    let is_full = facts.is_full || good.facts.as_ref().is_some_and(|it| it.is_full);
+    let has_holes = good.is_narrowed
+        || good.end.is_none_or(|end| end.is_cut || end.lost > 0 || end.skipped_runs > 0);
+    let notes = [
+        (is_full, "the runs are too large to be compared to their ends"),
+        (has_holes, "the good run's recording lacks events, which may show as differences"),
+    ];
+    notes.into_iter().filter(|it| it.0).map(|it| it.1.into()).collect()
+}
