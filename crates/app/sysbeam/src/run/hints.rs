@@ -33,7 +33,7 @@ pub fn of_program(program: &Program) -> Option<String> {
     let (running, hidden) = program.processes();
     match (hidden.first(), running.is_empty(), hidden_processes()) {
         (Some(pid), ..) => Some(format!(
-            "process {pid} may be running {name}, but is not traced: it takes CAP_SYS_PTRACE to find out"
+            "process {pid} may be running {name}; without CAP_SYS_PTRACE, it or its children may be missed"
         )),
         (_, true, Some(cause)) => Some(format!("found no process of {name} at the start; {cause}")),
         (_, true, None) => {

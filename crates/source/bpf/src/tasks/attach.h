@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calls/calls.h"
+#include "programs.h"
 #include "signals/signals.h"
 #include "stacks/asleep.h"
 
@@ -59,7 +60,8 @@ static __always_inline struct task_state *mark_if_listed(struct task_struct *tas
 
 	if (!now || bpf_task_storage_get(&tasks, task, 0, 0))
 		return 0;
-	if (!is_listed(LIST_PROCESS, visible_id(FIELD64(address, task_leader))) && !is_listed(LIST_THREAD, visible_id(address)))
+	if (!is_listed(LIST_PROCESS, visible_id(FIELD64(address, task_leader))) && !is_listed(LIST_THREAD, visible_id(address)) &&
+	    !(IS_SET(CONFIG_BY_PROGRAM) && runs_listed_file(address)))
 		return 0;
 	struct task_state *state = bpf_task_storage_get(&tasks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 

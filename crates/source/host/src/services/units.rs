@@ -33,7 +33,9 @@ fn full_name(name: &str) -> Result<String, Error> {
 fn behind_alias(name: &str) -> Option<String> {
     let link = UNIT_FOLDERS.iter().find_map(|it| fs::read_link(Path::new(it).join(name)).ok())?;
     let is_same_kind = link.extension() == Path::new(name).extension();
-    full_name(last_part(&link)).ok().filter(|_| is_same_kind)
+    // A link to a file elsewhere only gives that the link's name.
+    let is_among_units = link.parent().is_some_and(|it| it == "" || it.ends_with("systemd/system"));
+    full_name(last_part(&link)).ok().filter(|_| is_same_kind && is_among_units)
 }
 
 /// systemd puts `_` before a name that could be taken for a controller's file.

@@ -234,6 +234,15 @@ fn a_program_in_a_chroot_has_its_path_inside_and_outside() {
 }
 
 #[test]
+fn a_daemon_that_forks_during_the_attach_is_not_lost() {
+    let folder = Folder::new();
+    folder.prepare(&format!("cp {} hopper", program("hopper")));
+    let daemon = command(folder.at("hopper"), &[]).start();
+    wait_until("the daemon", || daemon.stdout().contains("ready"));
+    sysbeam(&["-e", "close", "--exe", &folder.at("hopper")]).start().wait_for("close(fd: 1001)");
+}
+
+#[test]
 fn sysbeam_is_no_child_of_the_shell_that_it_traces() {
     for backend in ["bpf", "ptrace"] {
         let script =
