@@ -34,6 +34,18 @@ fn programs_and_cgroups_are_followed_on_linux_7_3() {
     programs_and_cgroups_are_followed("7.3");
 }
 
+/// Its stacks take the mappings of the whole machine.
+#[test]
+fn explain_waits_for_a_unit_on_linux_6_12() {
+    let script = format!(
+        r#"{ONCE}; export -f once
+        ./sysbeam explain --wait --unit web bash -c '
+            cat /outside; once /sys/fs/cgroup/web.service cat /inside; true' 2>/dev/null"#
+    );
+    let report = Guest::new().run("6.12", &script);
+    assert!(report.contains("/inside") && !report.contains("\"/outside"), "{report}");
+}
+
 #[test]
 fn cgroup_v1_is_named_as_the_cause_on_linux_6_12() {
     let said = guest().run(

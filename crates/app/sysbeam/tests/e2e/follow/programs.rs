@@ -83,7 +83,7 @@ impl Nginx {
 
     fn get(&self, path: &str) {
         let mut socket = UnixStream::connect(self.folder.at("socket")).unwrap();
-        write!(socket, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         let mut answer = String::new();
         socket.read_to_string(&mut answer).unwrap();
         assert!(answer.contains("200 OK"), "{answer}");
