@@ -29,22 +29,18 @@ impl Write for Collected {
 
 /// Innermost first: the program's own frames, and the one of the runtime's that they have led to.
 pub fn telling_frames(stack: Stack<'_>) -> impl Iterator<Item = NamedAddress<'_>> {
-    let has_python = stack.frames().any(|frame| frame.is_python);
+    // The call's name says as much as the kernel's frames.
+    let frames = move || stack.frames().filter(|frame| frame.address >> 63 == 0);
+    let has_python = frames().any(|frame| frame.is_python);
     let is_runtime = move |frame: &NamedAddress| match has_python {
         true => !frame.is_python,
         false => file_name(frame.module).starts_with(b"libc.so"),
     };
     // Between Python's frames and the top there is only the interpreter.
-    let inner = if has_python {
-        0
-    } else {
-        stack.frames().position(|it| !is_runtime(&it)).unwrap_or(0).saturating_sub(1)
-    };
-    stack
-        .frames()
-        .enumerate()
-        .filter(move |(at, frame)| *at == inner || !is_runtime(frame))
-        .map(|(_, frame)| frame)
+    let first_own = frames().position(|it| !is_runtime(&it)).filter(|_| !has_python);
+    let inner = first_own.unwrap_or(0).saturating_sub(1);
+    let is_telling = move |(at, frame): &(usize, NamedAddress)| *at == inner || !is_runtime(frame);
+    frames().enumerate().filter(is_telling).map(|(_, frame)| frame)
 }
 
 fn file_name(path: &[u8]) -> &[u8] {

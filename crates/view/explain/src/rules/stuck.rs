@@ -154,7 +154,7 @@ impl<'a> Scene<'a> {
         let (study, thread) = (self.study, &self.study.threads[id]);
         let who = thread.who();
         let Some(stuck) = self.stuck(id) else {
-            return match &thread.stop {
+            return match study.stop_of(id) {
                 Some(stop) => format!("{who} is stopped by {}", phrases::signal(stop.number)),
                 None if thread.ended.is_none_or(|time| time >= self.moment) => {
                     format!("{who} is not blocked")
@@ -351,7 +351,7 @@ pub fn findings(study: &Study, failed: &[ProcessId]) -> Vec<Finding> {
     others.sort_unstable();
     for process in others {
         let stop =
-            scene.threads_of(process).iter().find_map(|&id| study.threads[id].stop.as_deref());
+            scene.threads_of(process).iter().find_map(|&id| study.stop_of(id));
         let of_stop = |stop: &sysbeam_decode::Signal| {
             let text = format!(
                 "{} is stopped by {}",

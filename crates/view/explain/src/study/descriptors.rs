@@ -236,7 +236,8 @@ impl Study {
     #[inline]
     fn note_words(&mut self, step: Step, number: i32, descriptor: &Descriptor, bytes: u64) {
         let (call, activity) = (step.call, self.processes[step.process].activity());
-        let may_complain = activity.troubles.are_fresh(activity.calls);
+        let is_traffic = descriptor.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"));
+ let may_complain = activity.troubles.are_fresh(activity.calls) && !is_traffic;
         let mut tail = match number {
             STANDARD_ERROR => Some(&mut activity.words.errors),
             STANDARD_OUTPUT if !activity.troubles.is_empty() => Some(&mut activity.words.output),
@@ -248,7 +249,7 @@ impl Study {
         let mut add = |text: &[u8], is_cut| {
             tail.iter_mut().for_each(|tail| tail.add(text, is_cut));
             if is_heard {
-                activity.troubles.hear(text, is_diverted);
+                activity.troubles.hear(text, number == STANDARD_ERROR, is_diverted);
             }
         };
         match call.call.traffic.shape {

@@ -11,6 +11,8 @@ use super::{ProcessId, Step, Study};
 const MANY_USELESS: usize = 32;
 /// Of anything else it takes so many, and steady growth.
 const MANY: usize = 100;
+/// A database keeps up to about a thousand different files open on purpose.
+const MANY_FILES: usize = 1100;
 /// A descriptor is abandoned if its last use came before so many later ones were opened.
 const SOON: u64 = 4;
 const MOST_GROUPS: usize = 10_000;
@@ -39,7 +41,7 @@ fn grow_steadily(times: impl Iterator<Item = u64>, from: u64, to: u64) -> bool {
 }
 
 impl Study {
-    fn left_open(&mut self, process: ProcessId, time: u64) -> Vec<Leak> {
+    fn left_open(&mut self, process: ProcessId, time: u64, has_run_out: bool) -> Vec<Leak> {
         let (began, last_gap) = (self.processes[process].began, self.last_gap);
         let all = &self.processes[process].activity().descriptors;
         // The close of one from before a gap may have been lost.
@@ -80,10 +82,10 @@ impl Study {
             let is_closed = |it: &Open| it.connection.as_ref().is_some_and(|it| it.has_peer_closed);
             let closed_by_peer = members.iter().filter(|(it, _)| is_closed(it)).count();
             // A client may keep its connection for as long as it likes.
+            let is_incoming = what.starts_with("connections from");
             let is_suspect = closed_by_peer >= MANY_USELESS
-                || is_one_file && abandoned.clone().count() >= MANY_USELESS
-                || !what.starts_with("connections from")
-                    && abandoned.clone().count() >= MANY
+                || (is_one_file || has_run_out && !is_incoming) && abandoned.clone().count() >= MANY_USELESS
+                || !is_incoming && abandoned.clone().count() >= if what.starts_with("files in") { MANY_FILES } else { MANY }
                     && grow_steadily(abandoned.map(|(_, it)| it.time), began, time);
             let samples = members.iter().filter_map(|(_, opening)| opening.call.as_deref());
             Leak {
@@ -105,7 +107,7 @@ impl Study {
 
     /// The process has reached its limit. What it does next may well be to close them all.
     pub(super) fn note_running_out(&mut self, step: Step) {
-        let most = self.left_open(step.process, step.call.ended).into_iter().next();
+        let most = self.left_open(step.process, step.call.ended, true).into_iter().next();
         self.descriptors(step.process).has_run_out = true;
         if let Some(most) = most.filter(|it| it.is_suspect && !self.is_narrowed) {
             self.leaks.push(Leak { refused: Some(step.call.clone()), ..most });
@@ -121,7 +123,7 @@ impl Study {
         if is_over && self.descriptors(process).open.len() < MANY_USELESS / 2 {
             return;
         }
-        for leak in self.left_open(process, time) {
+        for leak in self.left_open(process, time, false) {
             let is_it = |it: &Leak| it.process == process && it.what == leak.what;
             if has_run_out && self.leaks.iter().any(is_it) || is_over && leak.count == 1 {
                 continue;

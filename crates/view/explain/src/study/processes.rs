@@ -42,6 +42,8 @@ pub struct Process {
     has_lost_leader: bool,
     activity: Option<Box<Activity>>,
     pub fate: Option<Box<Fate>>,
+    /// When it last got SIGCONT, which only one of its threads shows.
+    continued: u64,
 }
 
 /// What is needed only while a process runs.
@@ -166,6 +168,7 @@ impl Study {
             has_lost_leader: false,
             activity: None,
             fate: None,
+            continued: 0,
         });
         parent.into_iter().for_each(|parent| self.processes[parent].children.push(id));
         self.by_pid.insert(task.pid, id);
@@ -225,6 +228,13 @@ impl Study {
         self.by_pid.get(&pid).copied()
     }
 
+    /// The signal that has stopped the thread, unless it has gone on since.
+    pub fn stop_of(&self, thread: ThreadId) -> Option<&Signal> {
+        let thread = &self.threads[thread];
+        let since = self.processes[thread.process].continued.max(self.last_gap);
+        thread.stop.as_deref().filter(|stop| stop.time > since)
+    }
+
     /// The process, its parent, and so on.
     pub fn lineage(&self, process: ProcessId) -> impl Iterator<Item = ProcessId> {
         std::iter::successors(Some(process), |&id| self.processes[id].parent)
@@ -266,8 +276,8 @@ impl Study {
     pub(super) fn signal(&mut self, signal: &Signal) {
         let id = self.thread_of(&signal.task, signal.time);
         let thread = &mut self.threads[id];
-        if !asks_to_end(signal.number) {
-            thread.stop = signal.stopped.then(|| signal.clone().into());
+        if signal.stopped {
+            thread.stop = Some(signal.clone().into());
         }
         let process = &mut self.processes[thread.process];
         if is_fault(signal.number) {
@@ -277,7 +287,9 @@ impl Study {
         } else if asks_to_end(signal.number) {
             process.fate().tell_to_end(signal.time);
             self.last_told_to_end = signal.time;
-        }
+        } else if signal.number == libc::SIGCONT as u32 && process.fate.as_ref().is_none_or(|it| it.told_to_end.is_none()) {
+ process.continued = signal.time;
+ }
     }
 
     /// The thread is no longer traced under this id.

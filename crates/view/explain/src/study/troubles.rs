@@ -88,6 +88,8 @@ pub struct Trouble {
     pub complaint: Option<String>,
     /// That went somewhere else than to the standard error that the target began with.
     is_complaint_diverted: bool,
+    /// The process has since got what it wanted, so this does not explain its end.
+    is_past: bool,
     /// At its latest occurrence: the process's calls, and the lengths of its errors and its output.
     last_call: u64,
     said_before: [u64; 2],
@@ -175,9 +177,11 @@ impl Trouble {
             ]
             .iter()
             .any(|phrase| words::says(text, phrase)),
-            Some(errno) => {
-                words::says(text, errno.message) || words::names(text, errno.name.as_bytes())
+            // A call that fails on every run must be quoted as `perror` would, for "invalid argument" says little.
+            Some(errno) if self.weight == Weight::Routine && !words::names(text, &self.name) => {
+                memmem::find(text, format!(": {}", errno.message).as_bytes()).is_some() && !errno.message.is_empty()
             }
+            Some(errno) => words::says(text, errno.message) || words::names(text, errno.name.as_bytes()),
             None => false,
         }
     }
@@ -187,9 +191,7 @@ impl Trouble {
         let is_usual = self.weight > Weight::Routine;
         match (words::names(line, &self.name), self.is_error_in(line)) {
             (true, true) => Some(Fit::Whole),
-            (true, false) if is_usual && self.topic != Topic::Call && words::is_alarming(line) => {
-                Some(Fit::Half)
-            }
+            (true, false) if is_usual && self.topic != Topic::Call && words::tells_of_lack(line) => Some(Fit::Half)
             // Any of many files may be the one that is missing.
             (false, true) if self.topic != Topic::Path || is_usual && !is_absence(self.error) => {
                 Some(Fit::Half)
@@ -239,12 +241,13 @@ impl Troubles {
     }
 
     /// Looks for a complaint in what the process writes.
-    pub fn hear(&mut self, text: &[u8], is_diverted: bool) {
+    pub fn hear(&mut self, text: &[u8], is_for_errors: bool, is_diverted: bool) {
         self.heard.extend_from_slice(&text[..text.len().min(LONGEST_COMPLAINT)]);
         for line in words::lines(&self.heard).filter(|line| line.len() > "ENOENT".len()) {
             let latest = self.all.iter_mut().rev().take(LATEST).map(|(_, it)| it);
-            let mut fitting =
-                latest.filter(|it| it.topic != Topic::Path || words::names(line, &it.name));
+            // Anywhere but on standard error, it may be data that is passed on.
+            let needs_name = |it: &Trouble| it.topic == Topic::Path || it.weight == Weight::Routine && !is_for_errors;
+            let mut fitting = latest.filter(|it| !needs_name(it) || words::names(line, &it.name));
             if let Some(trouble) = fitting.find(|it| it.is_error_in(line)) {
                 (trouble.complaint, trouble.is_complaint_diverted) =
                     (Some(words::shown(line)), is_diverted);
@@ -263,9 +266,11 @@ impl Troubles {
         }
     }
 
-    fn forget(&mut self, is_made_up_for: impl Fn(u64, &Trouble) -> bool) {
-        self.all.retain(|(hash, it)| {
-            !is_made_up_for(*hash, it) || it.topic == Topic::Path && it.complaint.is_some()
+    /// `is_kept` picks those that may be worth a finding all the same.
+    fn make_up_for(&mut self, is_it: impl Fn(&Trouble) -> bool, is_kept: fn(&Trouble) -> bool) {
+        self.all.retain_mut(|(_, it)| {
+            it.is_past |= is_it(it);
+            !it.is_past || is_kept(it) || !is_it(it)
         });
     }
 
@@ -282,9 +287,7 @@ impl Troubles {
                     && !is_exhaustion(it.error)
         };
         if self.all.iter().any(|(hash, _)| *hash == found) {
-            self.forget(|hash, it| {
-                hash == found && it.topic == Topic::Path && it.name == name && fits(it)
-            });
+            self.make_up_for(|it| it.topic == Topic::Path && it.name == name && fits(it), |it| it.complaint.is_some());
         }
         if matches!(kind, Kind::Open | Kind::Exec) && !is_optional(path) {
             self.unanswered = None;
@@ -298,14 +301,12 @@ impl Troubles {
     pub fn note_connected(&mut self, address: &Address) {
         let name = name_of(address);
         // A grave one stays, for the peer may come and go.
-        self.forget(|_, it| {
-            matches!(it.topic, Topic::Peer(_)) && it.name == name && !it.is_reportable()
-        });
+        self.make_up_for(|it| matches!(it.topic, Topic::Peer(_)) && it.name == name, Trouble::is_reportable);
         self.unanswered = None;
     }
 
     pub fn note_bound(&mut self) {
-        self.forget(|_, it| it.topic == Topic::Port && it.complaint.is_none());
+        self.make_up_for(|it| it.topic == Topic::Port && it.complaint.is_none(), |_| false);
     }
 
     /// A resolver tries a name in each of its search domains.
@@ -357,7 +358,7 @@ impl Troubles {
             told.min_by_key(|(fit, _)| std::cmp::Reverse(*fit))
                 .or(was_last.then_some((Fit::Last, None)))
         };
-        let fitting = self.all.iter().filter_map(|(_, trouble)| Some((fit_of(trouble)?, trouble)));
+        let fitting = self.all.iter().filter(|(_, it)| !it.is_past).filter_map(|(_, trouble)| Some((fit_of(trouble)?, trouble)));
         let ((fit, line), trouble) =
             fitting.max_by_key(|((fit, _), it)| (*fit, it.weight == Weight::Grave))?;
         Some(Blame { trouble: (**trouble).clone(), fit, line })
@@ -416,10 +417,12 @@ impl Study {
                 last_time: 0,
                 complaint: None,
                 is_complaint_diverted: false,
+                is_past: false,
                 last_call: 0,
                 said_before: [0; 2],
             }),
         };
+        trouble.is_past = false;
         (trouble.last_time, trouble.last_call) = (step.call.ended, activity.calls);
         trouble.said_before = [activity.words.errors.place(), activity.words.output.place()];
         activity.troubles.add(trouble);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use sysbeam_abi::Flow;
-use sysbeam_decode::Invocation;
+use sysbeam_decode::{Descriptor, Invocation};
 use sysbeam_stream::layout::HELD_MUTEX;
 use sysbeam_text::harmless;
 
@@ -18,6 +18,7 @@ use crate::phrases::{MILLISECOND, label};
 const SHORTEST: u64 = MILLISECOND;
 const WORTH_A_SAMPLE: u64 = 20 * MILLISECOND;
 const SLOW_REPLY: u64 = 100 * MILLISECOND;
+const FEW_WATCHED: usize = 3;
 const MOST_WAITS: usize = 2_000_000;
 const MOST_GROUPS: usize = 20_000;
 const MOST_SAMPLES: usize = 20_000;
@@ -129,10 +130,13 @@ impl Study {
             step.shape.files[0].and(number).and_then(|number| call.at_entry.descriptor(number));
         let flow = step.shape.files[0].and_then(|(_, flow)| flow);
         let awaited = match kind {
-            Kind::Poll if !self.processes[step.process].is_server => call
-                .at_entry
-                .descriptors()
-                .find_map(|(number, _)| self.awaited_peer(step, number, false)),
+            Kind::Poll if !self.processes[step.process].is_server => {
+                // An event loop also watches sockets on which it has sent what needs no answer.
+                let watched = call.at_entry.descriptors().count();
+                let is_tcp = |it: &Descriptor| it.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"));
+                let mut meant = call.at_entry.descriptors().filter(|(_, it)| watched == 1 || watched <= FEW_WATCHED && is_tcp(it));
+                meant.find_map(|(number, _)| self.awaited_peer(step, number, false))
+            }
             Kind::Transfer if flow == Some(Flow::Read) => {
                 number.and_then(|it| self.awaited_peer(step, it, true))
             }
@@ -166,7 +170,7 @@ impl Study {
             (Kind::Sleep, _) => Reason::Sleep,
             (Kind::Futex | Kind::Poll | Kind::Idle | Kind::Accept, _) => Reason::Events,
             (_, Some(libc::S_IFREG | libc::S_IFBLK | libc::S_IFDIR))
-                if !object.starts_with("/proc/") && object.starts_with('/') =>
+                if !object.starts_with("/proc/") && !object.starts_with("/sys/") && object.starts_with('/') =>
             {
                 Reason::File
             }

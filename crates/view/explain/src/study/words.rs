@@ -111,7 +111,16 @@ pub fn says(text: &[u8], phrase: &str) -> bool {
     !phrase.is_empty() && text.windows(phrase.len()).any(|part| part.eq_ignore_ascii_case(phrase))
 }
 
-pub fn is_alarming(line: &[u8]) -> bool {
+/// Whether the line says that something could not be had, and not that it was wrong.
+pub fn tells_of_lack(line: &[u8]) -> bool {
+    let inabilities = ["cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed to "];
+    let needs = ["find", "locate", "open", "access", "stat", "connect", "bind", "listen"];
+    let lacks = ["not found", "no such", "no rule", "missing", "not exist"];
+    lacks.iter().any(|lack| says(line, lack))
+        || inabilities.iter().filter(|it| says(line, it)).any(|it| needs.iter().any(|need| says(line, &[it, *need].concat())))
+}
+
+fn is_alarming(line: &[u8]) -> bool {
     ALARMS.iter().any(|alarm| says(line, alarm))
 }
 

@@ -53,6 +53,8 @@ fn a_status_is_not_blamed_on_what_has_nothing_to_do_with_it() {
         "test -e /no/such; echo 'bad input' >&2; exit 3",
         // It went on after the child's failure, and after its own.
         "ls /no/such 2>/dev/null; test -e /no/more; cat /dev/null; : </etc/passwd; exit 3",
+        // A file of that name was read, and is at fault.
+        "read x </etc/passwd; test -e /no/passwd; echo 'error in passwd, line 1' >&2; exit 3",
         // It has killed that child itself.
         "sleep 1000 & kill $!; wait; echo 'bad input' >&2; exit 3",
     ];
@@ -61,6 +63,29 @@ fn a_status_is_not_blamed_on_what_has_nothing_to_do_with_it() {
         let [only] = items(&report["findings"]) else { panic!("{report:#}") };
         assert_lines(&told(only), &[r"^failed: sh/\d+ exited with 3$"]);
     }
+}
+
+#[test]
+fn what_is_overcome_or_only_quoted_is_no_finding() {
+    let python = |program: &str| {
+        explained(&["/usr/bin/python3", "-c", &format!("import os, socket, sys\n{program}")])
+    };
+    let fallback = "server = socket.create_server(('127.0.0.1', 0)); port = server.getsockname()[1]
+socket.socket().connect_ex(('127.0.0.2', port)); socket.create_connection(('127.0.0.1', port))
+sys.exit(f'cannot connect to port {port}: wrong password')";
+    let report = python(fallback);
+    let [only] =
+        items(&report["findings"]).iter().filter(|it| it["kind"] != "slow").collect::<Vec<_>>()[..]
+    else {
+        panic!("{report:#}")
+    };
+    assert_eq!(only["kind"], "failed");
+    let probe = "try: os.lseek(os.open('/etc/passwd', 0), 0, 99)\nexcept OSError: pass\n";
+    assert_healthy(&python(&format!("{probe}print('#define EINVAL 22: Invalid argument')")));
+    assert_eq!(items(&python(&format!("{probe}sys.exit('error: invalid argument -x')"))["findings"][0]["evidence"]).len(), 1);
+    let resumed = "child = os.fork() or os.execv('/bin/sleep', ['sleep', '1000'])
+os.kill(child, 19); os.waitpid(child, os.WUNTRACED); os.kill(child, 18); os.waitpid(child, os.WCONTINUED); os.kill(child, 15)";
+    assert_healthy(&python(resumed));
 }
 
 #[test]
