@@ -4,6 +4,7 @@ use std::io;
 
 use sysbeam_abi::Abi;
 use sysbeam_decode::{CallTime, Filter, Grouping, KeepAll, Pairer, Sink, SummaryOptions};
+use sysbeam_explain::{Explainer, Handover, Options, View};
 use sysbeam_filter::{CallFilter, Criteria};
 use sysbeam_output::Buffer;
 use sysbeam_output::top::Top;
@@ -48,6 +49,28 @@ fn path_filter() -> Box<dyn Filter> {
     Box::new(CallFilter::new(criteria, Selection::all(), &Abi::ALL).unwrap())
 }
 
+/// The findings, each view, and the records against their own first half.
+fn explain(records: &[u8]) {
+    let good = Handover::default();
+    decode(
+        &records[..records.len() / 2],
+        Box::new(Explainer::of_good_run(good.clone())),
+        Box::new(KeepAll),
+        None,
+    );
+    let views = [View::Tree, View::Files, View::Network, View::Waits, View::Leaks]
+        .map(|view| (Some(view), None));
+    for (view, against) in views.into_iter().chain([(None, None), (None, Some(good))]) {
+        for (is_json, style) in [(false, Style::Perf), (true, Style::Json)] {
+            let options = Options { view, is_json, against: against.clone(), ..Options::default() };
+            style.checked_output(|out| {
+                let sink = Explainer::new(Buffer::new(out, |_| {}), options, Handover::default());
+                decode(records, Box::new(sink), Box::new(KeepAll), None);
+            });
+        }
+    }
+}
+
 /// The first byte chooses what reads the rest.
 pub fn run(input: &[u8]) {
     let Some((&choice, records)) = input.split_first() else { return };
@@ -59,7 +82,10 @@ pub fn run(input: &[u8]) {
         0 => check(Style::Json, records, Box::new(KeepAll)),
         1 => check(Style::Perf, records, Box::new(KeepAll)),
         2 => check(Style::FullStrace, records, Box::new(KeepAll)),
-        3 => check(Style::Perf, records, path_filter()),
+        3 => {
+            check(Style::Perf, records, path_filter());
+            explain(records);
+        }
         4 | 5 => {
             let name = if choice % 8 == 4 { "perfetto" } else { "parquet" };
             let sink = format_sink(name, Buffer::new(Box::new(io::sink()), |_| {}));

@@ -99,8 +99,13 @@ impl Style {
 
     /// Lets `write` use a sink, checks each line that comes of it, and returns them.
     pub fn checked_lines(self, write: impl FnOnce(Box<dyn Sink>)) -> Vec<String> {
+        self.checked_output(|out| write(self.sink(out)))
+    }
+
+    /// The same for another sink that writes in this style.
+    pub fn checked_output(self, write: impl FnOnce(Box<dyn Write>)) -> Vec<String> {
         let written = Written::default();
-        write(self.sink(Box::new(written.clone())));
+        write(Box::new(written.clone()));
         let text = written.0.take();
         let lines = text.split_inclusive(|&byte| byte == b'\n');
         for line in lines.clone().map(|line| line.strip_suffix(b"\n").unwrap_or(line)) {

@@ -236,8 +236,9 @@ impl Study {
     #[inline]
     fn note_words(&mut self, step: Step, number: i32, descriptor: &Descriptor, bytes: u64) {
         let (call, activity) = (step.call, self.processes[step.process].activity());
-        let is_traffic = descriptor.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"));
- let may_complain = activity.troubles.are_fresh(activity.calls) && !is_traffic;
+        let is_traffic =
+            descriptor.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"));
+        let may_complain = activity.troubles.are_fresh(activity.calls) && !is_traffic;
         let mut tail = match number {
             STANDARD_ERROR => Some(&mut activity.words.errors),
             STANDARD_OUTPUT if !activity.troubles.is_empty() => Some(&mut activity.words.output),

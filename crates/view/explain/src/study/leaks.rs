@@ -84,8 +84,11 @@ impl Study {
             // A client may keep its connection for as long as it likes.
             let is_incoming = what.starts_with("connections from");
             let is_suspect = closed_by_peer >= MANY_USELESS
-                || (is_one_file || has_run_out && !is_incoming) && abandoned.clone().count() >= MANY_USELESS
-                || !is_incoming && abandoned.clone().count() >= if what.starts_with("files in") { MANY_FILES } else { MANY }
+                || (is_one_file || has_run_out && !is_incoming)
+                    && abandoned.clone().count() >= MANY_USELESS
+                || !is_incoming
+                    && abandoned.clone().count()
+                        >= if what.starts_with("files in") { MANY_FILES } else { MANY }
                     && grow_steadily(abandoned.map(|(_, it)| it.time), began, time);
             let samples = members.iter().filter_map(|(_, opening)| opening.call.as_deref());
             Leak {

@@ -287,9 +287,11 @@ impl Study {
         } else if asks_to_end(signal.number) {
             process.fate().tell_to_end(signal.time);
             self.last_told_to_end = signal.time;
-        } else if signal.number == libc::SIGCONT as u32 && process.fate.as_ref().is_none_or(|it| it.told_to_end.is_none()) {
- process.continued = signal.time;
- }
+        } else if signal.number == libc::SIGCONT as u32
+            && process.fate.as_ref().is_none_or(|it| it.told_to_end.is_none())
+        {
+            process.continued = signal.time;
+        }
     }
 
     /// The thread is no longer traced under this id.

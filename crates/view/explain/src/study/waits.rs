@@ -133,8 +133,13 @@ impl Study {
             Kind::Poll if !self.processes[step.process].is_server => {
                 // An event loop also watches sockets on which it has sent what needs no answer.
                 let watched = call.at_entry.descriptors().count();
-                let is_tcp = |it: &Descriptor| it.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"));
-                let mut meant = call.at_entry.descriptors().filter(|(_, it)| watched == 1 || watched <= FEW_WATCHED && is_tcp(it));
+                let is_tcp = |it: &Descriptor| {
+                    it.socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP"))
+                };
+                let mut meant = call
+                    .at_entry
+                    .descriptors()
+                    .filter(|(_, it)| watched == 1 || watched <= FEW_WATCHED && is_tcp(it));
                 meant.find_map(|(number, _)| self.awaited_peer(step, number, false))
             }
             Kind::Transfer if flow == Some(Flow::Read) => {
@@ -170,7 +175,9 @@ impl Study {
             (Kind::Sleep, _) => Reason::Sleep,
             (Kind::Futex | Kind::Poll | Kind::Idle | Kind::Accept, _) => Reason::Events,
             (_, Some(libc::S_IFREG | libc::S_IFBLK | libc::S_IFDIR))
-                if !object.starts_with("/proc/") && !object.starts_with("/sys/") && object.starts_with('/') =>
+                if !object.starts_with("/proc/")
+                    && !object.starts_with("/sys/")
+                    && object.starts_with('/') =>
             {
                 Reason::File
             }

@@ -117,7 +117,10 @@ pub fn tells_of_lack(line: &[u8]) -> bool {
     let needs = ["find", "locate", "open", "access", "stat", "connect", "bind", "listen"];
     let lacks = ["not found", "no such", "no rule", "missing", "not exist"];
     lacks.iter().any(|lack| says(line, lack))
-        || inabilities.iter().filter(|it| says(line, it)).any(|it| needs.iter().any(|need| says(line, &[it, *need].concat())))
+        || inabilities
+            .iter()
+            .filter(|it| says(line, it))
+            .any(|it| needs.iter().any(|need| says(line, &[it, *need].concat())))
 }
 
 fn is_alarming(line: &[u8]) -> bool {
