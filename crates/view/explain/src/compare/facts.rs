@@ -132,6 +132,24 @@ impl Facts {
         }
     }
 
+    /// Learns the name that a call makes up. Returns whether its path is right in a folder for such names.
+    fn note_names(&mut self, call: &Invocation, kind: Kind) -> bool {
+        let Some(path) = call.paths().last().and_then(|it| it.given) else { return false };
+        let name = path.rsplit(|byte| *byte == b'/').next().unwrap_or(path);
+        let is_temporary = TEMPORARY_FOLDERS.contains(&&path[..path.len() - name.len()]);
+        let is_private = argument(call, "mode").is_some_and(|mode| mode & 0o077 == 0);
+        let is_new = kind == Kind::Create || kind == Kind::Open && creation(call).1;
+        let is_made_up = (is_private || is_temporary) && name.len() >= 8 || looks_random(name);
+        if is_new && is_made_up && self.made_up.len() < MOST_FACTS {
+            self.made_up.insert(name.into());
+        }
+        is_temporary
+            && name
+                .rsplit(|byte| matches!(byte, b'.' | b'-'))
+                .next()
+                .is_some_and(|it| it.len() >= 6)
+    }
+
     pub fn note_call(&mut self, study: &Study, step: Step) {
         let (call, kind) = (step.call, step.shape.kind);
         let deed =
@@ -145,14 +163,9 @@ impl Facts {
             && let Some(given @ [_, ..]) = path.given
             && (step.result().is_some() || step.error().is_some())
         {
-            let is_private = argument(call, "mode").is_some_and(|mode| mode & 0o077 == 0);
-            let name = given.rsplit(|byte| *byte == b'/').next().unwrap_or(given);
-            let is_new = kind == Kind::Create || kind == Kind::Open && creation(call).1;
-            if is_new
-                && (is_private && name.len() >= 8 || looks_random(name))
-                && self.made_up.len() < MOST_FACTS
-            {
-                self.made_up.insert(name.into());
+            if self.note_names(call, kind) && step.error().is_some() && kind == Kind::Probe {
+                // A name is tried before it is made up.
+                return;
             }
             // The two runs may have had folders of their own.
             let path = self

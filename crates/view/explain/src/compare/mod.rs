@@ -84,7 +84,8 @@ fn differences<'a>(good: &'a Facts, bad: &'a Facts) -> (Vec<Difference<'a>>, Vec
 
 fn of_time(good: &Study, bad: &Study) -> Option<Finding> {
     let (before, now) = (good.duration(), bad.duration());
-    if now.abs_diff(before) < NOTICEABLE.max(before.min(now) / 2) {
+    let least = if now > before { NOTICEABLE } else { phrases::SECOND };
+    if now.abs_diff(before) < least.max(before.min(now) / 2) {
         return None;
     }
     let text =

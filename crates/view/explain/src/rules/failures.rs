@@ -53,7 +53,7 @@ pub fn finding(study: &Study, trouble: &Trouble) -> Finding {
 /// Whether it came right in the end, as when a program waits for a file or a server to appear.
 fn is_overcome(study: &Study, trouble: &Trouble) -> bool {
     match trouble.topic {
-        Topic::Path if trouble.kind == FindingKind::NotFound => {
+        Topic::Path if trouble.attempt.is_empty() => {
             let found =
                 |path: &Vec<u8>| study.files.get(&path[..]).map_or(0, |file| file.last_found);
             trouble.places.iter().any(|path| found(path) > trouble.last_time)

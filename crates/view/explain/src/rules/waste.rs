@@ -38,9 +38,9 @@ fn finding(study: &Study, Waste { process, pattern, name, tally }: &Waste) -> Fi
 
 pub fn findings(study: &Study) -> Vec<Finding> {
     // In a long trace, what is done now and then adds up to the same counts.
-    let matters = |it: &&Waste| {
-        it.tally.time >= study.duration() / 100 || study.duration() / it.tally.calls.max(1) <= OFTEN
-    };
+    let is_dense =
+        |calls: u64| calls >= study.calls / 50 && study.duration() / calls.max(1) <= OFTEN;
+    let matters = |it: &&Waste| it.tally.time >= study.duration() / 100 || is_dense(it.tally.calls);
     let mut wastes = Vec::from_iter(study.wastes.iter().filter(matters));
     wastes.sort_by_key(|waste| std::cmp::Reverse(waste.tally.time));
     let of_waste = |waste: &Waste| {

@@ -78,7 +78,7 @@ impl Study {
         let other = second.map(|it| it.absolute().unwrap_or_else(|| spell(it).into()));
         if let Some(error) = step.error() {
             // Of two paths, either may be at fault.
-            if other.is_none() && (is_absence(error) || is_refusal(error)) {
+            if other.is_none() && (error == libc::ENOENT || is_refusal(error)) {
                 self.change_file(&path, |file| match is_absence(error) {
                     true => (file.misses, file.is_absent) = (file.misses + 1, true),
                     false => file.refusals += 1,

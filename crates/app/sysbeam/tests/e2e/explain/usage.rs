@@ -89,6 +89,21 @@ os.kill(child, 19); os.waitpid(child, os.WUNTRACED); os.kill(child, 18); os.wait
 }
 
 #[test]
+fn a_file_that_is_there_is_not_called_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    command("sh", &["-c", "echo '#!/no/python' >tool; chmod +x tool"])
+        .current_dir(&folder)
+        .succeed();
+    let path = format!("PATH={}:/usr/bin", folder.path().display());
+    let first = |arguments: &[&str]| told(&explained_in(folder.path(), arguments)["findings"][0]);
+    assert_lines(
+        &first(&["env", &path, "tool"]),
+        &["could not run /.*/tool ", "the interpreter /no/python does not exist"],
+    );
+    assert_lines(&first(&["rmdir", "tool"]), &[r"could not remove /.*/tool \(Not a directory"]);
+}
+
+#[test]
 fn a_recording_needs_no_privilege_and_a_cut_one_says_so() {
     let whole = std::fs::read(recording("fault_missing_library")).unwrap();
     let folder = tempfile::tempdir().unwrap();

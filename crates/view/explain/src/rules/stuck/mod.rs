@@ -98,6 +98,12 @@ impl Scene<'_> {
         let calls = shown.iter().filter_map(|&id| self.stuck(id)).map(|stuck| &stuck.call);
         let mut finding = Finding::new(kind, rank, text, MORE).with_calls(calls.take(SHOWN_CALLS));
         finding.details.extend(shown[said..].iter().map(|&id| self.link(id)));
+        let last = chain.threads.last().and_then(|&id| self.stuck(id));
+        if last.is_some_and(|it| it.reason == Reason::Answer && !it.call.entry_was_seen()) {
+            finding.details.push(
+                "that began before the trace, so it may await an answer, or just news".into(),
+            );
+        }
         if others > 0 {
             finding
                 .details

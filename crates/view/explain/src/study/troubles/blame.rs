@@ -104,7 +104,11 @@ impl Study {
         // A child that cannot run its program leaves it to its parent to say so.
         let is_failed_launch = has_failed && !process.has_executed && words.errors.place() == 0;
         if let Some(parent) = process.parent.filter(|_| is_failed_launch)
-            && let Some((_, trouble)) = troubles.all.back().filter(|(_, it)| it.first.call.executes)
+            && let Some((_, trouble)) = troubles
+                .all
+                .iter()
+                .filter(|(_, it)| it.first.call.executes)
+                .max_by_key(|(_, it)| it.weight)
             && self.processes[parent].ended.is_none()
         {
             let activity = self.processes[parent].activity();

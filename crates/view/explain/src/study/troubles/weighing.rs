@@ -44,7 +44,9 @@ impl Study {
         let is_it = |it: &Trouble| {
             (it.kind, it.topic) == (kind, topic)
                 && it.name == name
-                && (it.error == error || kind == FindingKind::NotFound)
+                && it.error == error
+                && (kind != FindingKind::NotFound
+                    || (it.weight == Weight::Grave) == (weight == Weight::Grave))
         };
         let known = all.iter().rposition(|(known, it)| *known == hash && is_it(it));
         let mut trouble = match known.and_then(|at| all.remove(at)) {
@@ -83,11 +85,19 @@ impl Study {
         let (kind, name) = (step.shape.kind, last_part(path));
         let creates = kind == Kind::Create || kind == Kind::Open && creation(step.call).0;
         let is_hidden = || memmem::find(path, b"/.").is_some();
+        // The kernel says the same of a program that is there, if what should run it is not.
+        let is_of_interpreter = |text: &[u8]| {
+            ["the interpreter ", "the ELF loader ", "the #! line "]
+                .iter()
+                .any(|it| text.starts_with(it.as_bytes()))
+        };
+        let lacks_interpreter = kind == Kind::Exec
+            && step.call.why().cause().is_some_and(|it| is_of_interpreter(it.text));
         let weight = match error {
             // This is how a program asks whether a path is a link, or has an attribute.
             EINVAL | ENODATA | EOPNOTSUPP if kind == Kind::Probe => return,
             EINTR => return,
-            _ if is_exhaustion(error) => Weight::Grave,
+            _ if is_exhaustion(error) || lacks_interpreter => Weight::Grave,
             _ if is_optional(path)
                 || error == EEXIST
                 || kind == Kind::Remove && is_absence(error) =>
@@ -102,7 +112,7 @@ impl Study {
             }
             _ => Weight::Usual,
         };
-        let is_missing = is_absence(error) && !creates && other.is_none();
+        let is_missing = error == ENOENT && !creates && other.is_none() && !lacks_interpreter;
         let failure = Failure {
             kind: if is_absence(error) { FindingKind::NotFound } else { kind_of(error) },
             topic: Topic::Path,
