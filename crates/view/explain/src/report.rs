@@ -57,7 +57,9 @@ fn summary(study: &Study) -> String {
             let size = if all.len() > 1 { format!("{calls} in {processes}") } else { calls };
             format!("`{title}` {ended} after {time} ({size}).")
         }
-        (None, []) => format!("No thread made a call in {time}, nor waited in one."),
+        (None, []) => format!(
+            "No thread made a call in {time}, nor waited in one. If the target runs, it only computes, and `sysbeam record` shows where."
+        ),
         (None, [only]) => format!("{} was traced for {time} ({calls}).", only.who()),
         (None, _) => format!("{processes} were traced for {time} ({calls})."),
     }
@@ -70,7 +72,10 @@ impl<'a> Report<'a> {
         let findings = differences.unwrap_or_else(|| rules::findings(study));
         if is_comparison && findings.is_empty() {
             summary += " It does not differ from the good run.";
-        } else if !is_comparison && findings.iter().all(|it| it.kind == FindingKind::Slow) {
+        } else if !is_comparison
+            && !study.processes.is_empty()
+            && findings.iter().all(|it| it.kind == FindingKind::Slow)
+        {
             summary += " No fault was found.";
             summary
                 .extend(rules::what_threads_await(study).map(|sentence| format!("\n{sentence}")));
