@@ -142,6 +142,11 @@ class Compiler(NamedTuple):
                 answers.values.setdefault(asked[line], value)
         return answers
 
+    def layouts(self, text: str) -> str:
+        """Returns the layout of each structure whose size `text` needs, despite any errors."""
+        dump = ("-Xclang", "-fdump-record-layouts", "-Xclang", "-fdump-record-layouts-canonical")
+        return self._run(["-fsyntax-only", "-ferror-limit=0", "-w", *dump], PRELUDE + text).stdout
+
     def _run(self, options: list[str], text: str) -> subprocess.CompletedProcess[str]:
         command = [
             *("clang", f"--target={self.target}", "-std=gnu11", "-ffreestanding", "-nostdlibinc"),

@@ -11,7 +11,8 @@ from .model import Constant, Failure
 
 _DESCRIPTION = """\
 Writes crates/model/abi/generated: the tables of calls, their arguments, error numbers, signals and
-ioctl requests, and the constants that each crates/model/abi/describe/*.abi mentions.
+ioctl requests, the structures of those requests, and the constants that each description in
+crates/model/abi/describe mentions.
 Run it after editing a description."""
 
 _EPILOG = """\

@@ -17,7 +17,9 @@ EXTRAS = {
     "include/linux/socket.h": "AF_* PF_* MSG_* SOL_* SCM_* SOMAXCONN",
     "include/linux/net.h": "SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_RDM SOCK_SEQPACKET SOCK_DCCP"
     " SOCK_PACKET SOCK_TYPE_MASK SOCK_CLOEXEC SOCK_NONBLOCK SHUT_*",
+    "include/net/if_inet6.h": "IF_RA_* IF_RS_SENT IF_READY",
     "include/net/tcp_states.h": "TCP_* TCPF_*",
+    "include/linux/crypto.h": "CRYPTO_ALG_KERN_DRIVER_ONLY",
     "include/linux/errno.h": "E*",
     "include/linux/fs.h": "MNT_FORCE MNT_DETACH MNT_EXPIRE UMOUNT_NOFOLLOW",
     "include/linux/fs_dirent.h": "DT_*",

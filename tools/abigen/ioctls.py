@@ -34,8 +34,8 @@ _PLAIN = {
 # A plain request has its driver's letter above the low byte, unlike the flags named like it.
 _PLAIN_RANGE = range(0x100, 0x10000)
 
-# Built with _IOC, but sent inside the buffer of BINDER_WRITE_READ.
-_NOT_REQUEST = re.compile(r"B[CR]_.*")
+# Built with _IOC, but sent inside the buffer of BINDER_WRITE_READ, or through io_uring.
+_NOT_REQUEST = re.compile(r"B[CR]_.*|BLOCK_URING_CMD_.*")
 
 # Second names of requests, and the names that protocols and devices give to private numbers.
 _SECOND_NAME = re.compile(

@@ -24,6 +24,8 @@ pub enum Expr {
     Limit,
     /// 1 when the user asked for nothing to be abbreviated.
     Verbose,
+    /// 1 in strace's style, which may show less than the others. A capture plan sees 0.
+    Strace,
     /// An integer in the traced program's memory; `at_entry` asks for its value before the call.
     Load {
         address: Box<Expr>,
@@ -37,7 +39,16 @@ pub enum Expr {
     /// The major number if this descriptor is a character device, and otherwise 0. A capture
     /// plan only names the descriptor, and sees 0.
     Major(Box<Expr>),
+    /// The [`text_key`] of the netlink attribute of this type among those from `Here` on, or 0.
+    /// A capture plan sees 0.
+    Attribute(u64),
     Binary(Operator, Box<Expr>, Box<Expr>),
+}
+
+/// The number that stands for a text in an expression: its FNV-1a hash.
+pub fn text_key(text: &[u8]) -> u64 {
+    let add = |key: u64, &byte| (key ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    text.iter().fold(0xcbf2_9ce4_8422_2325, add)
 }
 
 /// An operation on two 64-bit values. Comparisons give 0 or 1.

@@ -16,9 +16,10 @@ pub use call::{
     Call, FIRST_INNER_NUMBER, Group, Groups, INNER_CALLS, Inner, Multiplexing, NAMELESS_REQUEST,
     REQUESTS,
 };
-pub use expr::{Expr, Operator};
+pub use expr::{Expr, Operator, text_key};
 pub use files::{DataShape, FileSource, Flow, Traffic};
-pub use set::{Member, Name, Set, Unknown};
+pub use parse::Later;
+pub use set::{Member, Name, Set, Split, Unknown};
 pub use table::Table;
 pub use types::{
     BytesStyle, Case, Direction, Field, Format, Int, Length, Storage, Struct, Switch, Type,

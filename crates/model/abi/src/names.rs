@@ -86,12 +86,12 @@ pub fn signal_number(name: &str) -> Option<u32> {
     })
 }
 
-/// The names that the UAPI headers give to an ioctl request: drivers share numbers.
-pub fn ioctl_requests(abi: Abi, request: u32) -> impl Iterator<Item = &'static str> {
+/// Every ioctl request of the UAPI headers, by rising number.
+pub fn all_ioctl_requests(abi: Abi) -> &'static [(u32, &'static str)] {
     type Requests = Vec<(u32, &'static str)>;
     static TABLES: [OnceLock<Requests>; Abi::ALL.len()] =
         [const { OnceLock::new() }; Abi::ALL.len()];
-    let table = TABLES[abi as usize].get_or_init(|| {
+    TABLES[abi as usize].get_or_init(|| {
         let mut all: Requests = rows(include_str!("../generated/ioctls.tsv"))
             .filter_map(|mut row| {
                 let name = row.next()?;
@@ -100,7 +100,12 @@ pub fn ioctl_requests(abi: Abi, request: u32) -> impl Iterator<Item = &'static s
             .collect();
         all.sort_unstable();
         all
-    });
+    })
+}
+
+/// The names that the UAPI headers give to an ioctl request: drivers share numbers.
+pub fn ioctl_requests(abi: Abi, request: u32) -> impl Iterator<Item = &'static str> {
+    let table = all_ioctl_requests(abi);
     let first = table.partition_point(|&(number, _)| number < request);
     table[first..].iter().take_while(move |&&(number, _)| number == request).map(|&(_, name)| name)
 }

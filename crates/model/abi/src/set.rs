@@ -36,11 +36,21 @@ pub enum Unknown {
     Decimal,
 }
 
+/// When each field among flags has a number of its own, as in `0x100|0x2`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    Never,
+    /// Only where names follow the numbers.
+    WithNames,
+    Always,
+}
+
 /// Named constants, in the order in which they are shown.
 #[derive(Debug)]
 pub struct Set {
     pub members: Vec<Member>,
     pub unknown: Unknown,
+    pub split: Split,
 }
 
 impl Set {

@@ -1,19 +1,20 @@
 //! The calls of one ABI, by number and by name.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use crate::{Abi, Call, Set, Type, parse};
 
 /// Everything that is described for one ABI.
-#[derive(Debug)]
 pub struct Table {
     pub(crate) by_number: Vec<Option<&'static Call>>,
     pub(crate) unknown: &'static Call,
     pub(crate) types: FxHashMap<&'static str, &'static Type>,
     pub(crate) sets: FxHashMap<&'static str, &'static Set>,
     pub(crate) constants: FxHashMap<&'static str, u64>,
+    /// Goes on with the types that are parsed later.
+    pub(crate) parser: Mutex<parse::Parser>,
 }
 
 static TABLES: [OnceLock<Table>; Abi::ALL.len()] = [const { OnceLock::new() }; Abi::ALL.len()];

@@ -1,6 +1,6 @@
 //! The types of arguments and fields, with their layout in one ABI.
 
-use crate::{Expr, Set};
+use crate::{Expr, Later, Set};
 
 /// How an integer is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,10 +63,10 @@ pub enum Direction {
     /// At exit, if the condition holds; otherwise only the address shows.
     Out(Expr),
     /// Shown at exit, with the values from the entry at hand for `changed`. Shown as it
-    /// was at entry if the call failed.
-    Both,
-    /// At entry, and after success again as this type: `before => after`.
-    InOut(&'static Type),
+    /// was at entry unless the condition holds.
+    Both(Expr),
+    /// At entry, and at exit again as this type if the condition holds: `before => after`.
+    InOut(&'static Type, Expr),
 }
 
 /// How many elements an array has.
@@ -107,6 +107,8 @@ pub enum Type {
     Array {
         element: &'static Type,
         length: Length,
+        /// The kernel takes no more elements than this, so the others are cut.
+        most: u64,
     },
     Bytes {
         length: Expr,
@@ -123,6 +125,8 @@ pub enum Type {
     Sized {
         size: Expr,
         most: u64,
+        /// If given, the kernel takes missing bytes for zeros, and at least this many show.
+        least: Option<u16>,
         inner: &'static Type,
     },
     /// Records of varying length that follow one another for `size` bytes.
@@ -130,11 +134,18 @@ pub enum Type {
         size: Expr,
         record_size: Expr,
         align: u64,
+        /// A record that claims to be shorter than this is the last.
+        header: u64,
         record: &'static Type,
     },
     /// `inner`, in which `take` hands out at most `amount` bytes in all.
     Budget {
         amount: Expr,
+        inner: &'static Type,
+    },
+    /// `inner`, so many bytes further on in memory that is captured already. It takes no room.
+    After {
+        offset: Expr,
         inner: &'static Type,
     },
     /// `before => after` if the call changed the value.
@@ -144,6 +155,7 @@ pub enum Type {
         formatter: &'static str,
         inner: &'static Type,
     },
+    Later(Box<Later>),
 }
 
 /// A choice of type by a value.
@@ -234,9 +246,10 @@ impl Type {
         match self {
             Type::Int(Int { size, .. }, _) | Type::Pointer { size, .. } => u64::from(*size),
             Type::Struct(layout) => layout.size,
-            Type::Array { element, length: Length::Fixed(count) } => element.size() * count,
+            Type::Array { element, length: Length::Fixed(count), .. } => element.size() * count,
             Type::Bytes { length: Expr::Constant(length), .. } => *length,
             Type::Sized { size: Expr::Constant(size), most, .. } => *size.min(most),
+            Type::After { .. } => 0,
             Type::Switch(switch) => switch.types().map(Type::size).max().unwrap_or(0),
             _ => self.wrapped().map_or(0, Type::size),
         }
@@ -258,8 +271,10 @@ impl Type {
         match self {
             Type::Sized { inner, .. }
             | Type::Budget { inner, .. }
+            | Type::After { inner, .. }
             | Type::Via { inner, .. }
             | Type::Changed(inner) => Some(inner),
+            Type::Later(later) => Some(later.captured),
             _ => None,
         }
     }
@@ -301,7 +316,7 @@ impl Type {
     pub fn contains(&self, test: &mut dyn FnMut(&Type) -> bool) -> bool {
         test(self)
             || match self {
-                Type::Pointer { direction: Direction::InOut(after), target, .. } => {
+                Type::Pointer { direction: Direction::InOut(after, _), target, .. } => {
                     target.contains(test) || after.contains(test)
                 }
                 Type::Pointer { target: inner, .. }

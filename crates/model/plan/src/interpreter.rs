@@ -28,12 +28,21 @@ pub trait Subject {
 pub struct Machine {
     registers: [u64; REGISTERS],
     budget: u64,
+    /// The page that a load last failed on. An array may claim to fill thousands like it.
+    unreadable_page: Option<u64>,
+    last_named: Option<i32>,
     buffer: Vec<u8>,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        Machine { registers: [0; REGISTERS], budget: 0, buffer: Vec::new() }
+        Machine {
+            registers: [0; REGISTERS],
+            budget: 0,
+            unreadable_page: None,
+            last_named: None,
+            buffer: Vec::new(),
+        }
     }
 }
 
@@ -76,7 +85,7 @@ impl Machine {
 
     /// Runs the steps from `first`, which is 0 if there are none.
     pub fn run(&mut self, plan: &Plan, first: u16, subject: &mut dyn Subject) {
-        self.budget = BUDGET;
+        (self.budget, self.unreadable_page, self.last_named) = (BUDGET, None, None);
         let mut next = first;
         for _ in 0..MAX_STEPS_RUN {
             let Some(step) = plan.steps.get(usize::from(next)).filter(|_| next != 0) else {
@@ -107,12 +116,21 @@ impl Machine {
                 protocol.map_or(0, |protocol| u64::from(protocol) + 1)
             }
             OP_DESCRIPTOR => {
-                subject.name(if is_immediate { right } else { left } as i32);
+                let descriptor = if is_immediate { right } else { left } as i32;
+                if self.last_named.replace(descriptor) != Some(descriptor) {
+                    subject.name(descriptor);
+                }
                 return false;
             }
             OP_LOAD => {
                 let bytes = &mut [0; 8][..step.size.into()];
-                let length = subject.read(left.wrapping_add(step.value), bytes);
+                let address = left.wrapping_add(step.value);
+                let page = Some(address / SMALLEST_PAGE);
+                let length =
+                    if page == self.unreadable_page { 0 } else { subject.read(address, bytes) };
+                if length == 0 && address % SMALLEST_PAGE <= SMALLEST_PAGE - 8 {
+                    self.unreadable_page = page;
+                }
                 int_of(step).read(&bytes[..length]).unwrap_or(0)
             }
             OP_NARROW => int_of(step).value(left),

@@ -39,6 +39,6 @@ pub use stack::{NamedAddress, Stack, StackCut};
 pub use summary::{
     BlockedCall, Bucket, CallTime, Group, Grouping, Row, Stats, Subject, Summary, SummaryOptions,
 };
-pub use visitor::{Bracket, Dialect, FlagPart, Quoted, Radix, Visitor};
+pub use visitor::{Bracket, ConstantStyle, Dialect, FlagPart, Quoted, Radix, Visitor};
 pub use walk::{Detail, Timing, Walker};
 pub use why::{Split, call_of_waker};

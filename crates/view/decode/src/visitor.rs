@@ -15,6 +15,18 @@ pub enum Dialect {
     Structured,
 }
 
+/// How constants and flags are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ConstantStyle {
+    /// `R_OK`
+    #[default]
+    Names,
+    /// `0x4`
+    Numbers,
+    /// `0x4 /* R_OK */`
+    Both,
+}
+
 /// Kinds of nesting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bracket {
@@ -102,6 +114,23 @@ pub trait Visitor {
     /// A number in another notation, such as `8192*1024`, unless plain numbers are wanted.
     fn notation(&mut self, _value: u64, _radix: Radix, text: fmt::Arguments) {
         self.word(text);
+    }
+
+    fn constant_style(&self) -> ConstantStyle {
+        ConstantStyle::Names
+    }
+
+    /// Begins a number that is written in several pieces, such as `QCMD(Q_SYNC, USRQUOTA)`. Returns
+    /// whether they are wanted; `end_names` then follows them.
+    fn begin_names(&mut self, _value: u64, _radix: Radix) -> bool {
+        true
+    }
+
+    fn end_names(&mut self) {}
+
+    /// Changes the style of constants from here on, and returns what it was.
+    fn set_constant_style(&mut self, style: ConstantStyle) -> ConstantStyle {
+        style
     }
 
     /// An argument's name before its value. Only text shows it.

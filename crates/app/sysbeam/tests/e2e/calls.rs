@@ -208,6 +208,24 @@ fn calls_inside_multiplexers_are_selected_by_their_own_names() {
 }
 
 #[test]
+fn other_styles_show_what_strace_does_not() {
+    let trace = |name: &str, options: &[&str]| {
+        let program = Program { name: name.into(), source: String::new() }.build();
+        command(SYSBEAM, &["trace", "-e", "ioctl,access"])
+            .args(options)
+            .arg(program)
+            .succeed()
+            .stderr
+    };
+    let generated = r#"{"opcode":2,"flags":0,"control":0,"nblocks":7,"#;
+    assert!(trace("ioctl_drivers", &["--json"]).contains(generated));
+    assert!(
+        trace("ioctl_drivers", &[]).contains("arg: {opcode: 2, flags: 0, control: 0, nblocks: 7,")
+    );
+    assert!(trace("odd_values", &[]).contains(r#"access(filename: "abc"..."#));
+}
+
+#[test]
 fn at_least_330_calls_are_checked() {
     if std::env::var_os("SYSBEAM_CALLS").is_none() {
         assert!(checked_calls().len() >= 330, "only {}", checked_calls().len());

@@ -71,7 +71,8 @@ impl Parser {
         };
         while !at.tokens.is_empty() {
             match at.advance()?.text {
-                "never_fails" => call.never_fails = true,
+                // In 64 bits, no id or mask looks like the error that seccomp can still give.
+                "never_fails" => call.never_fails = self.abi.word_size() == 4,
                 "forks" => call.forks = true,
                 "executes" => call.executes = true,
                 "exits" => call.exits = true,

@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::{Parser, Result, Scope};
-use crate::{Expr, Operator};
+use crate::{Expr, Int, Operator, text_key};
 
 /// How tightly an operator binds.
 fn level_of(symbol: &str) -> Option<usize> {
@@ -107,7 +107,11 @@ impl Parser {
             "$here" => Expr::Here,
             "$size" => Expr::Size,
             "$limit" => Expr::Limit,
+            "$strace" => Expr::Strace,
             "$verbose" => Expr::Verbose,
+            _ if name.starts_with('"') => {
+                Expr::Constant(text_key(name.trim_matches('"').as_bytes()))
+            }
             _ if token.is_constant() => Expr::Constant(self.constant(name, at)?),
             _ => match number(name) {
                 Some(value) => Expr::Constant(value),
@@ -123,6 +127,16 @@ impl Parser {
             "take" => Expr::Take(Box::new(self.expr(at, scope)?)),
             "netlink" => Expr::Netlink(Box::new(self.expr(at, scope)?)),
             "major" => Expr::Major(Box::new(self.expr(at, scope)?)),
+            "attribute" => Expr::Attribute(self.constant_expr(at)?),
+            "nonzero" => {
+                let size = self.constant_expr(at)?;
+                let word = |offset| Expr::Load {
+                    address: Box::new(combine("+", Expr::Here, Expr::Constant(offset))),
+                    int: Int::unsigned(4),
+                    at_entry: false,
+                };
+                (4..size).step_by(4).fold(word(0), |all, offset| combine("|", all, word(offset)))
+            }
             "min" => {
                 let left = self.expr(at, scope)?;
                 at.expect(",")?;

@@ -43,7 +43,10 @@ impl Parser {
         let mut layout = Struct::default();
         for mut entry in entries.iter().copied() {
             let name = entry.word()?;
-            let label = if entry.accept("/") { entry.word()? } else { name };
+            let label = match entry.accept("/") {
+                true => entry.string().map_or_else(|| entry.word(), Ok)?,
+                false => name,
+            };
             let (field, hidden) = self.field(name, label, &mut entry, scope)?;
             entry.expect_end()?;
             if !hidden {

@@ -47,7 +47,11 @@ pub fn items(text: &'static str) -> Vec<&'static [Token]> {
             }
             _ if is_word_byte(first) => {
                 let end = run(bytes, at, is_word_byte);
-                end + usize::from(bytes.get(end) == Some(&b'*'))
+                match bytes[end..] {
+                    [b'*', ..] => end + 1,
+                    [b'.', b'.', ..] => end + 2,
+                    _ => end,
+                }
             }
             b'#' => {
                 at = run(bytes, at, |byte| byte != b'\n');

@@ -8,15 +8,17 @@ mod cursor;
 mod exprs;
 mod fields;
 mod inner;
+mod later;
 mod lexer;
 mod sets;
 mod types;
 
-use std::sync::LazyLock;
+use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use self::cursor::Cursor;
+pub use self::later::Later;
 use self::lexer::Token;
 use crate::{Abi, Set, Table, Type, names};
 
@@ -25,6 +27,8 @@ type Items = FxHashMap<&'static str, Cursor<'static>>;
 
 struct Source {
     name: &'static str,
+    /// Empty for the files that are parsed at the start.
+    folder: &'static str,
     text: &'static str,
     constants: &'static str,
 }
@@ -39,8 +43,10 @@ struct Scope<'a> {
 }
 
 #[derive(Default)]
-struct Parser {
+pub struct Parser {
     abi: Abi,
+    /// Those that have been read.
+    folders: Vec<&'static str>,
     /// How many multiplexers have been given numbers for their calls.
     multiplexers: u32,
     call_items: Items,
@@ -60,8 +66,8 @@ fn keep<T>(value: T) -> &'static T {
 
 pub fn table(abi: Abi) -> Result<Table> {
     let mut parser = Parser { abi, ..Parser::default() };
-    parser.read_constants();
-    parser.index_items()?;
+    parser.constant_lists.resize(SOURCES.len(), Vec::new());
+    parser.read_folder("")?;
 
     let mut by_number = Vec::new();
     for mut row in names::rows(include_str!("../../generated/calls.tsv")) {
@@ -86,39 +92,46 @@ pub fn table(abi: Abi) -> Result<Table> {
     Ok(Table {
         by_number,
         unknown,
-        types: parser.types,
-        sets: parser.sets,
-        constants: parser.constants,
+        types: std::mem::take(&mut parser.types),
+        sets: std::mem::take(&mut parser.sets),
+        constants: std::mem::take(&mut parser.constants),
+        parser: Mutex::new(parser),
     })
 }
 
 impl Parser {
-    fn read_constants(&mut self) {
-        // Growing the map would take longer than filling it. No line is much shorter than this.
-        self.constants
-            .reserve(SOURCES.iter().map(|source| source.constants.len()).sum::<usize>() / 24);
-        for source in SOURCES {
-            let list: Vec<(&'static str, u64)> = names::rows(source.constants)
-                .filter_map(|mut row| {
-                    let name = row.next()?;
-                    let value = row.clone().nth(self.abi as usize).or_else(|| row.next())?;
-                    Some((name, value.parse::<i128>().ok()? as u64))
-                })
-                .collect();
-            self.constants.extend(list.iter().copied());
-            self.constant_lists.push(list);
+    /// Reads the constants of a folder's files, and indexes their items.
+    fn read_folder(&mut self, folder: &'static str) -> Result<()> {
+        if self.folders.contains(&folder) {
+            return Ok(());
         }
+        self.folders.push(folder);
+        let sources = || (0..SOURCES.len()).filter(|&source| SOURCES[source].folder == folder);
+        // Growing the map would take longer than filling it. No line is much shorter than this.
+        self.constants.reserve(sources().map(|it| SOURCES[it].constants.len()).sum::<usize>() / 24);
+        sources().for_each(|source| self.read_constants(source));
+        sources().try_for_each(|source| self.index_items(source))
     }
 
-    fn index_items(&mut self) -> Result<()> {
-        static LEXED: LazyLock<Vec<Vec<&'static [Token]>>> =
-            LazyLock::new(|| SOURCES.iter().map(|source| lexer::items(source.text)).collect());
-        for (source, items) in LEXED.iter().enumerate() {
-            for tokens in items {
-                let mut item = Cursor::new(source, tokens);
-                if item.applies_to(self.abi)? {
-                    self.index_item(item)?;
-                }
+    fn read_constants(&mut self, source: usize) {
+        let list: Vec<(&'static str, u64)> = names::rows(SOURCES[source].constants)
+            .filter_map(|mut row| {
+                let name = row.next()?;
+                let value = row.clone().nth(self.abi as usize).or_else(|| row.next())?;
+                Some((name, value.parse::<i128>().ok()? as u64))
+            })
+            .collect();
+        self.constants.extend(list.iter().copied());
+        self.constant_lists[source] = list;
+    }
+
+    fn index_items(&mut self, source: usize) -> Result<()> {
+        static LEXED: [OnceLock<Vec<&'static [Token]>>; SOURCES.len()] =
+            [const { OnceLock::new() }; SOURCES.len()];
+        for tokens in LEXED[source].get_or_init(|| lexer::items(SOURCES[source].text)) {
+            let mut item = Cursor::new(source, tokens);
+            if item.applies_to(self.abi)? {
+                self.index_item(item)?;
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::{Parser, Result, Scope, keep};
-use crate::{Member, Name, Set, Type, Unknown};
+use crate::{Member, Name, Set, Split, Type, Unknown};
 
 /// The words that all of a set's names begin with, such as `MAP_`.
 fn common_prefix(members: &[Member]) -> &'static str {
@@ -44,12 +44,14 @@ impl Parser {
     }
 
     fn set_body(&mut self, mut at: Cursor) -> Result<Set> {
-        let (mut unknown, mut affix) = (None, None);
+        let (mut unknown, mut affix, mut split) = (None, None, Split::Never);
         while !at.accept("{") {
             match (at.word()?, at.string()) {
                 ("strip", Some(text)) => affix = Some(text),
                 ("unknown", Some(hint)) => unknown = Some(Unknown::Hinted(hint)),
                 ("decimal", None) => unknown = Some(Unknown::Decimal),
+                ("split", None) => split = Split::Always,
+                ("split", Some("verbose")) => split = Split::WithNames,
                 ("hex", None) => unknown = Some(Unknown::Hex),
                 (other, _) => return at.fail(format!("unknown option `{other}`")),
             }
@@ -68,6 +70,7 @@ impl Parser {
         }
         Ok(Set {
             members,
+            split,
             unknown: unknown.unwrap_or_else(|| Unknown::Hinted(format!("{affix}???").leak())),
         })
     }
@@ -122,18 +125,25 @@ impl Parser {
         Ok(member)
     }
 
-    /// The constant with this name, or those of the file that a glob such as `MADV_*` matches.
+    /// The constant with this name, those that a glob such as `MADV_*` matches, or a run such as `RTA_UNSPEC..`.
     fn matching_constants(
         &self,
         pattern: &'static str,
         at: &Cursor,
     ) -> Result<Vec<(&'static str, u64)>> {
+        if let Some(first) = pattern.strip_suffix("..") {
+            // The generator lists them after the pattern, whose value is their number.
+            let from = self.constant_lists[at.source].iter().skip_while(|it| it.0 != pattern);
+            self.constant(first, at)?;
+            return Ok(from.skip(1).take(self.constant(pattern, at)? as usize).copied().collect());
+        }
         let Some(prefix) = pattern.strip_suffix('*') else {
             return Ok(vec![(pattern, self.constant(pattern, at)?)]);
         };
         let found: Vec<_> = self.constant_lists[at.source]
             .iter()
             .copied()
+            .take_while(|(name, _)| !name.ends_with('.'))
             .filter(|(name, _)| name.starts_with(prefix))
             .collect();
         if found.is_empty() {

@@ -43,6 +43,7 @@ impl Parser {
         Ok(keep(match name {
             "none" => Type::None,
             "struct" => Type::Struct(self.struct_body(at, scope.arguments)?),
+            "later" => Type::Later(Box::new(self.later(at, scope)?)),
             "switch" => Type::Switch(self.switch(at, scope)?),
             "pathname" | "pathtext" => {
                 Type::String { limit: Expr::Constant(PATH_MAX - 1), is_path: name == "pathname" }
@@ -86,9 +87,8 @@ impl Parser {
                 let int = if at.accept(",") { self.int(at)? } else { U32 };
                 Type::Int(int, if name == "enum" { Format::Enum(set) } else { Format::Flags(set) })
             }
-            "in" | "in64" | "out" | "out64" | "out_if" | "both" | "inout" => {
-                self.pointer(name, at, scope)?
-            }
+            "in" | "in64" | "out" | "out64" | "out_if" | "both" | "both_if" | "inout"
+            | "inout_if" => self.pointer(name, at, scope)?,
             "array" | "list" => {
                 let element = self.ty(at, scope)?;
                 let length = match name {
@@ -98,25 +98,36 @@ impl Parser {
                         count => Length::Count(count),
                     },
                 };
-                Type::Array { element, length }
+                let most = if at.accept(",") { self.constant_expr(at)? } else { u64::MAX };
+                Type::Array { element, length, most }
             }
             "bytes" => Type::Bytes { length: self.expr(at, scope)?, style: BytesStyle::Data },
             "binary" => Type::Bytes { length: self.expr(at, scope)?, style: BytesStyle::Hex },
             "text" => Type::Bytes { length: self.expr(at, scope)?, style: BytesStyle::Text },
             "raw" => Type::Bytes { length: self.expr(at, scope)?, style: BytesStyle::Raw },
             "cstring" => Type::String { limit: self.expr(at, scope)?, is_path: false },
-            "sized" => {
+            "sized" | "extended" => {
                 let size = self.expr_then_comma(at, scope)?;
+                let mut least = None;
+                if name == "extended" {
+                    least = Some(self.constant_expr(at)? as u16);
+                    at.expect(",")?;
+                }
                 let inner = self.ty(at, scope)?;
                 let most = if at.accept(",") { self.constant_expr(at)? } else { inner.size() };
-                Type::Sized { size, most, inner }
+                Type::Sized { size, most, least, inner }
             }
             "chain" => {
                 let size = self.expr_then_comma(at, scope)?;
                 let record_size = self.expr_then_comma(at, scope)?;
                 let align = self.constant_expr(at)?.max(1);
                 at.expect(",")?;
-                Type::Chain { size, record_size, align, record: self.ty(at, scope)? }
+                let header = self.constant_expr(at)?.max(1);
+                at.expect(",")?;
+                Type::Chain { size, record_size, align, header, record: self.ty(at, scope)? }
+            }
+            "after" => {
+                Type::After { offset: self.expr_then_comma(at, scope)?, inner: self.ty(at, scope)? }
             }
             "budget" => Type::Budget {
                 amount: self.expr_then_comma(at, scope)?,
@@ -134,12 +145,15 @@ impl Parser {
 
     fn pointer(&mut self, kind: &str, at: &mut Cursor, scope: Scope) -> Result<Type> {
         let condition =
-            if kind == "out_if" { Some(self.expr_then_comma(at, scope)?) } else { None };
+            if kind.ends_with("_if") { Some(self.expr_then_comma(at, scope)?) } else { None };
         let target = self.ty(at, scope)?;
         let direction = match kind {
             "in" | "in64" => Direction::In,
-            "both" => Direction::Both,
-            "inout" => Direction::InOut(if at.accept(",") { self.ty(at, scope)? } else { target }),
+            "both" | "both_if" => Direction::Both(condition.unwrap_or(Expr::Succeeded)),
+            "inout" | "inout_if" => {
+                let after = if at.accept(",") { self.ty(at, scope)? } else { target };
+                Direction::InOut(after, condition.unwrap_or(Expr::Succeeded))
+            }
             _ => Direction::Out(condition.unwrap_or(Expr::Succeeded)),
         };
         Ok(Type::Pointer {

@@ -46,21 +46,25 @@ impl Compiler {
                 let limit = if self.keeps_data { self.capture.limit } else { 0 };
                 self.copy(site, length, if is_whole { u64::MAX } else { limit });
             }
-            Type::String { is_path: false, .. } | Type::Via { formatter: "netlink", .. }
-                if !self.keeps_data => {}
+            Type::String { is_path: false, .. } if !self.keeps_data => {}
+            // Bytes that only the decoder understands may hold any data.
+            Type::Later(_) if !self.keeps_data => {}
+            Type::Later(later) => self.copy_value(later.captured, site),
             Type::String { limit, is_path } => self.copy_string(limit, *is_path, site),
-            Type::Array { element, length: Length::Count(count) } => {
+            Type::Array { element, length: Length::Count(count), most } => {
                 let count = self.expr(count, site);
                 let count = self.code.binary(
                     Operator::Min,
                     count,
-                    Operand::Constant(self.element_limit(element, site)),
+                    Operand::Constant(self.element_limit(element, site).min(*most)),
                 );
                 let length =
                     self.code.binary(Operator::Multiply, count, Operand::Constant(element.size()));
                 self.copy(site, length, u64::MAX);
             }
-            Type::Array { element, length: Length::Terminated } => self.copy_list(element, site),
+            Type::Array { element, length: Length::Terminated, .. } => {
+                self.copy_list(element, site)
+            }
             Type::Chain { size, .. } => {
                 let size = self.expr(size, site);
                 self.copy(site, size, u64::MAX);

@@ -14,17 +14,21 @@ impl Compiler {
             Type::Int(_, format @ (Format::Descriptor | Format::Directory)) => {
                 self.descriptor(*format, site)
             }
-            Type::None | Type::Int(..) | Type::Bytes { .. } | Type::String { .. } => {}
+            Type::None
+            | Type::Int(..)
+            | Type::Bytes { .. }
+            | Type::String { .. }
+            | Type::After { .. } => {}
             Type::Pointer { size, direction, target } => {
                 self.pointer(Int::unsigned(*size), direction, target, site)
             }
             Type::Struct(layout) => self.fields(layout, site),
-            Type::Array { element, length } => self.elements(element, length, site),
-            Type::Chain { size, record_size, align, record } => {
-                self.records(size, record_size, *align, record, site)
+            Type::Array { element, length, most } => self.elements(element, length, *most, site),
+            Type::Chain { size, record_size, align, header, record } => {
+                self.records(size, record_size, [*align, *header], record, site)
             }
             Type::Switch(switch) => self.switch(switch, site, Self::value),
-            Type::Sized { size, most, inner } => {
+            Type::Sized { size, most, inner, .. } => {
                 let size = self.expr(size, site);
                 let size = self.code.binary(Operator::Min, size, Operand::Constant(*most));
                 let site = self.within(size, site);
@@ -36,6 +40,8 @@ impl Compiler {
             }
             Type::Via { inner, .. } => self.value(inner, Site { is_wanted_whole: true, ..site }),
             Type::Changed(inner) => self.value(inner, site),
+            Type::Later(_) if !self.keeps_data => {}
+            Type::Later(later) => self.value(later.captured, site),
         }
     }
 
@@ -76,7 +82,7 @@ impl Compiler {
 
     fn pointer(&mut self, width: Int, direction: &Direction, target: &'static Type, site: Site) {
         let is_cut = &mut |ty: &Type| ty.is_limited_list() || ty.is_limited_text();
-        let after = if let Direction::InOut(after) = direction { after } else { &Type::None };
+        let after = if let Direction::InOut(after, _) = direction { after } else { &Type::None };
         if self.is_searching && !target.contains(is_cut) && !after.contains(is_cut) {
             return;
         }
@@ -105,20 +111,17 @@ impl Compiler {
         match (self.phase, direction) {
             (_, Direction::In) => self.when(None, site, follow(target, site.is_due, false, true)),
             (Phase::Entry, Direction::Out(_)) => {}
-            (Phase::Entry, Direction::Both) => {
+            (Phase::Entry, Direction::Both(_)) => {
                 self.when(None, site, follow(target, true, true, false))
             }
-            (Phase::Entry, Direction::InOut(_)) => {
+            (Phase::Entry, Direction::InOut(..)) => {
                 self.when(None, site, follow(target, true, true, true))
             }
-            (Phase::Exit, Direction::Out(condition)) => {
+            (Phase::Exit, Direction::Out(condition) | Direction::Both(condition)) => {
                 self.when(Some(condition), site, follow(target, true, false, true))
             }
-            (Phase::Exit, Direction::Both) => {
-                self.when(Some(&Expr::Succeeded), site, follow(target, true, false, true))
-            }
-            (Phase::Exit, Direction::InOut(after)) => {
-                self.when(Some(&Expr::Succeeded), site, follow(after, true, false, true))
+            (Phase::Exit, Direction::InOut(after, condition)) => {
+                self.when(Some(condition), site, follow(after, true, false, true))
             }
         }
     }
@@ -143,9 +146,9 @@ impl Compiler {
         }
     }
 
-    fn elements(&mut self, element: &'static Type, length: &Length, site: Site) {
+    fn elements(&mut self, element: &'static Type, length: &Length, most: u64, site: Site) {
         let mark = self.code.mark();
-        let limit = Operand::Constant(self.element_limit(element, site));
+        let limit = Operand::Constant(self.element_limit(element, site).min(most));
         let count = match length {
             Length::Fixed(count) => Operand::Constant(*count),
             Length::Count(count) => {
@@ -180,7 +183,7 @@ impl Compiler {
         &mut self,
         size: &Expr,
         record_size: &Expr,
-        align: u64,
+        [align, header]: [u64; 2],
         record: &'static Type,
         site: Site,
     ) {
@@ -193,17 +196,21 @@ impl Compiler {
         let at_end = self.code.jump(OP_JUMP_UNLESS_BELOW, cursor, chain.end.unwrap_or(start));
         let size = self.expr(record_size, chain.at(cursor));
         let size = self.code.register(size);
-        let is_empty = self.code.jump(OP_JUMP_IF_EQUAL, size, Operand::Constant(0));
+        let is_whole = self.code.jump(OP_JUMP_UNLESS_BELOW, size, Operand::Constant(header));
+        let is_short = self.code.jump_always();
+        self.code.land(is_whole);
         let item = self.within(Operand::Register(size), chain.at(cursor));
         self.if_useful(|compiler| compiler.value(record, item));
         let mark = self.code.mark();
-        let padded =
-            self.code.binary(Operator::Add, Operand::Register(size), Operand::Constant(align - 1));
+        // So that no length leads back to an earlier record.
+        let step =
+            self.code.binary(Operator::Min, Operand::Register(size), Operand::Constant(1 << 32));
+        let padded = self.code.combine(mark, Operator::Add, step, Operand::Constant(align - 1));
         let padded =
             self.code.combine(mark, Operator::And, padded, Operand::Constant(!(align - 1)));
         self.code.emit(OP_ADD, cursor, cursor, padded);
         self.code.jump_back(again);
         self.code.land(at_end);
-        self.code.land(is_empty);
+        self.code.land(is_short);
     }
 }

@@ -53,7 +53,7 @@ fn sigset(walker: &mut Walker, value: Value) {
     if let Some((_, bytes)) = walker.bytes(value) {
         let bytes = &bytes[..bytes.len().min(8)];
         bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        count = bytes.len() as u32 * 8;
+        count = bytes.len().next_multiple_of(4) as u32 * 8;
     }
     let out = &mut *walker.out;
     if out.dialect() != Dialect::Structured && count > 0 && bits.count_ones() >= count * 2 / 3 {
@@ -83,11 +83,13 @@ fn environment(walker: &mut Walker, list: Value) {
     walker.out.comment(format_args!("{count} var{}{ending}", if count == 1 { "" } else { "s" }));
 }
 
-/// Seconds since the epoch, alone or in a structure with `tv_sec`, and then their date.
+/// Seconds since the epoch, alone or in a structure with `tv_sec` or `sec`, and then their date.
 fn dated(walker: &mut Walker, value: Value) {
     walker.show(value);
-    let seconds = walker.int(value).unwrap_or_else(|| walker.field_int(value, "tv_sec"));
-    let fraction = [("tv_nsec", 9), ("tv_usec", 6)]
+    let seconds = walker
+        .int(value)
+        .unwrap_or_else(|| walker.field_int(value, "tv_sec") | walker.field_int(value, "sec"));
+    let fraction = [("tv_nsec", 9), ("tv_usec", 6), ("nsec", 9)]
         .map(|(name, digits)| (walker.field_int(value, name), digits));
     date_comment(
         walker,
@@ -148,7 +150,9 @@ pub(super) fn unknown_bytes(walker: &mut Walker, first: u64, length: u64, bytes:
 fn errno(walker: &mut Walker, value: Value) {
     let number = walker.int(value).unwrap_or(0) as i64;
     match u32::try_from(number.unsigned_abs()).ok().and_then(names::errno) {
-        Some(errno) if number < 0 => walker.out.word(format_args!("-{}", errno.name)),
+        Some(errno) if number < 0 => walker.named(number as u64, Radix::Decimal, |walker| {
+            walker.out.word(format_args!("-{}", errno.name))
+        }),
         Some(errno) => walker.out.constant(Name::whole(errno.name), number as u64, Radix::Decimal),
         None => walker.show(value),
     }

@@ -5,8 +5,8 @@ use sysbeam_abi::Type;
 use super::Formatter;
 use super::common::{date_comment, unknown_bytes};
 use crate::scrub::Use;
-use crate::walk::{Moment, Value, Walker};
-use crate::{Bracket, Dialect, Outcome, Quoted, Radix};
+use crate::walk::{Link, Moment, Value, Walker};
+use crate::{Bracket, ConstantStyle, Dialect, Outcome, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("advanced_offset", advanced_offset),
@@ -32,7 +32,10 @@ fn show_change(walker: &mut Walker, before: Value, after: Value) {
 /// An offset that moves if any bytes are transferred: `0 => 512`.
 fn advanced_offset(walker: &mut Walker, value: Value) {
     let before = Value { moment: Moment::Entry, ..value };
-    if matches!(walker.call.outcome, Outcome::Returned(1..)) && walker.is_readable(before) {
+    if matches!(walker.call.outcome, Outcome::Returned(1..))
+        && walker.is_readable(before)
+        && walker.int(before) != walker.int(value)
+    {
         show_change(walker, before, value);
     } else {
         walker.show(value);
@@ -43,6 +46,11 @@ fn advanced_offset(walker: &mut Walker, value: Value) {
 fn descriptor_set(walker: &mut Walker, set: Value) {
     let count = walker.call.call.arguments.field("n").and_then(|n| walker.number(n)).unwrap_or(0);
     let wanted = count.div_ceil(8);
+    let words = wanted.next_multiple_of(walker.call.abi.word_size().into());
+    let captured = walker.memory(set, words).len();
+    if (captured as u64) < words && walker.hides_part(set, captured) {
+        return walker.out.unreadable(set.address());
+    }
     let bytes = walker.used(walker.memory(set, wanted), Use::Number);
     let snapshot = walker.snapshot(set.moment);
     walker.out.open(Bracket::Set);
@@ -65,9 +73,9 @@ fn directory_entries(walker: &mut Walker, chain: Value) {
         return walker.show(chain);
     }
     let (mut offset, mut count, mut more) = (0, 0, "");
-    while let Some(found) = walker.chain_record(chain, offset) {
+    while let Some(found) = walker.chain_link(chain, offset) {
         match found {
-            Ok((_, next)) if next > offset => (offset, count) = (next, count + 1),
+            Link::Record(_, next) => (offset, count) = (next, count + 1),
             _ => {
                 more = "+";
                 break;
@@ -130,8 +138,24 @@ fn seconds_before_nanoseconds(walker: &mut Walker, value: Value) {
 
 /// A time whose nanoseconds say all: `UTIME_NOW`.
 fn time_mark(walker: &mut Walker, time: Value) {
-    let mark = walker.field(time, "tv_nsec");
-    walker.show(mark);
+    let (seconds, mark) = (walker.field(time, "tv_sec"), walker.field(time, "tv_nsec"));
+    let style = walker.out.constant_style();
+    if style == ConstantStyle::Names {
+        // The other styles show it, so a recording must keep it.
+        walker.int(seconds);
+        return walker.show(mark);
+    }
+    walker.out.open(Bracket::Struct);
+    walker.out.field("tv_sec");
+    walker.show(seconds);
+    walker.out.field("tv_nsec");
+    walker.out.unsigned(walker.int(mark).unwrap_or(0), Radix::Decimal);
+    walker.out.close(Bracket::Struct);
+    if style == ConstantStyle::Both {
+        walker.out.syntax(" /* ");
+        walker.by_name(|walker| walker.show(mark));
+        walker.out.syntax(" */");
+    }
 }
 
 /// `raw` bytes in hexadecimal, whatever the user's limit.

@@ -3,7 +3,7 @@
 use sysbeam_abi::{Format, Int, Member, Name, Type, names};
 
 use super::Formatter;
-use crate::walk::{Value, Walker};
+use crate::walk::{Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -16,14 +16,49 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
 fn request(walker: &mut Walker, value: Value) {
     let number = walker.int(value).unwrap_or(0);
     let mut known = names::ioctl_requests(walker.call.abi, number as u32);
-    match (known.next(), known.next()) {
-        (None, _) => unnamed_request(walker, value, number),
-        (Some(name), None) => walker.out.constant(Name::whole(name), number, Radix::Hex),
-        (Some(first), Some(second)) => {
-            let all: Vec<&str> = [first, second].into_iter().chain(known).collect();
+    let (first, second) = (known.next(), known.next());
+    // The oldest requests, which are the commonest, have no direction and no parameters.
+    let is_sought =
+        number >> 30 != 0 && (first.is_none() || walker.out.dialect() == Dialect::Strace);
+    let parameters = is_sought.then(|| parameters_of(walker, number)).flatten();
+    if let (Some(name), None, None) = (first, second, parameters) {
+        return walker.out.constant(Name::whole(name), number, Radix::Hex);
+    }
+    walker.named(number, Radix::Hex, |walker| {
+        let all: Vec<&str> = first.into_iter().chain(second).chain(known).collect();
+        if let Some(parameters) = parameters {
+            show_parameters(walker, parameters);
+            walker.out.syntax(if all.is_empty() { "" } else { " or " });
+        } else if all.is_empty() {
+            unnamed_request(walker, value, number);
+        }
+        if !all.is_empty() {
             walker.out.word(format_args!("{}", all.join(" or ")));
         }
+    });
+}
+
+/// The macro and its parameters, if a request is made by one that has some.
+fn parameters_of(walker: &mut Walker, number: u64) -> Option<Value> {
+    let ty = walker.call.abi.table().type_named("request_with_parameters")?;
+    let parts = walker.resolve(Value { ty, place: Whereabouts::Memory(number), ..Value::OF_CALL });
+    matches!(parts.ty, Type::Struct(_)).then_some(parts)
+}
+
+/// `EVIOCGNAME(256)`, or outside text only the macro's name.
+fn show_parameters(walker: &mut Walker, parts: Value) {
+    let Type::Struct(layout) = parts.ty else { return };
+    let Some((name, parameters)) = layout.fields.split_first() else { return };
+    walker.out.word(format_args!("{}", name.label));
+    if walker.out.dialect() == Dialect::Structured {
+        return;
     }
+    for (index, field) in parameters.iter().enumerate() {
+        walker.out.syntax(if index == 0 { "(" } else { ", " });
+        let parameter = walker.member(parts, layout, field);
+        walker.show(parameter);
+    }
+    walker.out.syntax(")");
 }
 
 /// `_IOC(_IOC_READ, 0x45, 0x6, 0x20)`: the direction, the driver, the number and the size.

@@ -43,14 +43,21 @@ pub(crate) fn named(name: &str) -> Option<Formatter> {
 mod tests {
     use sysbeam_abi::{Abi, Type};
 
+    fn lacks_formatter(ty: &Type) -> bool {
+        ty.contains(&mut |ty| match ty {
+            Type::Via { formatter, .. } => super::named(formatter).is_none(),
+            Type::Later(later) => lacks_formatter(later.shown()),
+            _ => false,
+        })
+    }
+
     #[test]
     fn every_formatter_that_a_call_names_exists() {
         for call in Abi::ALL.into_iter().flat_map(|abi| abi.table().all_calls()) {
             let fields = call.arguments.fields.iter().chain(&call.notes);
             for ty in fields.map(|field| field.ty).chain([call.result]) {
-                let mut is_missing = |ty: &Type| matches!(ty, Type::Via { formatter, .. } if super::named(formatter).is_none());
                 assert!(
-                    !ty.contains(&mut is_missing),
+                    !lacks_formatter(ty),
                     "{} names a formatter that does not exist",
                     call.name
                 );

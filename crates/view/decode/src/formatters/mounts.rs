@@ -56,6 +56,9 @@ fn mount_texts(walker: &mut Walker, offset: Value) {
 fn quota_command(walker: &mut Walker, value: Value) {
     let command = walker.int(value).unwrap_or(0);
     let is_structured = walker.out.dialect() == Dialect::Structured;
+    if !walker.out.begin_names(command, Radix::Decimal) {
+        return;
+    }
     if is_structured {
         walker.out.open(Bracket::Struct);
     }
@@ -71,5 +74,10 @@ fn quota_command(walker: &mut Walker, value: Value) {
         let ty = walker.call.abi.table().type_named(ty).unwrap_or(value.ty);
         walker.show(Value { ty, place: Whereabouts::Immediate(part), ..value });
     }
-    if is_structured { walker.out.close(Bracket::Struct) } else { walker.out.syntax(")") }
+    if is_structured {
+        walker.out.close(Bracket::Struct)
+    } else {
+        walker.out.syntax(")")
+    }
+    walker.out.end_names();
 }

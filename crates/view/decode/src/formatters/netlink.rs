@@ -1,48 +1,38 @@
-//! Shows a netlink socket's data as the messages of its protocol.
+//! Formatters for netlink's messages and attributes.
+
+use sysbeam_abi::{BytesStyle, Expr, Name, Type};
 
 use super::Formatter;
-use crate::walk::{Value, Walker};
+use crate::walk::{Link, Value, Walker, Whereabouts};
+use crate::{Dialect, Radix};
 
-pub(super) const ALL: &[(&str, Formatter)] = &[("netlink", messages)];
+pub(super) const ALL: &[(&str, Formatter)] =
+    &[("lone_or_list", lone_or_list), ("attribute_type", attribute_type)];
 
-/// Each protocol that has a description of its own, and that description's type.
-const PROTOCOLS: [(&str, &str); 5] = [
-    ("NETLINK_ROUTE", "netlink_route_messages"),
-    ("NETLINK_SOCK_DIAG", "netlink_diag_messages"),
-    ("NETLINK_GENERIC", "netlink_generic_messages"),
-    ("NETLINK_AUDIT", "netlink_audit_messages"),
-    ("NETLINK_XFRM", "netlink_xfrm_messages"),
-];
+static REST: Type = Type::Bytes { length: Expr::Size, style: BytesStyle::Hex };
 
-/// The data is captured as plain bytes, so plans need not know what messages look like.
-fn messages(walker: &mut Walker, value: Value) {
-    let (table, call) = (walker.call.abi.table(), walker.call.call);
-    let socket = call.arguments.fields.first().and_then(|field| walker.number(field));
-    let protocol = socket.and_then(|number| walker.descriptor(number)?.netlink_protocol());
-    let name = PROTOCOLS
-        .into_iter()
-        .find(|(known, _)| table.constant(known) == protocol.map(u64::from))
-        .map_or("netlink_other_messages", |(_, name)| name);
-    match (table.type_named(name), walker.bytes(value)) {
-        (Some(ty), Some((length, bytes))) if bytes.len() as u64 == length => {
-            walker.show(value.within(length).cast(ty));
+/// A chain, which in text has no brackets if it is of one record.
+fn lone_or_list(walker: &mut Walker, chain: Value) {
+    let is_text = walker.out.dialect() != Dialect::Structured;
+    match walker.chain_link(chain, 0) {
+        Some(Link::Missing(_)) => walker.out.unreadable(chain.address()),
+        Some(Link::Rest(bytes)) => walker.show(bytes.cast(&REST)),
+        Some(Link::Record(first, next)) if is_text && walker.chain_link(chain, next).is_none() => {
+            walker.show(first)
         }
-        _ => walker.out.unreadable(value.address()),
+        _ => walker.show_chain(chain, Some(&REST)),
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use sysbeam_abi::Abi;
-
-    #[test]
-    fn every_protocol_is_described() {
-        for table in Abi::ALL.map(Abi::table) {
-            for (protocol, name) in super::PROTOCOLS {
-                assert!(table.constant(protocol).is_some(), "{protocol}");
-                assert!(table.type_named(name).is_some(), "{name}");
-            }
-            assert!(table.type_named("netlink_other_messages").is_some());
+/// An attribute's type after its flags, which only text shows: `NLA_F_NESTED|IFLA_XDP`.
+fn attribute_type(walker: &mut Walker, value: Value) {
+    let mut number = walker.int(value).unwrap_or(0);
+    for (bit, name) in [(1 << 15, "NLA_F_NESTED"), (1 << 14, "NLA_F_NET_BYTEORDER")] {
+        if number & bit != 0 && walker.out.dialect() != Dialect::Structured {
+            walker.out.constant(Name::whole(name), bit, Radix::Hex);
+            walker.out.syntax("|");
         }
+        number &= !bit;
     }
+    walker.show(Value { place: Whereabouts::Immediate(number), ..value });
 }

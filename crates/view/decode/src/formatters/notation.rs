@@ -4,19 +4,37 @@ use sysbeam_abi::{Format, Length, Type, Unknown};
 
 use super::Formatter;
 use super::common::{date_text, unknown_bytes};
-use crate::walk::{Value, Walker};
-use crate::{Bracket, Dialect, Radix};
+use crate::walk::{FlagParts, Value, Walker, Whereabouts};
+use crate::{Bracket, ConstantStyle, Dialect, FlagPart, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("hex_then_name", |walker, value| number_then_name(walker, value, Radix::Hex)),
     ("number_then_name", |walker, value| number_then_name(walker, value, Radix::Decimal)),
+    ("hex_of_two", hex_of_two),
+    ("by_name", |walker, value| walker.by_name(|walker| walker.show(value))),
+    ("remark", remark),
     ("hex_of_eight", hex_of_eight),
+    ("bit_numbers", bit_numbers),
     ("only_field", only_field),
     ("with_excess", with_excess),
+    ("whole", whole),
     ("date", date),
+    ("microseconds", |walker, value| in_seconds(walker, value, 6)),
+    ("nanoseconds", |walker, value| in_seconds(walker, value, 9)),
+    ("four_characters", four_characters),
+    ("uuid", uuid),
+    ("listed", listed),
     ("limited_array", limited_array),
     ("ellipsis", |walker, _| walker.out.ellipsis()),
 ];
+
+fn is_nameless(format: &Format, number: u64, mask: u64) -> bool {
+    match format {
+        Format::Enum(set) => set.name_of(number, mask).is_none(),
+        Format::Flags(set) => set.constants().all(|(_, bits)| number & bits != bits),
+        _ => false,
+    }
+}
 
 /// An `enum` or `flags` whose names strace puts in a comment: `3 /* SYSLOG_ACTION_READ_ALL */`.
 fn number_then_name(walker: &mut Walker, value: Value, radix: Radix) {
@@ -27,18 +45,123 @@ fn number_then_name(walker: &mut Walker, value: Value, radix: Radix) {
     let plain = if radix == Radix::Hex { Format::Hex } else { Format::Decimal };
     walker.show_int(number, *int, &plain, value.moment);
     match format {
+        _ if radix == Radix::Hex && walker.out.constant_style() == ConstantStyle::Numbers => {}
         Format::Flags(_) if number == 0 => {}
-        Format::Enum(set) if set.name_of(number, int.mask()).is_none() => {
+        Format::Enum(set) | Format::Flags(set) if is_nameless(format, number, int.mask()) => {
             if let Unknown::Hinted(hint) = set.unknown {
                 walker.out.comment(format_args!("{hint}"));
             }
         }
         _ => {
             walker.out.syntax(" /* ");
-            walker.show(value);
+            walker.by_name(|walker| walker.show(value));
             walker.out.syntax(" */");
         }
     }
+}
+
+/// A bit for each member of an enumeration: `1<<TCP_LISTEN|1<<TCP_CLOSE`.
+fn bit_numbers(walker: &mut Walker, value: Value) {
+    let (Type::Int(_, Format::Enum(set)), Some(bits)) = (value.ty, walker.int(value)) else {
+        return walker.show(value);
+    };
+    let is_strace = walker.out.dialect() == Dialect::Strace;
+    let (mut parts, mut unnamed) = (FlagParts::new(), bits);
+    for bit in (0..64).filter(|bit| bits >> bit & 1 != 0) {
+        let Some(name) = set.name_of(bit, u64::MAX) else { continue };
+        parts.push(if is_strace { FlagPart::Shifted(1, name.full) } else { FlagPart::Name(name) });
+        unnamed &= !(1 << bit);
+    }
+    match set.unknown {
+        _ if unnamed == 0 => {}
+        Unknown::Hinted(hint) if unnamed == bits => parts.push(FlagPart::Unknown(unnamed, hint)),
+        _ => parts.push(FlagPart::Number(unnamed, Radix::Hex)),
+    }
+    walker.out.flags(bits, Radix::Hex, parts.as_slice());
+}
+
+/// At least two characters, as C's `%#02x` gives.
+fn hex_of_two(walker: &mut Walker, value: Value) {
+    match (walker.out.dialect(), walker.int(value).unwrap_or(0)) {
+        (Dialect::Strace, 0) => walker.out.word(format_args!("00")),
+        (_, number) => walker.out.unsigned(number, Radix::Hex),
+    }
+}
+
+/// As a field called `_`, a structure's only field, which strace has in a comment: `/* op: 0x5 */`.
+fn remark(walker: &mut Walker, value: Value) {
+    let Type::Struct(layout) = value.ty else { return };
+    let Some(field) = layout.fields.first().filter(|_| walker.out.dialect() == Dialect::Strace)
+    else {
+        walker.show_fields(value, layout);
+        return;
+    };
+    for text in [" /* ", field.label, ": "] {
+        walker.out.syntax(text);
+    }
+    let member = walker.member(value, layout, field);
+    walker.show(member);
+    walker.out.syntax(" */");
+}
+
+/// A span in units with so many decimal digits: `12 /* 0.000012 s */`.
+fn in_seconds(walker: &mut Walker, value: Value, digits: usize) {
+    walker.show(value);
+    if let Some(span @ 1..) = walker.int(value).map(|span| span as i64) {
+        let unit = 10_i64.pow(digits as u32);
+        walker.meaning(format_args!("{}.{:0digits$} s", span / unit, span % unit));
+    }
+}
+
+/// A code of four characters: `v4l2_fourcc('Y', 'U', 'Y', 'V')`, with its name in a comment.
+fn four_characters(walker: &mut Walker, value: Value) {
+    let (Type::Int(_, Format::Enum(set)), Dialect::Strace) = (value.ty, walker.out.dialect())
+    else {
+        return walker.show(value);
+    };
+    let code = walker.int(value).unwrap_or(0);
+    let spelled = (code as u32).to_le_bytes().map(|byte| match byte {
+        b'\'' | b'\\' => format!("'\\{}'", byte as char),
+        b' '..=b'~' => format!("'{}'", byte as char),
+        _ => format!("'\\x{byte:02x}'"),
+    });
+    if walker.out.constant_style() == ConstantStyle::Numbers {
+        return walker.out.unsigned(code, Radix::Hex);
+    }
+    walker.out.word(format_args!("v4l2_fourcc({})", spelled.join(", ")));
+    if let Some(name) = set.name_of(code, u64::MAX) {
+        walker.out.comment(format_args!("{}", name.full));
+    }
+}
+
+/// `6b797969-6f64-6975-6966-686b726e686d`
+fn uuid(walker: &mut Walker, value: Value) {
+    let Some(Ok(bytes)) = walker.bytes(value).map(|(_, bytes)| <[u8; 16]>::try_from(bytes)) else {
+        return walker.show(value);
+    };
+    let all = format!("{:032x}", u128::from_be_bytes(bytes));
+    let parts = [&all[..8], &all[8..12], &all[12..16], &all[16..20], &all[20..]];
+    walker.out.word(format_args!("{}", parts.join("-")));
+}
+
+/// The members of an enumeration whose bits are set in `raw` bytes: `[KEY_A KEY_B]`. The field
+/// `names` gives the enumeration, and `bits` the bytes.
+fn listed(walker: &mut Walker, value: Value) {
+    let (names, bits) = (walker.field(value, "names"), walker.field(value, "bits"));
+    let Some((_, bytes)) = walker.bytes(bits) else {
+        return walker.out.unreadable(value.address());
+    };
+    let set = (0..bytes.len() * 8).filter(|bit| bytes[bit / 8] >> (bit % 8) & 1 != 0);
+    walker.out.open(Bracket::Set);
+    for (count, bit) in set.enumerate() {
+        if count >= 4 && !walker.shows_all_fields() {
+            walker.out.ellipsis();
+            break;
+        }
+        walker.out.item();
+        walker.show(Value { place: Whereabouts::Immediate(bit as u64), ..names });
+    }
+    walker.out.close(Bracket::Set);
 }
 
 /// At least eight characters, as C's `%#08x` gives.
@@ -53,8 +176,8 @@ fn hex_of_eight(walker: &mut Walker, value: Value) {
 /// The one field of a structure, so that a number behind a pointer shows without brackets.
 fn only_field(walker: &mut Walker, value: Value) {
     match value.ty {
-        Type::Struct(layout) if layout.fields.len() == 1 => {
-            let field = walker.member(value, layout, &layout.fields[0]);
+        Type::Struct(layout) if layout.shown.len() == 1 => {
+            let field = walker.member(value, layout, &layout.fields[layout.shown[0]]);
             walker.show(field);
         }
         _ => walker.show(value),
@@ -63,7 +186,7 @@ fn only_field(walker: &mut Walker, value: Value) {
 
 /// An array of fixed length that is cut at the user's limit all the same.
 fn limited_array(walker: &mut Walker, value: Value) {
-    let Type::Array { element, length: Length::Fixed(count) } = *value.ty else {
+    let Type::Array { element, length: Length::Fixed(count), .. } = *value.ty else {
         return walker.show(value);
     };
     walker.out.open(Bracket::Array);
@@ -82,9 +205,24 @@ fn with_excess(walker: &mut Walker, value: Value) {
     let Type::Struct(layout) = value.ty else { return walker.show(value) };
     walker.out.open(Bracket::Struct);
     walker.show_fields(value, layout);
-    let excess = walker.memory(value.at(layout.size, &Type::None), u64::MAX);
-    unknown_bytes(walker, layout.size, excess.len() as u64, excess);
+    let rest = value.at(layout.size, &Type::None);
+    let excess = walker.memory(rest, u64::MAX);
+    if (excess.len() as u64) < rest.room() {
+        walker.show_unreadable_fields(rest);
+    } else {
+        unknown_bytes(walker, layout.size, rest.room(), excess);
+    }
     walker.out.close(Bracket::Struct);
+}
+
+/// A value in a window, which strace shows only if all of the window can be read.
+fn whole(walker: &mut Walker, value: Value) {
+    let captured = walker.snapshot(value.moment).read(value.address(), value.room()).len();
+    if (captured as u64) < value.room() && walker.hides_part(value, captured) {
+        return walker.out.unreadable(value.address());
+    }
+    walker.memory(value, value.room());
+    walker.show(value);
 }
 
 /// Seconds since the epoch as their date alone.

@@ -13,6 +13,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("capability_set", capability_set),
     ("task_name", task_name),
     ("stored_result", stored_result),
+    ("narrow_result", narrow_result),
     ("cpu_set", cpu_set),
     ("io_priority", io_priority),
     ("futex_wake_op", futex_wake_op),
@@ -35,7 +36,7 @@ fn name_in(walker: &Walker, set: &str, number: u64) -> Option<Name> {
 
 fn show_signal(walker: &mut Walker, number: u64) {
     match names::signal(number) {
-        Some(name) => walker.out.constant(name, number, Radix::Decimal),
+        Some(name) => walker.by_name(|walker| walker.out.constant(name, number, Radix::Decimal)),
         None => walker.out.unsigned(number, Radix::Decimal),
     }
 }
@@ -45,6 +46,9 @@ fn wait_status(walker: &mut Walker, value: Value) {
     let status = walker.int(value).unwrap_or(0) & 0xffff_ffff;
     let (low, high, event) = (status & 0xff, status >> 8 & 0xff, status >> 16);
     let is_strace = walker.out.dialect() == Dialect::Strace;
+    if low == 0xff && status != 0xffff {
+        return walker.out.unsigned(status, Radix::Hex);
+    }
     let say = |walker: &mut Walker, text, field| {
         if is_strace { walker.out.syntax(text) } else { walker.out.field(field) }
     };
@@ -79,6 +83,10 @@ fn wait_status(walker: &mut Walker, value: Value) {
     if is_strace {
         walker.out.close(Bracket::Struct);
     }
+    if is_strace && !matches!(low, 0 | 0x7f | 0xff) && high != 0 {
+        walker.out.syntax("|");
+        return walker.out.unsigned(status & !0xff, Radix::Hex);
+    }
     if event != 0 {
         say(walker, "|", "event");
         match name_in(walker, "ptrace_event", event) {
@@ -112,7 +120,7 @@ fn resource_limit(walker: &mut Walker, value: Value) {
 fn clock_ticks(walker: &mut Walker, value: Value) {
     walker.show(value);
     if let Some(ticks @ 1..) = walker.int(value) {
-        walker.out.comment(format_args!("{}.{:02} s", ticks / 100, ticks % 100));
+        walker.meaning(format_args!("{}.{:02} s", ticks / 100, ticks % 100));
     }
 }
 
@@ -157,6 +165,17 @@ fn stored_result(walker: &mut Walker, value: Value) {
     walker.show(if walker.int(stored).is_some() { stored } else { value });
 }
 
+/// A result that is an error only in its low half: `4294967258 ENOSYS (Function not implemented)`.
+fn narrow_result(walker: &mut Walker, value: Value) {
+    let result = walker.int(value).unwrap_or(0) as i32;
+    match names::errno(result.wrapping_neg() as u32) {
+        Some(errno) if walker.out.dialect() == Dialect::Strace => {
+            walker.out.word(format_args!("{} {} ({})", result as u32, errno.name, errno.message))
+        }
+        _ => walker.show(value),
+    }
+}
+
 /// The numbers of the bits that are set: `[0 1 3]`.
 fn cpu_set(walker: &mut Walker, value: Value) {
     let (length, bytes) = walker.bytes(value).unwrap_or_default();
@@ -175,14 +194,21 @@ fn cpu_set(walker: &mut Walker, value: Value) {
 fn io_priority(walker: &mut Walker, value: Value) {
     const CLASS_SHIFT: u32 = 13;
     let priority = walker.int(value).unwrap_or(0);
+    // An argument is in decimal, and a field in hexadecimal.
+    let radix = if value.address() == 0 { Radix::Decimal } else { Radix::Hex };
+    let style = walker.out.constant_style();
     let class = Value { place: Whereabouts::Immediate(priority >> CLASS_SHIFT), ..value };
     let level = priority & ((1 << CLASS_SHIFT) - 1);
     if walker.out.dialect() == Dialect::Strace {
-        walker.out.syntax("IOPRIO_PRIO_VALUE(");
-        walker.show(class);
-        walker.out.syntax(", ");
-        walker.out.unsigned(level, Radix::Decimal);
-        return walker.out.syntax(")");
+        return walker.named(priority as i32 as u64, radix, |walker| {
+            walker.out.syntax("IOPRIO_PRIO_VALUE(");
+            let in_comment = walker.out.set_constant_style(style);
+            walker.show(class);
+            walker.out.set_constant_style(in_comment);
+            walker.out.syntax(", ");
+            walker.out.unsigned(level, Radix::Decimal);
+            walker.out.syntax(")");
+        });
     }
     walker.out.open(Bracket::Struct);
     walker.out.field("class");
@@ -245,10 +271,12 @@ fn call_of_arch(walker: &mut Walker, value: Value) {
     if walker.out.dialect() != Dialect::Strace {
         walker.out.word(format_args!("{}", call.name));
     } else if abi == Some(walker.call.abi) {
-        walker.out.word(format_args!("__NR_{}", call.name));
+        walker.named(number, Radix::Decimal, |walker| {
+            walker.out.word(format_args!("__NR_{}", call.name))
+        });
     } else {
         walker.out.unsigned(number, Radix::Decimal);
-        walker.out.comment(format_args!("{}", call.name));
+        walker.meaning(format_args!("{}", call.name));
     }
 }
 

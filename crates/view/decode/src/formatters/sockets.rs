@@ -8,11 +8,12 @@ use sysbeam_stream::until_nul;
 
 use super::Formatter;
 use crate::walk::{Value, Walker, Whereabouts};
-use crate::{Bracket, Dialect, Quoted};
+use crate::{Bracket, ConstantStyle, Dialect, Quoted};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("network_short", network_short),
     ("network_long", network_long),
+    ("network_wide", |walker, value| network_number(walker, value, "htobe64(")),
     ("inet_address", inet_address),
     ("inet6_address_field", inet6_address_field),
     ("inet6_address", inet6_address),
@@ -20,6 +21,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("unix_path", unix_path),
     ("hardware_address", hardware_address),
     ("terminated_text", terminated_text),
+    ("terminated_data", terminated_data),
     ("counted_array", counted_array),
     ("port_range", port_range),
     ("icmp_filter", icmp_filter),
@@ -33,6 +35,28 @@ fn as_c(walker: &mut Walker, before: &str, after: &str, show: impl FnOnce(&mut W
     walker.out.syntax(if is_c { after } else { "" });
 }
 
+/// Shows bytes by their notation, as they are, or both, as the style of constants has it.
+fn notated(walker: &mut Walker, bytes: &[u8], notation: impl FnOnce(&mut Walker)) {
+    let style = walker.out.constant_style();
+    if style == ConstantStyle::Names {
+        return notation(walker);
+    }
+    walker.out.bytes(Quoted { binary: true, ..Quoted::whole(bytes) });
+    if style == ConstantStyle::Both {
+        walker.out.syntax(" /* ");
+        walker.by_name(notation);
+        walker.out.syntax(" */");
+    }
+}
+
+fn network_number(walker: &mut Walker, value: Value, function: &str) {
+    let notation = |walker: &mut Walker| as_c(walker, function, ")", |walker| walker.show(value));
+    match value.place {
+        Whereabouts::Memory(_) => notated(walker, walker.memory(value, value.ty.size()), notation),
+        Whereabouts::Immediate(_) => notation(walker),
+    }
+}
+
 fn bytes_of<'a>(walker: &mut Walker<'a>, value: Value) -> &'a [u8] {
     walker.bytes(value).map_or(&[], |(_, bytes)| bytes)
 }
@@ -42,12 +66,12 @@ fn network_short(walker: &mut Walker, mut value: Value) {
     if let Whereabouts::Immediate(raw) = value.place {
         value.place = Whereabouts::Immediate(u16::from_be(raw as u16).into());
     }
-    as_c(walker, "htons(", ")", |walker| walker.show(value));
+    network_number(walker, value, "htons(");
 }
 
 /// `htonl(0)`
 fn network_long(walker: &mut Walker, value: Value) {
-    as_c(walker, "htonl(", ")", |walker| walker.show(value));
+    network_number(walker, value, "htonl(");
 }
 
 /// `inet_addr("127.0.0.1")`
@@ -56,7 +80,9 @@ fn inet_address(walker: &mut Walker, value: Value) {
         return walker.show(value);
     };
     let address = Ipv4Addr::from(octets);
-    as_c(walker, "inet_addr(\"", "\")", |walker| walker.out.word(format_args!("{address}")));
+    notated(walker, &octets, |walker| {
+        as_c(walker, "inet_addr(\"", "\")", |walker| walker.out.word(format_args!("{address}")))
+    });
 }
 
 /// Shows an IPv6 address as `inet_ntop` writes it, which ends `::1.2.3.4` in dots too.
@@ -73,7 +99,10 @@ fn show_inet6(walker: &mut Walker, value: Value) {
 
 /// `inet_pton(AF_INET6, "::1")`
 fn inet6_address(walker: &mut Walker, value: Value) {
-    as_c(walker, "inet_pton(AF_INET6, \"", "\")", |walker| show_inet6(walker, value));
+    let bytes = bytes_of(walker, value);
+    notated(walker, bytes, |walker| {
+        as_c(walker, "inet_pton(AF_INET6, \"", "\")", |walker| show_inet6(walker, value))
+    });
 }
 
 /// A length in bytes, and how many interfaces that is: `80 /* 2 * sizeof(struct ifreq) */`.
@@ -91,9 +120,11 @@ fn inet6_address_field(walker: &mut Walker, value: Value) {
     let Type::Struct(layout) = value.ty else { return };
     let Some(field) = layout.fields.first() else { return };
     let address = value.cast(field.ty);
-    if walker.out.dialect() != Dialect::Strace {
+    if walker.out.dialect() != Dialect::Strace
+        || walker.out.constant_style() != ConstantStyle::Names
+    {
         walker.out.field(field.name);
-        return show_inet6(walker, address);
+        return inet6_address(walker, address);
     }
     walker.out.item();
     walker.out.syntax("inet_pton(AF_INET6, \"");
@@ -119,10 +150,11 @@ fn unix_path(walker: &mut Walker, value: Value) {
 /// `02:00:c0:00:02:01`
 fn hardware_address(walker: &mut Walker, value: Value) {
     let mut text = String::new();
-    for byte in bytes_of(walker, value) {
+    let bytes = bytes_of(walker, value);
+    for byte in bytes {
         let _ = write!(text, "{}{byte:02x}", if text.is_empty() { "" } else { ":" });
     }
-    walker.out.word(format_args!("{text}"));
+    notated(walker, bytes, |walker| walker.out.word(format_args!("{text}")));
 }
 
 /// Text whose last byte is reserved for the NUL, and which is cut if it has none.
@@ -133,9 +165,19 @@ fn terminated_text(walker: &mut Walker, value: Value) {
     walker.out.bytes(Quoted { cut, ..Quoted::whole(bytes) });
 }
 
+/// Data that should end with a NUL, which is left out. Without one it is marked as cut.
+fn terminated_data(walker: &mut Walker, value: Value) {
+    let Some((length, shown)) = walker.bytes(value) else { return walker.show(value) };
+    let last = value.at(length.saturating_sub(1), value.ty);
+    let is_terminated = walker.read_int(last, Int::unsigned(1)) == Some(0);
+    let bytes = &shown[..shown.len().min(length.saturating_sub(is_terminated.into()) as usize)];
+    let cut = !is_terminated || (bytes.len() as u64) + 1 < length;
+    walker.out.bytes(Quoted { cut, ..Quoted::whole(bytes) });
+}
+
 /// An array that is marked as cut where its window ends before its count does.
 fn counted_array(walker: &mut Walker, value: Value) {
-    let Type::Array { element, length: Length::Count(count) } = value.ty else {
+    let Type::Array { element, length: Length::Count(count), .. } = value.ty else {
         return walker.show(value);
     };
     let count = walker.evaluate(count, value).unwrap_or(0);
@@ -158,7 +200,7 @@ fn port_range(walker: &mut Walker, value: Value) {
     let [low, high] = [range & 0xffff, range >> 16]
         .map(|port| if port == 0 { String::new() } else { port.to_string() });
     if range != 0 {
-        walker.out.comment(format_args!("{low}..{high}"));
+        walker.meaning(format_args!("{low}..{high}"));
     }
 }
 
@@ -167,9 +209,9 @@ fn icmp_filter(walker: &mut Walker, value: Value) {
     let Some(types) = walker.call.abi.table().set("icmp_type") else { return walker.show(value) };
     let bytes = bytes_of(walker, value);
     let mut bits = bytes.iter().rev().fold(0_u32, |bits, &byte| bits << 8 | u32::from(byte));
-    if walker.out.dialect() != Dialect::Structured && bits.count_ones() > u32::BITS / 2 {
+    if walker.out.dialect() != Dialect::Structured && bits.count_ones() > bytes.len() as u32 * 4 {
         walker.out.syntax("~");
-        bits = !bits;
+        bits = !bits & (u64::MAX >> (64 - 8 * bytes.len())) as u32;
     }
     walker.out.open(Bracket::Set);
     for kind in (0..u32::BITS).filter(|kind| bits >> kind & 1 != 0) {

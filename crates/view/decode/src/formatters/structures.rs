@@ -1,15 +1,16 @@
 //! Formatters for structures and chains that strace writes in a notation of their own.
 
-use sysbeam_abi::{Field, Format, Storage, Type, Unknown};
+use sysbeam_abi::{Field, Format, Length, Storage, Type, Unknown};
 
 use super::Formatter;
 use super::common::unknown_bytes;
-use crate::walk::{Value, Walker};
+use crate::walk::{Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("positional", positional),
-    ("lone_or_list", lone_or_list),
+    ("first_or_all", first_or_all),
+    ("indexed", indexed),
     ("indexed_fields", indexed_fields),
     ("shifted_fields", shifted_fields),
     ("extra_data", extra_data),
@@ -51,20 +52,11 @@ fn positional(walker: &mut Walker, value: Value) {
     walker.out.open(Bracket::Array);
     for (_, member) in members {
         walker.out.item();
-        walker.show(member);
+        if !walker.show_if_readable(member) {
+            break;
+        }
     }
     walker.out.close(Bracket::Array);
-}
-
-/// A chain, which in text has no brackets if it is of one record.
-fn lone_or_list(walker: &mut Walker, chain: Value) {
-    if walker.out.dialect() != Dialect::Structured
-        && let Some(Ok((first, next))) = walker.chain_record(chain, 0)
-        && walker.chain_record(chain, next).is_none()
-    {
-        return walker.show(first);
-    }
-    walker.show(chain);
 }
 
 /// A structure that C has as an array, with its labels as indexes: `[[IO_WQ_BOUND]=4, …]`.
@@ -81,6 +73,57 @@ fn indexed_fields(walker: &mut Walker, value: Value) {
         walker.show(member);
     }
     walker.out.close(Bracket::Array);
+}
+
+/// The same, but `a` alone in every style if that is all.
+fn first_or_all(walker: &mut Walker, value: Value) {
+    match members(walker, value)[..] {
+        [(_, only)] => walker.show(only),
+        _ => positional(walker, value),
+    }
+}
+
+/// An array whose indexes have names: `[[SK_MEMINFO_RCVBUF]=8, …]`, which elsewhere is a structure.
+/// The field `first` names the first element, and `values` is the array.
+fn indexed(walker: &mut Walker, value: Value) {
+    let (first, values) = (walker.field(value, "first"), walker.field(value, "values"));
+    let (Type::Int(int, Format::Enum(set)), Type::Array { element, length, .. }) =
+        (first.ty, values.ty)
+    else {
+        return walker.show(value);
+    };
+    let count = match length {
+        Length::Fixed(count) => *count,
+        _ => values.room() / element.size(),
+    };
+    let (base, is_c) = (walker.int(first).unwrap_or(0), walker.out.dialect() == Dialect::Strace);
+    let bracket = if is_c { Bracket::Array } else { Bracket::Struct };
+    walker.out.open(bracket);
+    for index in 0..count {
+        let (item, name) =
+            (values.at(index * element.size(), element), set.name_of(base + index, u64::MAX));
+        if is_c && index >= walker.element_limit() || !walker.is_readable(item) {
+            walker.show_missing(item, index >= walker.element_limit());
+            break;
+        }
+        if is_c {
+            walker.out.item();
+            walker.out.syntax("[");
+            let named = Value { place: Whereabouts::Immediate(base + index), ..first };
+            match (name, set.unknown) {
+                (Some(name), _) => walker.named(base + index, Radix::Decimal, |walker| {
+                    walker.out.constant(name, base + index, Radix::Decimal)
+                }),
+                (None, Unknown::Hinted(_)) => decimal_enum(walker, named),
+                (None, _) => walker.show_int(base + index, *int, &Format::Decimal, value.moment),
+            }
+            walker.out.syntax(if base == 0 { "]=" } else { "-1]=" });
+        } else {
+            walker.out.field(&name.map_or_else(|| (base + index).to_string(), |it| it.full.into()));
+        }
+        walker.show(item);
+    }
+    walker.out.close(bracket);
 }
 
 /// A structure that C has as one integer, the highest field first: `A<<16|B<<8|C`.
@@ -121,15 +164,23 @@ fn extra_data(walker: &mut Walker, value: Value) {
 
 /// An enumeration whose unknown values are decimal, yet have their hint: `7 /* KEY_??? */`.
 fn decimal_enum(walker: &mut Walker, value: Value) {
-    if let (Type::Int(int, Format::Enum(set)), Some(number)) = (value.ty, walker.int(value))
-        && let (None, Unknown::Hinted(hint)) = (set.name_of(number, int.mask()), set.unknown)
-    {
-        walker.show_int(number, *int, &Format::Decimal, value.moment);
-        if walker.out.dialect() == Dialect::Strace {
-            walker.out.comment(format_args!("{hint}"));
+    let (Type::Int(int, Format::Enum(set)), Some(number)) = (value.ty, walker.int(value)) else {
+        return walker.show(value);
+    };
+    match (set.name_of(number, int.mask()), set.unknown) {
+        (Some(name), _) => walker.out.constant(name, number, Radix::Decimal),
+        (None, unknown) => {
+            walker.show_int(number, *int, &Format::Decimal, value.moment);
+            match unknown {
+                _ if walker.out.dialect() != Dialect::Strace => {}
+                // Of a set without names, the hint is a remark that always shows.
+                Unknown::Hinted(hint) if set.members.is_empty() => {
+                    walker.out.comment(format_args!("{hint}"))
+                }
+                Unknown::Hinted(hint) => walker.meaning(format_args!("{hint}")),
+                _ => {}
+            }
         }
-    } else {
-        walker.show(value);
     }
 }
 
@@ -155,9 +206,11 @@ fn kernel_version(walker: &mut Walker, value: Value) {
     if walker.out.dialect() != Dialect::Strace {
         return walker.out.word(format_args!("{major}.{minor}.{patch}"));
     }
-    for (before, part) in [("KERNEL_VERSION(", major), (", ", minor), (", ", patch)] {
-        walker.out.syntax(before);
-        walker.out.unsigned(part, Radix::Decimal);
-    }
-    walker.out.syntax(")");
+    walker.named(version, Radix::Hex, |walker| {
+        for (before, part) in [("KERNEL_VERSION(", major), (", ", minor), (", ", patch)] {
+            walker.out.syntax(before);
+            walker.out.unsigned(part, Radix::Decimal);
+        }
+        walker.out.syntax(")");
+    });
 }

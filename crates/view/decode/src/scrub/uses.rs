@@ -41,6 +41,8 @@ pub(crate) struct Uses {
     buffer: Option<usize>,
     /// The bytes of each text that a copy keeps, if it is to have fewer than its original.
     limit: Option<usize>,
+    /// A description shows something else in strace's style.
+    pub depends_on_style: bool,
 }
 
 fn place_of(bytes: &[u8]) -> Range<usize> {
@@ -84,11 +86,12 @@ impl Uses {
 struct Onlooker<'a> {
     uses: &'a RefCell<Uses>,
     is_in_name: bool,
+    dialect: Dialect,
 }
 
 impl Visitor for Onlooker<'_> {
     fn dialect(&self) -> Dialect {
-        Dialect::Structured
+        self.dialect
     }
 
     fn field(&mut self, name: &str) {
@@ -192,7 +195,8 @@ impl Survey {
         {
             return;
         }
-        let onlooker = &mut Onlooker { uses: &self.uses, is_in_name: false };
+        let onlooker =
+            &mut Onlooker { uses: &self.uses, is_in_name: false, dialect: Dialect::Structured };
         let mut walker = Walker::new(call, session, Detail::with_limit(0), onlooker);
         if call.call.arguments.shown_fields().all(|field| walker.timing(field) == Timing::Entry) {
             return;
@@ -241,13 +245,20 @@ impl Survey {
 
     fn walk(&mut self, call: &Invocation, session: &Session, detail: Detail) {
         let uses = self.uses.get_mut();
-        uses.buffer = None;
+        (uses.buffer, uses.depends_on_style) = (None, false);
         uses.places.clear();
         if let Some((register, size)) = call.call.inner.and_then(|inner| inner.reads) {
             uses.add(call.at_entry.read(call.registers[register], size), Use::Number);
         }
+        self.walk_in(Dialect::Structured, call, session, detail);
+        if std::mem::take(&mut self.uses.get_mut().depends_on_style) {
+            self.walk_in(Dialect::Strace, call, session, detail);
+        }
+    }
+
+    fn walk_in(&self, dialect: Dialect, call: &Invocation, session: &Session, detail: Detail) {
         let is_in_name = call.call.name == "getcwd";
-        let onlooker = &mut Onlooker { uses: &self.uses, is_in_name };
+        let onlooker = &mut Onlooker { uses: &self.uses, is_in_name, dialect };
         let mut walker = Walker::new(call, session, detail, onlooker).noting(&self.uses);
         for field in call.call.arguments.shown_fields() {
             walker.list_argument(field, true, false);
@@ -299,7 +310,8 @@ impl Survey {
         self.begin(false);
         *self.uses.get_mut() = Uses { limit: self.uses.get_mut().limit, ..Uses::default() };
         let (holder, value) = Walker::holding_signal_info(info);
-        let onlooker = &mut Onlooker { uses: &self.uses, is_in_name: false };
+        let onlooker =
+            &mut Onlooker { uses: &self.uses, is_in_name: false, dialect: Dialect::Structured };
         Walker::new(&holder, session, Detail::with_limit(MANY), onlooker)
             .noting(&self.uses)
             .show(value);

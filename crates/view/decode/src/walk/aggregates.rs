@@ -5,6 +5,17 @@ use sysbeam_abi::{Length, Storage, Struct, Type};
 use super::{Value, Walker};
 use crate::{Bracket, Dialect};
 
+/// A place in a chain.
+#[derive(Clone, Copy)]
+pub(crate) enum Link {
+    /// With the offset of the next.
+    Record(Value, u64),
+    /// Bytes at the end that are too few for a header.
+    Rest(Value),
+    /// It was not captured.
+    Missing(Value),
+}
+
 impl Walker<'_> {
     /// Whether fields that are marked `verbose` show.
     pub(crate) fn shows_all_fields(&self) -> bool {
@@ -36,7 +47,11 @@ impl Walker<'_> {
             }
             let member = self.member(whole, layout, field);
             let member = self.resolve(member);
-            let needed = if member.ty.as_int().is_some() { member.ty.size() } else { 1 };
+            let needed = if member.ty.as_int().is_some() && member.zeros.is_none() {
+                member.ty.size()
+            } else {
+                1
+            };
             match member.ty {
                 Type::None => {}
                 _ if matches!(field.storage, Storage::Offset(_)) && member.room() < needed => {}
@@ -44,25 +59,35 @@ impl Walker<'_> {
                     is_abbreviated |= self.show_fields(member, inner)
                 }
                 // A formatter in this place writes fields of its own.
-                _ if field.name == "_" => {
-                    // It does not run on what was not captured, whose address then needs a name.
-                    if matches!(member.ty, Type::Via { .. }) && !self.is_readable(member) {
-                        self.out.field("unknown_bytes");
-                    }
-                    self.show(member)
+                Type::Via { .. } if field.name == "_" && !self.is_readable(member) => {
+                    self.show_unreadable_fields(member)
                 }
+                _ if field.name == "_" => self.show(member),
                 _ => {
                     self.out.field(if self.out.dialect() == Dialect::Strace {
                         field.label
                     } else {
                         field.name
                     });
-                    self.show(member);
+                    match field.ty {
+                        Type::After { .. } => _ = self.show_if_readable(member),
+                        _ => self.show(member),
+                    }
                 }
             }
         }
         self.is_bare = was_bare;
         is_abbreviated
+    }
+
+    /// Stands for the end of a structure, which was not captured.
+    pub(crate) fn show_unreadable_fields(&mut self, rest: Value) {
+        if self.out.dialect() == Dialect::Strace {
+            self.out.item();
+            return self.out.syntax("???");
+        }
+        self.out.field("unknown_bytes");
+        self.out.unreadable(rest.address());
     }
 
     /// Shows one element unless its type is `none`. Returns false if the array ends here instead.
@@ -83,7 +108,7 @@ impl Walker<'_> {
     }
 
     /// Ends an array at an element that was not captured.
-    fn show_missing(&mut self, element: Value, is_at_limit: bool) {
+    pub(crate) fn show_missing(&mut self, element: Value, is_at_limit: bool) {
         self.out.ellipsis();
         if !is_at_limit {
             self.out.comment(format_args!("{:#x}", element.address()));
@@ -108,12 +133,18 @@ impl Walker<'_> {
         if self.detail.verbose { u64::MAX } else { self.detail.limit }
     }
 
-    pub(super) fn show_array(&mut self, value: Value, ty: &'static Type, length: &Length) {
+    pub(super) fn show_array(
+        &mut self,
+        value: Value,
+        ty: &'static Type,
+        length: &Length,
+        most: u64,
+    ) {
         let size = ty.size().max(1);
         let (count, limit) = match length {
             Length::Fixed(count) => (*count, u64::MAX),
             Length::Count(count) => {
-                (self.evaluate(count, value).unwrap_or(0), self.element_limit())
+                (self.evaluate(count, value).unwrap_or(0), self.element_limit().min(most))
             }
             Length::Terminated => (u64::MAX, self.element_limit()),
         };
@@ -144,48 +175,51 @@ impl Walker<'_> {
         self.out.close(Bracket::Array);
     }
 
-    /// The record at `offset` in a chain and the offset of the next, or the place that is missing.
-    /// None at the chain's end.
-    pub(crate) fn chain_record(
-        &mut self,
-        chain: Value,
-        offset: u64,
-    ) -> Option<Result<(Value, u64), Value>> {
-        let Type::Chain { size, record_size, align, record } = chain.ty else { return None };
-        let record = chain.within(self.evaluate(size, chain)?).at(offset, record);
-        if record.room() == 0 {
+    /// What is at `offset` in a chain; None at its end.
+    pub(crate) fn chain_link(&mut self, chain: Value, offset: u64) -> Option<Link> {
+        let Type::Chain { size, record_size, align, header, record } = chain.ty else {
+            return None;
+        };
+        let all = chain.within(self.evaluate(size, chain)?);
+        if offset >= all.room() {
             return None;
         }
+        let record = all.at(offset, record);
+        if (self.memory(record, *header).len() as u64) < record.room().min(*header) {
+            return Some(Link::Missing(record));
+        }
         Some(match self.evaluate(record_size, record) {
-            // A record that claims no length would repeat for ever.
-            Some(0) => Ok((record, u64::MAX - chain.address())),
+            _ if record.room() < *header => Link::Rest(record),
+            Some(size) if size < *header => Link::Record(record.within(*header), u64::MAX),
             Some(size) => {
                 let record = record.within(size);
-                Ok((
-                    record,
-                    offset.saturating_add(record.room().saturating_add(align - 1) / align * align),
-                ))
+                let padded = record.room().saturating_add(align - 1) / align * align;
+                Link::Record(record, offset.saturating_add(padded))
             }
-            None => Err(record),
+            None => Link::Missing(record),
         })
     }
 
-    pub(super) fn show_chain(&mut self, chain: Value) {
+    /// `rest` is the type of bytes at the end that are too few for a record. Without it they are `...`.
+    pub(crate) fn show_chain(&mut self, chain: Value, rest: Option<&'static Type>) {
         self.out.open(Bracket::Array);
         let (mut offset, mut shown, limit) = (0, 0, self.element_limit());
-        while let Some(found) = self.chain_record(chain, offset) {
-            match found {
-                Ok((record, next))
-                    if self.show_element(record, &mut shown, limit) && next > offset =>
-                {
-                    offset = next
+        while let Some(link) = self.chain_link(chain, offset) {
+            match (link, rest) {
+                (Link::Record(record, next), _) if self.show_element(record, &mut shown, limit) => {
+                    offset = next;
+                    continue;
                 }
-                Ok(_) => break,
-                Err(missing) => {
-                    self.show_missing(missing, shown >= limit || self.is_past_capture(shown));
-                    break;
+                (Link::Record(..), _) => {}
+                (Link::Rest(bytes), Some(ty)) => {
+                    _ = self.show_element(bytes.cast(ty), &mut shown, limit)
+                }
+                (Link::Rest(_), None) => self.out.ellipsis(),
+                (Link::Missing(missing), _) => {
+                    self.show_missing(missing, shown >= limit || self.is_past_capture(shown))
                 }
             }
+            break;
         }
         self.out.close(Bracket::Array);
     }

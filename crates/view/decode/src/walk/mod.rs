@@ -10,9 +10,10 @@ use std::cell::RefCell;
 use arrayvec::ArrayVec;
 use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
 
+pub(crate) use self::aggregates::Link;
 pub(crate) use self::read::{Moment, Value, Whereabouts};
 use crate::scrub::{Use, Uses};
-use crate::{FlagPart, Invocation, Outcome, Session, Signal, Visitor};
+use crate::{Dialect, FlagPart, Invocation, Outcome, Session, Signal, Visitor};
 
 /// How much is shown.
 #[derive(Clone, Copy, Debug)]
@@ -171,7 +172,7 @@ impl<'a> Walker<'a> {
             _ => false,
         };
         match value.ty {
-            Type::Pointer { direction: Direction::InOut(_), .. } if self.int(value) != Some(0) => {
+            Type::Pointer { direction: Direction::InOut(..), .. } if self.int(value) != Some(0) => {
                 Timing::Both
             }
             _ if matches!(field.ty, Type::Switch(switch) if switch.on.needs_result()) => {
@@ -210,7 +211,7 @@ impl<'a> Walker<'a> {
         let pointer = self.argument_value(note);
         let Type::Pointer { target, .. } = pointer.ty else { return false };
         let set = self.resolve(self.target(pointer, target, Moment::Exit));
-        let Type::Array { element, length: Length::Count(count) } =
+        let Type::Array { element, length: Length::Count(count), .. } =
             set.ty.wrapped().unwrap_or(set.ty)
         else {
             return false;
@@ -222,13 +223,18 @@ impl<'a> Walker<'a> {
             self.used(deciding, Use::Number);
             return false;
         }
-        bytes.len() as u64 == size
+        bytes.len() as u64 == size || self.out.dialect() == Dialect::Strace && bytes.is_empty()
     }
 
     /// Shows a note's value. Returns false if it has none, and is only its label.
     pub fn note(&mut self, note: &Field) -> bool {
         let value = Value { moment: Moment::Exit, ..self.argument_value(note) };
-        self.show(value);
+        // The number is the result itself.
+        if matches!(value.ty, Type::Int(..)) {
+            self.by_name(|walker| walker.show(value));
+        } else {
+            self.show(value);
+        }
         !matches!(value.ty, Type::None)
     }
 
@@ -238,6 +244,11 @@ impl<'a> Walker<'a> {
         let Outcome::Returned(result) = self.call.outcome else { return };
         let (place, moment) = (Whereabouts::Immediate(result), Moment::Exit);
         match self.call.call.result {
+            Type::Int(_, Format::Address)
+                if result == 0 && self.out.dialect() == Dialect::Strace =>
+            {
+                self.out.signed(0)
+            }
             Type::Int(int, format) => self.show_int(int.value(result), *int, format, moment),
             ty => self.show(Value { ty, place, moment, ..Value::OF_CALL }),
         }

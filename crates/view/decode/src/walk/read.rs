@@ -1,10 +1,14 @@
 //! Finds values and reads them, without showing anything.
 
-use sysbeam_abi::{BytesStyle, Expr, Field, Int, Length, Storage, Struct, Type};
+use sysbeam_abi::{BytesStyle, Expr, Field, Int, Length, Storage, Struct, Type, text_key};
 
 use super::Walker;
 use crate::scrub::Use;
-use crate::{Descriptor, Outcome, Snapshot};
+use crate::{Descriptor, Dialect, Outcome, Snapshot};
+
+const SMALLEST_PAGE: u64 = 4096;
+/// A longer buffer may have been cut for want of room, and not by an unreadable page.
+const LONGEST_PART: u64 = 1 << 20;
 
 /// Which snapshot a value is read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +33,8 @@ pub(crate) struct Value {
     pub parent: Option<(&'static Struct, u64)>,
     /// The address at which the enclosing `sized` window ends.
     pub end: u64,
+    /// In an `extended` window, how many bytes before its end are zeros and not the program's.
+    pub zeros: Option<u16>,
 }
 
 impl Value {
@@ -39,6 +45,7 @@ impl Value {
         moment: Moment::Entry,
         parent: None,
         end: u64::MAX,
+        zeros: None,
     };
 
     /// Where the value is in memory; 0 for one in a register.
@@ -60,13 +67,23 @@ impl Value {
     }
 
     /// Bytes from here to the end of the window.
+    #[inline(always)]
     pub fn room(self) -> u64 {
-        self.end.saturating_sub(self.address())
+        // Without a window, a value at the last addresses is unreadable, not short.
+        if self.end == u64::MAX { u64::MAX } else { self.end.saturating_sub(self.address()) }
     }
 
     /// The value in a window of at most `size` bytes.
     pub fn within(self, size: u64) -> Value {
-        Value { end: self.end.min(self.address().saturating_add(size)), ..self }
+        let end = self.end.min(self.address().saturating_add(size));
+        let zeros = self.zeros.map(|zeros| u64::from(zeros).saturating_sub(self.end - end) as u16);
+        Value { end, zeros, ..self }
+    }
+
+    /// Bytes from here to the end of what the program gave.
+    #[inline(always)]
+    fn given(self) -> u64 {
+        self.room().saturating_sub(self.zeros.unwrap_or(0).into())
     }
 }
 
@@ -88,9 +105,31 @@ impl<'a> Walker<'a> {
     /// other than as a quote must say so with [`Walker::used`].
     #[inline(always)]
     pub(crate) fn memory(&self, value: Value, length: u64) -> &'a [u8] {
-        let length = length.min(value.room());
+        let length = length.min(value.given());
         let bytes = self.snapshot(value.moment).read(value.address(), length);
         if bytes.len() as u64 == length { self.used(bytes, Use::Present) } else { bytes }
+    }
+
+    /// Whether a value of which only `captured` bytes are there is to show as its address. strace
+    /// shows nothing of what runs into an unreadable page; the other styles show the rest, marked.
+    #[cold]
+    pub(crate) fn hides_part(&self, value: Value, captured: usize) -> bool {
+        let (captured, limit) = (captured as u64, self.session.string_limit);
+        self.out.dialect() == Dialect::Strace
+            && value.address().wrapping_add(captured).is_multiple_of(SMALLEST_PAGE)
+            // In a replay with a higher limit, it may be the recording that ends here.
+            && (self.detail.limit <= limit || !(limit..=limit + 1).contains(&captured))
+            && captured < LONGEST_PART
+    }
+
+    /// Up to `limit` bytes of a string, and whether it goes on.
+    #[inline(always)]
+    pub(crate) fn string(&self, value: Value, limit: u64) -> Option<(&'a [u8], bool)> {
+        let snapshot = self.snapshot(value.moment);
+        let (bytes, cut) = snapshot.string(value.address(), limit)?;
+        let ends_here =
+            || snapshot.read(value.address(), bytes.len() as u64 + 1).len() == bytes.len();
+        (!cut || !ends_here() || !self.hides_part(value, bytes.len())).then_some((bytes, cut))
     }
 
     /// The value as an integer of this shape, if it was captured.
@@ -99,8 +138,13 @@ impl<'a> Walker<'a> {
         match value.place {
             Whereabouts::Immediate(raw) => Some(int.value(raw)),
             Whereabouts::Memory(address) => {
-                let size = value.room().min(int.size.into());
-                int.read(self.used(self.snapshot(value.moment).read(address, size), Use::Number))
+                let size = value.given().min(int.size.into());
+                let bytes = self.used(self.snapshot(value.moment).read(address, size), Use::Number);
+                int.read(bytes).or_else(|| {
+                    let mut whole = [0; 8];
+                    whole[..bytes.len()].copy_from_slice(bytes);
+                    int.read(&whole).filter(|_| value.zeros.is_some() && bytes.len() as u64 == size)
+                })
             }
         }
     }
@@ -126,8 +170,9 @@ impl<'a> Walker<'a> {
             }
             Expr::Field(index) => {
                 let (layout, address) = at.parent?;
+                let end = if at.zeros.is_some() { at.end } else { u64::MAX };
                 let value = self.member(
-                    Value { place: Whereabouts::Memory(address), end: u64::MAX, ..*at },
+                    Value { place: Whereabouts::Memory(address), end, ..*at },
                     layout,
                     &layout.fields[*index],
                 );
@@ -142,6 +187,10 @@ impl<'a> Walker<'a> {
             Expr::StackPointer => self.call.sp,
             Expr::Here => at.address(),
             Expr::Size => at.room().min(i64::MAX as u64),
+            Expr::Strace => {
+                self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
+                (self.out.dialect() == Dialect::Strace).into()
+            }
             Expr::Limit => self.detail.limit,
             Expr::Verbose => self.detail.verbose.into(),
             Expr::Load { address, int, at_entry } => {
@@ -152,7 +201,7 @@ impl<'a> Walker<'a> {
             }
             Expr::Take(wanted) => {
                 let taken = self.evaluate_at(wanted, at)?.min(self.budget);
-                self.budget -= taken;
+                self.budget -= if self.budget == u64::MAX { 0 } else { taken };
                 taken
             }
             Expr::Netlink(number) => {
@@ -160,6 +209,7 @@ impl<'a> Walker<'a> {
                 let protocol = self.descriptor(number).and_then(Descriptor::netlink_protocol);
                 protocol.map_or(0, |protocol| u64::from(protocol) + 1)
             }
+            Expr::Attribute(kind) => self.attribute_text(*at, *kind).map_or(0, text_key),
             Expr::Major(number) => {
                 let number = self.evaluate_at(number, at)?;
                 self.descriptor(number).and_then(Descriptor::character_major).unwrap_or(0).into()
@@ -170,6 +220,20 @@ impl<'a> Walker<'a> {
         })
     }
 
+    /// The text of the first netlink attribute of this type, among those that begin at `first`.
+    fn attribute_text(&self, first: Value, kind: u64) -> Option<&'a [u8]> {
+        let mut at = first;
+        loop {
+            let header = self.read_int(at, Int::unsigned(4))?;
+            let size = (header & 0xffff).checked_sub(4)?;
+            if header >> 16 & 0x3fff == kind {
+                let bytes = self.memory(at.at(4, at.ty), size);
+                return Some(self.used(sysbeam_stream::until_nul(bytes), Use::Number));
+            }
+            at = at.at(4 + size.next_multiple_of(4), at.ty);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn holds(&mut self, condition: &Expr, at: Value) -> bool {
         self.evaluate(condition, at).is_some_and(|value| value != 0)
@@ -178,7 +242,10 @@ impl<'a> Walker<'a> {
     /// The value with its switches decided and its windows applied.
     #[inline(always)]
     pub(crate) fn resolve(&mut self, value: Value) -> Value {
-        if matches!(value.ty, Type::Switch(_) | Type::Sized { .. }) {
+        if matches!(
+            value.ty,
+            Type::Switch(_) | Type::Sized { .. } | Type::Later(_) | Type::After { .. }
+        ) {
             self.decide(value)
         } else {
             value
@@ -191,9 +258,17 @@ impl<'a> Walker<'a> {
                 Type::Switch(switch) => value.cast(
                     self.evaluate(&switch.on, value).map_or(switch.default, |on| switch.select(on)),
                 ),
-                Type::Sized { size, most, inner } => {
-                    value.within(self.evaluate(size, value).unwrap_or(0).min(*most)).cast(inner)
+                Type::Sized { size, most, least, inner } => {
+                    let size = self.evaluate(size, value);
+                    let least = size.and(*least);
+                    let size = size.unwrap_or(0).min(*most);
+                    let zeros = least.map(|least| u64::from(least).saturating_sub(size) as u16);
+                    let window = value.within(size + u64::from(zeros.unwrap_or(0)));
+                    Value { ty: inner, zeros: zeros.or(window.zeros), ..window }
                 }
+                Type::After { offset, inner } => value
+                    .at(self.evaluate(offset, value).unwrap_or(u64::MAX).min(value.room()), inner),
+                Type::Later(later) => value.cast(later.shown()),
                 _ => return value,
             };
         }
@@ -245,10 +320,23 @@ impl<'a> Walker<'a> {
         let is_limited = matches!(style, BytesStyle::Data | BytesStyle::Hex)
             && !matches!(length, Expr::Constant(_));
         let length = self.evaluate(length, value)?.min(value.room());
-        let bytes =
-            self.memory(value, if is_limited { length.min(self.detail.limit) } else { length });
-        let needs_none = length == 0 || is_limited && self.detail.limit == 0;
-        (needs_none || !bytes.is_empty()).then_some((length, bytes))
+        let wanted = if is_limited { length.min(self.detail.limit) } else { length };
+        let bytes = self.memory(value, wanted);
+        let is_enough = bytes.len() as u64 == wanted
+            || !bytes.is_empty() && !self.hides_part(value, bytes.len());
+        is_enough.then_some((length, bytes))
+    }
+
+    /// Whether all is there but a last field called `spare`, which older recordings lack.
+    #[cold]
+    fn lacks_only_spare(&self, value: Value, layout: &Struct) -> bool {
+        let Some(Field { name: "spare", storage: Storage::Offset(used), .. }) =
+            layout.fields.last()
+        else {
+            return false;
+        };
+        let captured = self.snapshot(value.moment).read(value.address(), layout.size).len();
+        self.memory(value, *used).len() as u64 == *used && !self.hides_part(value, captured)
     }
 
     /// Whether enough was captured to show something other than an address.
@@ -259,19 +347,24 @@ impl<'a> Walker<'a> {
         let budget = self.budget;
         let value = self.resolve(value);
         let is_captured = |walker: &Self, size: u64| {
-            walker.memory(value, size).len() as u64 == size.min(value.room())
+            walker.memory(value, size).len() as u64 == size.min(value.given())
         };
         let is_readable = match value.ty {
             Type::None => false,
             Type::Int(..) | Type::Pointer { .. } => self.int(value).is_some(),
-            Type::Struct(layout) => value.room() > 0 && is_captured(self, layout.size),
-            Type::Array { element, length: Length::Count(count) } => self
-                .evaluate(count, value)
-                .is_some_and(|count| count == 0 || is_captured(self, element.size())),
-            Type::Array { element, length: Length::Terminated } => {
-                is_captured(self, element.size())
+            Type::Struct(layout) => {
+                value.room() > 0
+                    && (is_captured(self, layout.size) || self.lacks_only_spare(value, layout))
             }
-            Type::Array { .. } => is_captured(self, value.ty.size()),
+            Type::Array { element, length: Length::Count(count), .. } => {
+                self.evaluate(count, value).is_some_and(|count| {
+                    let end = count
+                        .checked_mul(element.size())
+                        .and_then(|size| size.checked_add(value.address()));
+                    count == 0 || end.is_some() && is_captured(self, element.size().max(1))
+                })
+            }
+            Type::Array { element, .. } => is_captured(self, element.size()),
             Type::Bytes { .. } => self.find_bytes(value).is_some(),
             Type::String { .. } => is_captured(self, 1),
             Type::Chain { size, .. } => {

@@ -1,9 +1,9 @@
 //! Shows integers by what they mean.
 
-use sysbeam_abi::{AT_FDCWD, Format, Int, Member, Set, Unknown, names};
+use sysbeam_abi::{AT_FDCWD, Format, Int, Member, Name, Set, Split, Unknown, names};
 
 use super::{FlagParts, Moment, Walker};
-use crate::{FlagPart, Radix};
+use crate::{ConstantStyle, FlagPart, Radix};
 
 /// The term for a field among flags, if it has one.
 fn field_part(value: u64, format: Format) -> Option<FlagPart> {
@@ -27,9 +27,14 @@ fn field_part(value: u64, format: Format) -> Option<FlagPart> {
 impl FlagParts {
     /// Adds the terms of `value`. Bits without a name follow the last named flag.
     pub(crate) fn push_flags(&mut self, value: u64, set: &Set) {
+        self.push_members(value, &set.members, set.unknown);
+    }
+
+    #[inline(always)]
+    fn push_members(&mut self, value: u64, members: &[Member], unknown: Unknown) {
         let first = self.0.len();
         let (mut rest, mut after_flags) = (value, first);
-        for member in &set.members {
+        for member in members {
             match *member {
                 Member::Constant(name, bits) => {
                     if if bits == 0 {
@@ -55,7 +60,14 @@ impl FlagParts {
             }
         }
         if rest != 0 {
-            self.push(match set.unknown {
+            // Where there are only fields, the rest comes last.
+            if !members.iter().any(|member| matches!(member, Member::Constant(..))) {
+                return self.push(match unknown {
+                    Unknown::Hinted(hint) => FlagPart::Unknown(rest, hint),
+                    _ => FlagPart::Number(rest, Radix::Hex),
+                });
+            }
+            self.push(match unknown {
                 Unknown::Hinted(hint) if after_flags == first => FlagPart::Unknown(rest, hint),
                 _ => FlagPart::Number(rest, Radix::Hex),
             });
@@ -80,6 +92,81 @@ impl Walker<'_> {
                 self.out.descriptor(number, is_cwd, name);
             }
             _ => self.show_rarer_int(value, int, format, moment),
+        }
+    }
+
+    /// Shows a number by the pieces that `names` writes, by its digits, or both, as the style has it.
+    pub(crate) fn named(&mut self, value: u64, radix: Radix, names: impl FnOnce(&mut Self)) {
+        if self.out.begin_names(value, radix) {
+            names(self);
+            self.out.end_names();
+        }
+    }
+
+    /// Shows constants by their names alone, whatever the style.
+    pub(crate) fn by_name(&mut self, show: impl FnOnce(&mut Self)) {
+        let style = self.out.set_constant_style(ConstantStyle::Names);
+        show(self);
+        self.out.set_constant_style(style);
+    }
+
+    fn splits(&self, split: Split) -> bool {
+        match self.out.constant_style() {
+            ConstantStyle::Names => false,
+            ConstantStyle::Numbers => split == Split::Always,
+            ConstantStyle::Both => true,
+        }
+    }
+
+    /// A comment that says what a number means, which is left out where only numbers are wanted.
+    pub(crate) fn meaning(&mut self, text: std::fmt::Arguments) {
+        if self.out.constant_style() != ConstantStyle::Numbers {
+            self.out.comment(text);
+        }
+    }
+
+    /// Shows each field among flags as a value of its own, and the named bits together as another.
+    fn show_split_flags(&mut self, bits: u64, int: Int, set: &Set, moment: Moment) {
+        let is_constant = |member: &Member| matches!(member, Member::Constant(..));
+        let (mut rest, mut is_first) = (bits, true);
+        let mut separate = |walker: &mut Self| {
+            walker.out.syntax(if std::mem::take(&mut is_first) { "" } else { "|" })
+        };
+        for member in &set.members {
+            if let Member::Field { mask, .. } | Member::Shifted { mask, .. } = member {
+                rest &= !mask;
+            }
+        }
+        for run in set.members.chunk_by(|left, right| is_constant(left) && is_constant(right)) {
+            match run[0] {
+                Member::Constant(..) if rest != 0 => {
+                    let mut parts = FlagParts::new();
+                    parts.push_members(rest, run, set.unknown);
+                    separate(self);
+                    self.out.flags(std::mem::take(&mut rest), Radix::Hex, parts.as_slice());
+                }
+                Member::Field { mask, format } if field_part(bits & mask, format).is_some() => {
+                    separate(self);
+                    match field_part(bits & mask, format) {
+                        Some(FlagPart::Name(Name { full: "0", .. })) => self.out.signed(0),
+                        _ => self.show_int(bits & mask, int, &format, moment),
+                    }
+                }
+                Member::Shifted { mask, shift, name } if bits & mask != 0 => {
+                    separate(self);
+                    self.out.unsigned((bits & mask) >> shift, Radix::Decimal);
+                    self.out.syntax("<<");
+                    self.out.constant(Name::whole(name), shift.into(), Radix::Decimal);
+                }
+                _ => {}
+            }
+        }
+        if rest != 0 || is_first {
+            self.out.syntax(if is_first { "" } else { "|" });
+            match set.unknown {
+                Unknown::Hinted(hint) if rest != 0 => self.out.unknown(rest, hint),
+                _ => self.out.unsigned(rest, Radix::Hex),
+            }
         }
     }
 
@@ -110,6 +197,9 @@ impl Walker<'_> {
                 (None, Unknown::Hex) => self.out.unsigned(bits, Radix::Hex),
                 (None, Unknown::Decimal) => self.show_int(value, int, &Format::Decimal, moment),
             },
+            Format::Flags(set) if set.split != Split::Never && self.splits(set.split) => {
+                self.show_split_flags(bits, int, set, moment)
+            }
             Format::Flags(set) => {
                 let mut parts = FlagParts::new();
                 parts.push_flags(bits, set);

@@ -1,9 +1,9 @@
 //! Shows a value of any type, following pointers.
 
-use sysbeam_abi::{BytesStyle, Direction, Type};
+use sysbeam_abi::{BytesStyle, Direction, Length, Type};
 
 use super::{Moment, Value, Walker, Whereabouts};
-use crate::{Bracket, Outcome, Quoted, formatters};
+use crate::{Bracket, Dialect, Outcome, Quoted, formatters};
 
 /// Whether the type is one number, which behind a pointer is shown in brackets.
 fn is_number(ty: &Type) -> bool {
@@ -25,19 +25,23 @@ impl Walker<'_> {
         let value = self.resolve(value);
         self.fuel = self.fuel.saturating_sub(1);
         match value.ty {
-            Type::None | Type::Switch(_) | Type::Sized { .. } => {}
+            Type::None
+            | Type::Switch(_)
+            | Type::Sized { .. }
+            | Type::Later(_)
+            | Type::After { .. } => {}
             Type::Int(int, format) => match self.read_int(value, *int) {
                 Some(number) => self.show_int(number, *int, format, value.moment),
                 None => self.out.unreadable(value.address()),
             },
             Type::Pointer { direction, target, .. } => self.show_pointer(value, direction, target),
             Type::Struct(layout) => self.show_struct(value, layout),
-            Type::Array { element, length } => self.show_array(value, element, length),
-            Type::Chain { .. } => self.show_chain(value),
+            Type::Array { element, length, most } => self.show_array(value, element, length, *most),
+            Type::Chain { .. } => self.show_chain(value, None),
             Type::Bytes { style, .. } => self.show_bytes(value, *style),
             Type::String { limit, is_path } => {
                 let limit = self.evaluate(limit, value).unwrap_or(0);
-                match self.snapshot(value.moment).string(value.address(), limit) {
+                match self.string(value, limit) {
                     Some((bytes, cut)) => {
                         self.out.bytes(Quoted { bytes, cut, binary: false, is_path: *is_path })
                     }
@@ -95,6 +99,7 @@ impl Walker<'_> {
             place: Whereabouts::Memory(self.int(value).unwrap_or(0)),
             moment,
             end: u64::MAX,
+            zeros: None,
             ..value
         }
     }
@@ -102,10 +107,27 @@ impl Walker<'_> {
     /// What an `inout` pointer's target became, if the call succeeded and that is to be shown.
     #[inline]
     pub(super) fn value_after(&mut self, pointer: Value) -> Option<Value> {
-        let Type::Pointer { direction: Direction::InOut(ty), .. } = pointer.ty else { return None };
+        let Type::Pointer { direction: Direction::InOut(ty, condition), .. } = pointer.ty else {
+            return None;
+        };
         let after = self.resolve(self.target(pointer, ty, Moment::Exit));
-        (matches!(self.call.outcome, Outcome::Returned(_)) && self.is_readable(after))
-            .then_some(after)
+        let is_due = self.call.raw_result().is_some() && self.holds(condition, pointer);
+        (is_due && self.is_readable(after)).then_some(after)
+    }
+
+    /// Whether strace shows `[]` here, although the call has written nothing.
+    fn is_empty_array(&mut self, target: Value) -> bool {
+        if self.out.dialect() != Dialect::Strace
+            || matches!(target.ty, Type::Bytes { .. } | Type::Struct(_))
+        {
+            return false;
+        }
+        match self.resolve(target).ty {
+            Type::Array { length: Length::Count(count), .. } => {
+                self.evaluate(count, target) == Some(0)
+            }
+            _ => false,
+        }
     }
 
     fn show_pointer(&mut self, pointer: Value, direction: &Direction, ty: &'static Type) {
@@ -120,12 +142,27 @@ impl Walker<'_> {
             {
                 Moment::Exit
             }
+            Direction::Out(_) if self.is_empty_array(pointer.cast(ty)) => Moment::Exit,
             Direction::Out(_) => return self.out.address(address),
-            Direction::Both if matches!(self.call.outcome, Outcome::Returned(_)) => Moment::Exit,
-            Direction::Both | Direction::InOut(_) => Moment::Entry,
+            // Older recordings have nothing of a failed call's exit.
+            Direction::Both(condition)
+                if self.call.raw_result().is_some()
+                    && self.holds(condition, pointer)
+                    && (matches!(self.call.outcome, Outcome::Returned(_))
+                        || !self.call.at_exit.read(address, 1).is_empty()) =>
+            {
+                Moment::Exit
+            }
+            Direction::Both(_) | Direction::InOut(..) => Moment::Entry,
         };
-        let target =
-            Value { ty, place: Whereabouts::Memory(address), moment, end: u64::MAX, ..pointer };
+        let target = Value {
+            ty,
+            place: Whereabouts::Memory(address),
+            moment,
+            end: u64::MAX,
+            zeros: None,
+            ..pointer
+        };
         if let (Type::Bytes { style, .. }, Direction::In | Direction::Out(_)) = (ty, direction) {
             // The most common pointer, by the shortest way.
             return self.show_bytes(target, *style);
@@ -136,6 +173,17 @@ impl Walker<'_> {
         self.out.arrow();
         self.show_target(after);
         self.out.close(Bracket::Change);
+    }
+
+    /// Shows a value that lies beyond what is known to be captured, or failing that its address.
+    pub(crate) fn show_if_readable(&mut self, value: Value) -> bool {
+        let is_readable = self.is_readable(value);
+        if is_readable {
+            self.show(value)
+        } else {
+            self.out.unreadable(value.address())
+        }
+        is_readable
     }
 
     /// Shows what a pointer points to, or failing that its address.

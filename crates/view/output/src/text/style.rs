@@ -2,22 +2,11 @@
 
 use std::rc::Rc;
 
+pub use sysbeam_decode::ConstantStyle;
 use sysbeam_decode::Dialect;
 use sysbeam_text::Escapes;
 
 use super::{Pen, Role};
-
-/// How constants and flags are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ConstantStyle {
-    /// `R_OK`
-    #[default]
-    Names,
-    /// `0x4`
-    Numbers,
-    /// `0x4 /* R_OK */`
-    Both,
-}
 
 /// What may follow a descriptor's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,12 +21,24 @@ pub struct TextValues<'a> {
     /// Nothing has been written since the innermost bracket opened.
     is_first: bool,
     in_set: bool,
+    /// The style's own, but `Names` within the comment after a number.
+    constants: ConstantStyle,
+    /// How many `begin_names` are open, counted from the one that opened a comment.
+    depth_in_comment: u8,
     pub after_pid: Option<PidNotes<'a>>,
 }
 
 impl<'a> TextValues<'a> {
     pub fn new(out: &'a mut Vec<u8>, style: &'a TextStyle) -> Self {
-        TextValues { out, style, is_first: true, in_set: false, after_pid: None }
+        TextValues {
+            out,
+            style,
+            is_first: true,
+            in_set: false,
+            constants: style.constants,
+            depth_in_comment: 0,
+            after_pid: None,
+        }
     }
 
     fn is_perf(&self) -> bool {
@@ -55,18 +67,20 @@ impl<'a> TextValues<'a> {
 
     /// Writes a value by its names, by its number, or both, as the style has it.
     fn symbolic(&mut self, value: u64, radix: Radix, names: impl FnOnce(&mut Self)) {
-        if self.style.constants == ConstantStyle::Names {
+        if self.constants == ConstantStyle::Names {
             return names(self);
         }
-        match radix {
-            Radix::Decimal => self.signed(value as i64),
-            _ => self.unsigned(value, radix),
-        }
-        if self.style.constants == ConstantStyle::Both {
-            self.put(Role::Comment, " /* ");
+        // A formatter may have asked for this style within a comment.
+        let outer = std::mem::take(&mut self.depth_in_comment);
+        if self.begin_names(value, radix) {
             names(self);
-            self.put(Role::Comment, " */");
+            self.end_names();
         }
+        self.depth_in_comment = outer;
+    }
+
+    fn is_in_comment(&self) -> bool {
+        self.depth_in_comment > 0
     }
 
     fn terms(&mut self, parts: &[FlagPart]) {
@@ -80,10 +94,7 @@ impl<'a> TextValues<'a> {
             match *part {
                 FlagPart::Name(name) => self.name(name),
                 FlagPart::Number(number, radix) => self.unsigned(number, radix),
-                // Comments do not nest.
-                FlagPart::Unknown(number, _)
-                    if parts.len() > 1 && self.style.constants == ConstantStyle::Both =>
-                {
+                FlagPart::Unknown(number, _) if self.is_in_comment() => {
                     self.unsigned(number, Radix::Hex)
                 }
                 FlagPart::Unknown(number, hint) => self.unknown(number, hint),
@@ -189,25 +200,64 @@ impl Visitor for TextValues<'_> {
     }
 
     fn notation(&mut self, value: u64, radix: Radix, text: fmt::Arguments) {
-        match self.style.constants {
+        match self.constants {
             ConstantStyle::Names => return self.word(text),
             _ => self.unsigned(value, radix),
         }
-        if self.style.constants == ConstantStyle::Both {
+        if self.constants == ConstantStyle::Both {
             self.comment(text);
         }
+    }
+
+    fn constant_style(&self) -> ConstantStyle {
+        self.constants
+    }
+
+    #[inline]
+    fn begin_names(&mut self, value: u64, radix: Radix) -> bool {
+        match (self.constants, radix) {
+            (ConstantStyle::Names, _) => {
+                self.depth_in_comment += u8::from(self.is_in_comment());
+                return true;
+            }
+            (_, Radix::Decimal) => self.signed(value as i64),
+            _ => self.unsigned(value, radix),
+        }
+        if self.constants == ConstantStyle::Numbers {
+            return false;
+        }
+        self.put(Role::Comment, " /* ");
+        (self.constants, self.depth_in_comment) = (ConstantStyle::Names, 1);
+        true
+    }
+
+    #[inline]
+    fn end_names(&mut self) {
+        if self.depth_in_comment == 1 {
+            self.constants = ConstantStyle::Both;
+            self.put(Role::Comment, " */");
+        }
+        self.depth_in_comment = self.depth_in_comment.saturating_sub(1);
+    }
+
+    fn set_constant_style(&mut self, style: ConstantStyle) -> ConstantStyle {
+        std::mem::replace(&mut self.constants, style)
     }
 
     fn unknown(&mut self, value: u64, hint: &str) {
         self.color(Role::Value);
         self.out.put_hex(value);
-        if !self.is_perf() && self.style.constants != ConstantStyle::Numbers {
-            self.comment(format_args!("{hint}"));
+        if !self.is_perf() && self.constants != ConstantStyle::Numbers {
+            self.color(Role::Comment);
+            let _ = write!(self.out, " /* {hint} */");
         }
     }
 
     fn flags(&mut self, value: u64, radix: Radix, parts: &[FlagPart]) {
         match parts {
+            [FlagPart::Number(_, Radix::Octal)] => {
+                self.symbolic(value, radix, |it| it.terms(parts))
+            }
             [] | [FlagPart::Number(..) | FlagPart::Unknown(..)] => self.terms(parts),
             _ => self.symbolic(value, radix, |values| values.terms(parts)),
         }
@@ -255,7 +305,10 @@ impl Visitor for TextValues<'_> {
     }
 
     fn comment(&mut self, text: fmt::Arguments) {
-        self.color(Role::Comment);
-        let _ = write!(self.out, " /* {text} */");
+        // Comments do not nest.
+        if !self.is_in_comment() {
+            self.color(Role::Comment);
+            let _ = write!(self.out, " /* {text} */");
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 mod control;
 mod filters;
+mod generated;
 mod lines;
+mod netlink;
 mod real_programs;
 mod summary;
 mod usage;
