@@ -207,6 +207,14 @@ impl Walker<'_> {
         while let Some(link) = self.chain_link(chain, offset) {
             match (link, rest) {
                 (Link::Record(record, next), _) if self.show_element(record, &mut shown, limit) => {
+                    // After a record that is shorter than its header, no other can be found.
+                    let after = record.at(record.room(), record.ty);
+                    let goes_on = |walker: &mut Self| {
+                        walker.chain_link(chain, offset + record.room()).is_some()
+                    };
+                    if next == u64::MAX && rest.is_none() && goes_on(self) {
+                        self.show_missing(after, false);
+                    }
                     offset = next;
                     continue;
                 }
@@ -214,7 +222,7 @@ impl Walker<'_> {
                 (Link::Rest(bytes), Some(ty)) => {
                     _ = self.show_element(bytes.cast(ty), &mut shown, limit)
                 }
-                (Link::Rest(_), None) => self.out.ellipsis(),
+                (Link::Rest(bytes), None) => self.show_missing(bytes, false),
                 (Link::Missing(missing), _) => {
                     self.show_missing(missing, shown >= limit || self.is_past_capture(shown))
                 }
