@@ -230,7 +230,7 @@ const EDGES: &[&str] = &[
     r#"^access\("ends-at-edge", F_OK\)"#,
     r#"^access\("crosses-pages", F_OK\)"#,
     r#"^access\("nul", F_OK\)"#,
-    r#"^access\("no-end!"\.\.\., F_OK\) += -1 EFAULT"#,
+    r#"^access\(0x[0-9a-f]+ff9, F_OK\) += -1 EFAULT"#,
     r#"^write\(3</dev/null>, "junk", 4\) += 4$"#,
     r#"^openat\(AT_FDCWD</.*>, "junk", O_RDONLY\|O_CLOEXEC\) = -1 ENOENT"#,
     r"^sched_setaffinity\(0, 128, \[1\]\) += 0$",
