@@ -295,7 +295,7 @@ impl Builder<'_> {
             let changed = address.wrapping_add(self.rng.u64(..=size) / 4 * 4);
             self.memory.change_in_call(changed, BYTE, self.rng.u64(..4));
         }
-        if size > 1 && address % PAGE == 0 && one_in(self.rng, 6) {
+        if size > 1 && address.is_multiple_of(PAGE) && one_in(self.rng, 6) {
             // Descriptions leave out the unused end of what the kernel writes.
             let is_whole = self.rng.bool() && !matches!(direction, Direction::Out(_));
             let kept = if is_whole { size } else { self.rng.u64(1..size) };
