@@ -211,7 +211,7 @@ fn calls_inside_multiplexers_are_selected_by_their_own_names() {
 fn other_styles_show_what_strace_does_not() {
     let trace = |name: &str, options: &[&str]| {
         let program = Program { name: name.into(), source: String::new() }.build();
-        command(SYSBEAM, &["trace", "-e", "ioctl,access"])
+        command(SYSBEAM, &["trace", "-e", "ioctl,access,bpf"])
             .args(options)
             .arg(program)
             .succeed()
@@ -222,7 +222,11 @@ fn other_styles_show_what_strace_does_not() {
     assert!(
         trace("ioctl_drivers", &[]).contains("arg: {opcode: 2, flags: 0, control: 0, nblocks: 7,")
     );
-    assert!(trace("odd_values", &[]).contains(r#"access(filename: "abc"..."#));
+    let odd = trace("odd_values", &[]);
+    assert!(
+        odd.contains(r#"access(filename: "abc"..."#) && odd.contains("cgroup: {relative_fd: 7"),
+        "{odd}"
+    );
 }
 
 #[test]
