@@ -10,7 +10,7 @@ int main(void)
 {
 	int null = open("/dev/null", O_WRONLY), sock = socket(AF_UNIX, SOCK_DGRAM, 0), two = 2;
 	static uint64_t how[3], waiters[129][3], clone_args[11] = { [4] = 999, [10] = 0x100000005 };
-	int link[8] = { -1, -1, BPF_CGROUP_DEVICE, 0, 7 };
+	int link[8] = { -1, -1, BPF_CGROUP_DEVICE, 0, 7 }, area[8] = { 0, -1 };
 	struct cmsghdr too_short = { 4, SOL_SOCKET, SCM_RIGHTS };
 	struct msghdr message = { .msg_control = &too_short, .msg_controllen = 16 };
 	struct sock_filter filter[2] = { BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0), BPF_STMT(BPF_RET | BPF_K, 99) };
@@ -29,6 +29,7 @@ int main(void)
 	CHECK(futex_waitv, (waiters, 129, 0, 0, 1), "futex_waitv([<*>}, ...], 129, 0, NULL, CLOCK_MONOTONIC)");
 	CHECK(bpf, (BPF_LINK_CREATE, link, sizeof(link)),
 	      "bpf(BPF_LINK_CREATE, {link_create={prog_fd=-1, target_fd=-1, attach_type=BPF_CGROUP_DEVICE, flags=0, target_btf_id=7}}, 32)");
+	CHECK(rseq, (area, 32, 8, 0), "rseq({cpu_id_start=0, cpu_id=RSEQ_CPU_ID_UNINITIALIZED, <*>}, 32, 0x8 /* RSEQ_FLAG_??? */, 0)");
 #ifdef NR_modify_ldt
 	/* A kernel without the call gives the error in all 64 bits. */
 	CHECK(modify_ldt, (9, 0, 0), "modify_ldt(9, NULL, 0) = %ld ENOSYS (Function not implemented)", ret < 0 ? -1 : ret);
