@@ -10,7 +10,7 @@ int main(void)
 {
 	int null = open("/dev/null", O_WRONLY), sock = socket(AF_UNIX, SOCK_DGRAM, 0), two = 2;
 	static uint64_t how[3], waiters[129][3], clone_args[11] = { [4] = 999, [10] = 0x100000005 };
-	int link[8] = { -1, -1, BPF_CGROUP_DEVICE, 0, 7 }, area[8] = { 0, -1 };
+	int link[8] = { -1, -1, BPF_CGROUP_DEVICE, 0, 7 }, area[16] __attribute__((aligned(32))) = { 0, -1 };
 	struct cmsghdr too_short = { 4, SOL_SOCKET, SCM_RIGHTS };
 	struct msghdr message = { .msg_control = &too_short, .msg_controllen = 16 };
 	struct sock_filter filter[2] = { BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0), BPF_STMT(BPF_RET | BPF_K, 99) };

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use sysbeam_abi::{Abi, Call};
+use sysbeam_abi::{Abi, Call, text_key};
 
 use crate::support::{Guest, NOBODY, Run, command, program, strace7};
 
@@ -89,13 +89,16 @@ fn generated_calls_give_straces_lines() {
     let unlike: Vec<&str> =
         unlike.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect();
     let (calls, rounds) = (calls(), setting("SYSBEAM_ROUNDS", 1) as usize);
-    let mut rng = fastrand::Rng::with_seed(setting("SYSBEAM_SEED", 1));
+    let (seed, mut made) = (setting("SYSBEAM_SEED", 1), BTreeMap::new());
     let mut kinds: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let (mut next_calls, mut all) = (calls.iter().cycle(), 0);
     for options in OPTIONS.into_iter().cycle().take(rounds * OPTIONS.len()) {
         let mut script = Vec::new();
         for call in next_calls.by_ref().take(BATCH) {
-            builder::build(&mut rng, call, &mut script);
+            // A seed for each, so that a change to one description leaves the other calls as they are.
+            let count = made.entry(call.name).and_modify(|count| *count += 1).or_insert(0);
+            let own = text_key(format!("{seed} {} {count}", call.name).as_bytes());
+            builder::build(&mut fastrand::Rng::with_seed(own), call, &mut script);
         }
         fs::write(folder.path().join("script"), script).unwrap();
         let [ours, theirs] = ["./sysbeam strace --backend=ptrace", "./strace"]
