@@ -50,7 +50,7 @@ impl Caller {
             let descriptor = match head.kind {
                 PAYLOAD_SAME_NAME => self.names.recall(&head).cloned(),
                 PAYLOAD_FILE => Descriptor::from_file(body).map(Arc::new),
-                PAYLOAD_SOCKET => Descriptor::from_socket(body).map(Arc::new),
+                PAYLOAD_SOCKET => Descriptor::of_known_socket(body),
                 _ => None,
             };
             let Some(descriptor) = descriptor else { continue };

@@ -1,6 +1,8 @@
 //! What a descriptor stood for at the moment of a call.
 
+use std::cell::RefCell;
 use std::io::Write;
+use std::sync::Arc;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use sysbeam_abi::Abi;
@@ -147,6 +149,19 @@ impl Descriptor {
             mode: file.mode,
             device,
             ..Descriptor::default()
+        })
+    }
+
+    /// A server has more sockets than a thread remembers names of, so the same ones come again and
+    /// again. Formatting their addresses anew would take longer than the rest of a line.
+    pub(crate) fn of_known_socket(body: &[u8]) -> Option<Arc<Descriptor>> {
+        const SLOTS: usize = 4096;
+        type Known = Option<(Box<[u8]>, Arc<Descriptor>)>;
+        thread_local!(static KNOWN: RefCell<Vec<Known>> = RefCell::new(vec![None; SLOTS]));
+        let inode = SocketName::read_from_prefix(body).ok()?.0.inode;
+        KNOWN.with_borrow_mut(|known| match &mut known[inode as usize % SLOTS] {
+            Some((bytes, descriptor)) if **bytes == *body => Some(descriptor.clone()),
+            slot => Some(slot.insert((body.into(), Descriptor::from_socket(body)?.into())).1.clone()),
         })
     }
 

@@ -15,7 +15,7 @@ const BLOCK_DEVICE: u16 = 0o060000;
 
 /// The arrow between endpoints is ours; a path is the program's.
 fn put_socket(out: &mut Vec<u8>, socket: &Socket, style: &TextStyle) {
-    let _ = write!(out, "<{}:[{}", socket.protocol, socket.endpoints);
+    ["<", &socket.protocol, ":[", &socket.endpoints].into_iter().for_each(|part| out.put(part));
     if let Some(path) = &socket.path {
         out.put(if path.starts_with(b"\0") { ",@\"" } else { ",\"" });
         escape(out, path.strip_prefix(b"\0").unwrap_or(path), style.escapes, &[]);
