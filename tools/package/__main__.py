@@ -1,4 +1,7 @@
-"""Run by `./dev package`, in the root of the checkout. Prints the paths of what it has made."""
+"""Run by `./dev package`, in the root of the checkout. Prints the paths of what it has made.
+
+With --debug it packs the tests' build, which is much quicker to make.
+"""
 
 import gzip
 import hashlib
@@ -52,9 +55,9 @@ def copy(source: Path, destination: Path, mode: int = 0o644) -> None:
     destination.chmod(mode)
 
 
-def build_static() -> None:
-    # Only the last crate needs the flag, so the others are shared with `cargo build --release`.
-    command = "cargo rustc --release --locked -p sysbeam --bin sysbeam -- -C target-feature=+crt-static"
+def build_static(profile: str) -> None:
+    # Only the last crate needs the flag, so the others are shared with `cargo build`.
+    command = f"cargo rustc --profile {profile} --locked -p sysbeam --bin sysbeam -- -C target-feature=+crt-static"
     arguments = command.split()
     if output("pkg-config", "--modversion", "libelf") == "0.192":
         arguments += ["-C", f"link-arg={Path(__file__).resolve().with_name('search_tree.c')}"]
@@ -84,7 +87,7 @@ def write_tarball(prefix: Path, path: Path) -> None:
             archive.add(prefix / file, f"{path.name.removesuffix('.tar.gz')}/{file}", filter=as_root)
 
 
-def write_deb(root: Path, folder: Path, version: str, libraries: list[Work]) -> Path:
+def write_deb(root: Path, folder: Path, version: str, libraries: list[Work], xz_level: int) -> Path:
     """Changes `root` to Debian's layout."""
     (root / "usr/share/zsh/site-functions").rename(root / "usr/share/zsh/vendor-completions")
     for page in list(root.glob("usr/share/man/man1/*.1")):
@@ -103,7 +106,7 @@ def write_deb(root: Path, folder: Path, version: str, libraries: list[Work]) -> 
     sums = (f"{hashlib.md5(data).hexdigest()}  {file}\n" for file, data in contents.items())
     (root / "DEBIAN/md5sums").write_text("".join(sums))
     path = folder / f"sysbeam_{version}_{architecture}.deb"
-    output("dpkg-deb", "--root-owner-group", "-Zxz", "--build", str(root), str(path))
+    output("dpkg-deb", "--root-owner-group", "-Zxz", f"-z{xz_level}", "--build", str(root), str(path))
     return path
 
 
@@ -118,19 +121,21 @@ def main() -> None:
     metadata = json.loads(output("cargo", "metadata", "--no-deps", "--format-version=1"))
     version = next(crate["version"] for crate in metadata["packages"] if crate["name"] == "sysbeam")
     target = Path(metadata["target_directory"])
-    build_static()
+    is_debug = sys.argv[1:] == ["--debug"]
+    build_static("dev" if is_debug else "release")
+    built = target / ("debug" if is_debug else "release")
 
     os.umask(0o022)
-    folder = target / "dist"
+    folder = built / "dist" if is_debug else target / "dist"
     folder.mkdir(exist_ok=True)
     tarball = folder / f"sysbeam-{version}-{platform.machine()}-linux.tar.gz"
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch, "root")
-        fill_prefix(root / "usr", target / "release/sysbeam", works)
+        fill_prefix(root / "usr", built / "sysbeam", works)
         write_tarball(root / "usr", tarball)
         rpm = write_rpm(root, folder, version)
         image = write_image(root, folder / f"sysbeam-{version}-{platform.machine()}-oci.tar", version)
-        print(tarball, write_deb(root, folder, version, libraries), rpm, image, sep="\n")
+        print(tarball, write_deb(root, folder, version, libraries, 0 if is_debug else 6), rpm, image, sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 use std::io::Write;
-use std::sync::Arc;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 
 use sysbeam_abi::Abi;
 use sysbeam_stream::layout::{
@@ -161,7 +161,9 @@ impl Descriptor {
         let inode = SocketName::read_from_prefix(body).ok()?.0.inode;
         KNOWN.with_borrow_mut(|known| match &mut known[inode as usize % SLOTS] {
             Some((bytes, descriptor)) if **bytes == *body => Some(descriptor.clone()),
-            slot => Some(slot.insert((body.into(), Descriptor::from_socket(body)?.into())).1.clone()),
+            slot => {
+                Some(slot.insert((body.into(), Descriptor::from_socket(body)?.into())).1.clone())
+            }
         })
     }
 

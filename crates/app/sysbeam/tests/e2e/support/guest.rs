@@ -138,7 +138,7 @@ impl Guest {
     /// Its processes and mounts end with it; what else it changes in the guest, it must put back.
     #[track_caller]
     pub fn run(&self, kernel: &str, script: &str) -> String {
-        // A full run names the packaged binary, which is much faster under emulation.
+        // A full run names the static binary, which starts faster under emulation.
         if let Some(packaged) = env::var_os("SYSBEAM_IN_GUEST") {
             let mut copy = command("cp", &[]);
             assert!(
