@@ -136,14 +136,23 @@ impl Program {
         {
             return Some(true);
         }
-        // Behind `#!/usr/bin/env`, only the interpreter's arguments still tell of the script.
+        Some(self.is_script_in(pid))
+    }
+
+    /// Whether the process may have been started as `python3 app.py`, which no hook would match.
+    pub fn is_only_in_arguments(&self, pid: u32) -> bool {
+        self.is_script_in(pid) && !called_as(pid).is_some_and(|path| self.is_at(&path, pid))
+    }
+
+    /// Behind `#!/usr/bin/env`, only the interpreter's arguments still tell of the script.
+    fn is_script_in(&self, pid: u32) -> bool {
         let arguments = Vec::from_iter(procfs::arguments_of(pid).into_iter().map(PathBuf::from));
         let interpreter = arguments.first().and_then(|it| it.file_name());
         let script =
             arguments.iter().skip(1).find(|it| !it.as_os_str().as_bytes().starts_with(b"-"));
-        Some(interpreter.zip(script).is_some_and(|(interpreter, script)| {
+        interpreter.zip(script).is_some_and(|(interpreter, script)| {
             self.is_at(script, pid) && is_script_of(pid, script, interpreter)
-        }))
+        })
     }
 
     /// The processes that run it now, and those with its name that sysbeam may not look at.

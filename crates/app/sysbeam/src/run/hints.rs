@@ -39,6 +39,8 @@ pub fn of_program(program: &Program) -> Option<String> {
         (_, true, None) => {
             Some(format!("found no process of {name} at the start; new ones are traced"))
         }
-        _ => None,
+        _ => running.iter().find(|&&pid| program.is_only_in_arguments(pid)).map(|pid| {
+            format!("process {pid} has {name} as its interpreter's argument; a later one is traced only if it is started by the script's #! line")
+        }),
     }
 }

@@ -217,6 +217,9 @@ fn a_script_counts_by_its_own_name_whether_it_runs_already_or_not() {
             let trace = Trace::of(&["--exe", &program, "sh", "-c", &script]);
             assert_eq!(marks(&trace), [(1001, ""), (1002, "")], "{interpreter} {program}");
             assert!(!trace.lines.iter().any(|line| line["comm"] == "tail"));
+            let is_warning =
+                |it: &&serde_json::Value| it["text"].as_str().unwrap().contains("#! line");
+            assert_eq!(trace.of_type("notice").iter().any(is_warning), interpreter.contains("env"));
         }
     }
 }
