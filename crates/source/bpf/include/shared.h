@@ -145,6 +145,7 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u32 has_ended;
 	__u16 script_is_due; /* this and the next are for scripted.h */
 	__u16 exit_seen_by;
+	__u64 service; /* found before a script runs, which leaves no stack for that */
 	__u64 args[6];
 	__u64 sp;
 	__u64 off_cpu;

@@ -73,7 +73,7 @@ static __always_inline void save_arguments(struct task_state *state, __u64 regs)
 
 /* Completes the entry whose plan has run. Its time is taken last, to keep the capture out of the duration. */
 static __always_inline struct enter_record *
-fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags)
+fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 number, __u8 flags, __u32 service)
 {
 	struct enter_record *record = FIXED_PART(scratch, struct enter_record);
 
@@ -85,7 +85,7 @@ fill_entry(struct scratch *scratch, struct task_state *state, __u64 regs, __s32 
 	copy_comm(record->comm, scratch->task);
 	*(__u64 *)&record->abi = state->call_index >= CALLS_PER_ABI ? config.compat_abi : config.native_abi;
 	record->flags = flags;
-	record->service = service_of(scratch->task);
+	record->service = service;
 	fill_header(&record->header, RECORD_ENTER, state);
 	stamp_entry(state, &record->header);
 	open_account(state, record->header.time);
@@ -114,7 +114,7 @@ __noinline int deliver_entry(struct task_state *state, struct scratch *scratch, 
 	if (ONLY_COUNTS || !state || !scratch)
 		return 0;
 	state->incomplete = !!(scratch->flags & SCRATCH_INCOMPLETE);
-	struct enter_record *record = fill_entry(scratch, state, regs, state->number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0));
+	struct enter_record *record = fill_entry(scratch, state, regs, state->number, flags | (state->incomplete ? ENTER_INCOMPLETE : 0), service_of(scratch->task));
 
 	if (IS_SET(CONFIG_DEFERS_ENTRIES) && scratch->flags & SCRATCH_TO_DEFER && defer_entry(scratch))
 		state->stage = STAGE_DEFERRED;

@@ -39,7 +39,8 @@ static __always_inline void report_waiting(struct task_struct *task, __u64 addre
 
 	/* If it has moved on meanwhile, what was read may be a mixture of two calls. */
 	if (FIELD32(address, task_run_state) != TASK_RUNNING && call_number(regs) == number) {
-		struct enter_record *record = fill_entry(machine.scratch, &onlooker, regs, number, ENTER_UNDER_WAY | (stack ? ENTER_STACK_FOLLOWS : 0));
+		struct enter_record *record = fill_entry(machine.scratch, &onlooker, regs, number, ENTER_UNDER_WAY | (stack ? ENTER_STACK_FOLLOWS : 0),
+							 service_of(machine.scratch->task));
 
 		record->waited = time_asleep(address);
 		if (EMIT_WITH_PAYLOADS(machine.scratch, record) && stack) {

@@ -71,6 +71,7 @@ static __always_inline bool admit_entry(struct task_state *state, __u64 task)
 
 		state->stage = is_shown ? DECIDING_ENTRY | IS_SHOWN : sieve && state->sifted ? DECIDING_ENTRY : STAGE_SILENT;
 		state->off_cpu = state->incomplete = 0;
+		state->service = service_of(task);
 	}
 	return runs;
 }
@@ -196,7 +197,7 @@ static __always_inline void send_entry(struct task_state *state, __u64 output, _
 	if (size)
 		take_output(scratch, state);
 	__u64 regs = user_registers();
-	struct enter_record *record = fill_entry(scratch, state, regs, call_number(regs), 0);
+	struct enter_record *record = fill_entry(scratch, state, regs, call_number(regs), 0, state->service);
 
 	if (EMIT_WITH_PAYLOADS(scratch, record))
 		state->stage = STAGE_SENT;
