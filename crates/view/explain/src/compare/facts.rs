@@ -73,6 +73,14 @@ fn looks_random(name: &[u8]) -> bool {
     name.starts_with(b"tmp") || name.split(|byte| !byte.is_ascii_alphanumeric()).any(is_mixed)
 }
 
+fn has_uuid(name: &[u8]) -> bool {
+    let fits = |(at, byte): (usize, &u8)| match at {
+        8 | 13 | 18 | 23 => *byte == b'-',
+        _ => byte.is_ascii_hexdigit(),
+    };
+    name.windows(36).any(|part| part.iter().enumerate().all(fits))
+}
+
 impl Facts {
     pub fn against(good: Option<Rc<Study>>) -> Facts {
         Facts { good, ..Facts::default() }
@@ -84,7 +92,7 @@ impl Facts {
         for part in text.split_inclusive(|byte| matches!(byte, b'/' | b'=')) {
             let name = part.strip_suffix(b"/").or(part.strip_suffix(b"=")).unwrap_or(part);
             let is_temporary = TEMPORARY_FOLDERS.iter().any(|folder| out.ends_with(folder));
-            if self.made_up.contains(name) || is_temporary && looks_random(name) {
+            if self.made_up.contains(name) || is_temporary && looks_random(name) || has_uuid(name) {
                 out.extend(b"<temporary>");
             } else {
                 for word in

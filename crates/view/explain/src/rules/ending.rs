@@ -9,7 +9,7 @@ use crate::finding::{Evidence, Finding, FindingKind, Rank};
 use crate::phrases;
 use crate::study::processes::{Fate, Process, is_fault};
 use crate::study::troubles::{Fit, Trouble};
-use crate::study::words::says;
+use crate::study::words::{names, says};
 use crate::study::{ProcessId, Study};
 
 const LAST_EVENTS: &str = "trace --last 50";
@@ -48,6 +48,21 @@ fn is_silent(study: &Study, id: ProcessId) -> bool {
     true
 }
 
+/// Whether a parent's last words are about this child's end, and not about a trouble of its own.
+fn tells_of_child(words: &[String], child: &Process) -> bool {
+    const ENDS: [&str; 9] =
+        ["exit", "status", "returned", "fail", "signal", "kill", "terminated", "time", "] error "];
+    // A parent that hides what its child says expects it to fail.
+    let is_heard = !fate_of(child).is_some_and(|it| it.are_words_diverted);
+    let has_crashed = signal_of(child).is_some_and(is_fault);
+    words.iter().map(String::as_bytes).any(|line| {
+        has_crashed
+            || names(line, child.name.as_bytes())
+            || says(line, "exit status")
+            || is_heard && ENDS.iter().any(|end| says(line, end))
+    })
+}
+
 /// The child whose failure has probably led to this process's.
 fn failed_child(study: &Study, id: ProcessId) -> Option<ProcessId> {
     let (all, process) = (&study.processes, &study.processes[id]);
@@ -69,6 +84,7 @@ fn failed_child(study: &Study, id: ProcessId) -> Option<ProcessId> {
             && own_failure < child.ended
             && signal_of(child) != Some(libc::SIGPIPE as u32)
             && !fate_of(child).is_some_and(|it| it.is_failed_launch)
+            && (own_words.is_empty() || tells_of_child(own_words, child))
             // The parent's own words say more than a silent test, or a helper that it has killed.
             && (own_words.is_empty() || !is_silent(study, id) && (tells_of_timeout || !is_killed_by_kin(study, id)))
     };
@@ -180,6 +196,8 @@ pub fn findings<'a>(study: &'a Study, covered: &[ProcessId]) -> (Vec<Finding>, V
             };
             let sequel = phrases::list(others.iter().rev().filter_map(then), 4);
             finding.details.extend((!others.is_empty()).then(|| format!("then {sequel}")));
+            let last = others.first().and_then(|&root| last_words(&all[root]).last());
+            finding.details.extend(last.map(|line| format!("whose last words were: {line}")));
             findings.push(finding);
         }
         told.extend(

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use sysbeam_abi::{DataShape, Flow};
 use sysbeam_decode::{Descriptor, Invocation};
 
+use super::files::argument;
 use super::kinds::Kind;
 use super::peers::PeerId;
 use super::sockets::Connection;
@@ -209,6 +210,8 @@ impl Study {
         let Some((open, usage)) = activity.descriptors.used(number, descriptor) else { return };
         let (is_socket, is_for_errors) = (open.connection.is_some(), open.is_for_errors);
         let bytes = match step.result() {
+            // What is peeked at is read again.
+            _ if is_socket && flow == Flow::Read && is_peek(call) => 0,
             Some(count) if call.call.traffic.shape == Some(DataShape::Messages) => {
                 message_bytes(call, count)
             }
@@ -287,6 +290,11 @@ impl Study {
             self.judge_usage(process, usage);
         }
     }
+}
+
+fn is_peek(call: &Invocation) -> bool {
+    call.call.name.starts_with("recv")
+        && argument(call, "flags").is_some_and(|flags| flags & libc::MSG_PEEK as u64 != 0)
 }
 
 /// The bytes of the first `count` messages of `sendmmsg` or `recvmmsg`, as far as they were captured.

@@ -21,6 +21,8 @@ pub struct File {
     pub was_created: bool,
     /// The run itself may have put in what it holds.
     pub was_written: bool,
+    /// Another was renamed to it.
+    pub was_replaced: bool,
     pub was_removed: bool,
     pub was_run: bool,
     /// As far as the trace has shown, it does not exist now.
@@ -35,6 +37,13 @@ pub fn is_refusal(error: i32) -> bool {
 
 pub fn is_absence(error: i32) -> bool {
     matches!(error, libc::ENOENT | libc::ENOTDIR)
+}
+
+/// The kernel says `ENOENT` of a program that is there, if what should run it is not.
+pub fn lacks_interpreter(call: &Invocation) -> bool {
+    let starts = ["the interpreter ", "the ELF loader ", "the #! line "];
+    let is_it = |text: &[u8]| starts.iter().any(|it| text.starts_with(it.as_bytes()));
+    call.call.executes && call.why().cause().is_some_and(|it| is_it(it.text))
 }
 
 /// An argument that is a plain number, by the kernel's name for it.
@@ -78,7 +87,9 @@ impl Study {
         let other = second.map(|it| it.absolute().unwrap_or_else(|| spell(it).into()));
         if let Some(error) = step.error() {
             // Of two paths, either may be at fault.
-            if other.is_none() && (error == libc::ENOENT || is_refusal(error)) {
+            if other.is_none()
+                && (error == libc::ENOENT && !lacks_interpreter(call) || is_refusal(error))
+            {
                 self.change_file(&path, |file| match is_absence(error) {
                     true => (file.misses, file.is_absent) = (file.misses + 1, true),
                     false => file.refusals += 1,
@@ -94,10 +105,15 @@ impl Study {
             found(file);
             was_absent
         });
+        let replace = |file: &mut File| {
+            (file.was_replaced, file.was_written) = (true, true);
+            found(file);
+        };
         let create = |file: &mut File| {
             (file.was_created, file.was_written) = (true, true);
             found(file);
         };
+        let has_flag = |flag: u32| argument(call, "flags").is_some_and(|it| it as u32 & flag != 0);
         match kind {
             Kind::Open => {
                 let (may_create, must_create) = creation(call);
@@ -116,11 +132,22 @@ impl Study {
                 found(file);
             }),
             Kind::Create => self.change_file(other.as_ref().unwrap_or(&path), create),
+            Kind::Rename if has_flag(libc::RENAME_EXCHANGE) => {
+                [Some(path), other]
+                    .iter()
+                    .flatten()
+                    .for_each(|path| self.change_file(path, replace));
+            }
             Kind::Remove | Kind::Rename => {
                 self.change_file(&path, |file| {
                     (file.was_removed, file.is_absent, file.last_found) = (true, true, call.ended)
                 });
-                other.into_iter().for_each(|other| self.change_file(&other, create));
+                if let Some(other) = other {
+                    self.change_file(&other, |file| {
+                        let is_new = file.is_absent || has_flag(libc::RENAME_NOREPLACE);
+                        if is_new { create(file) } else { replace(file) }
+                    });
+                }
             }
             _ => {}
         }

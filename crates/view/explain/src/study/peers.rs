@@ -37,6 +37,8 @@ pub struct Peer {
     pub address: Address,
     pub direction: Direction,
     pub connections: u64,
+    /// Those of which no call has shown whether they came about.
+    pub unconfirmed: u64,
     pub failures: u64,
     pub last_error: Option<i32>,
     pub sent: u64,
@@ -141,6 +143,7 @@ impl Study {
             address: key.0.clone(),
             direction,
             connections: 0,
+            unconfirmed: 0,
             failures: 0,
             last_error: None,
             sent: 0,

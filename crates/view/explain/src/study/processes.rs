@@ -268,6 +268,7 @@ impl Study {
         let process = &mut self.processes[id];
         (process.name, process.command_line) = (harmless(exec.task.name()).into(), line.into());
         (process.has_executed, process.is_server, process.fate) = (true, false, None);
+        process.activity().words.errors.forget();
         if let Some(facts) = &mut self.facts {
             facts.note_exec(exec);
         }

@@ -21,6 +21,8 @@ pub struct Connection {
     /// The name in the latest DNS query, and that call, until an answer comes.
     question: Option<(Vec<u8>, Invocation)>,
     is_name_known: bool,
+    /// Its first datagram came in, as a server's does.
+    hears_first: Option<bool>,
 }
 
 /// The same number for both ends of a TCP connection.
@@ -67,12 +69,15 @@ impl Study {
         let address = || Address::given_to(call, descriptor.socket.as_ref());
         match (kind, step.error()) {
             (Kind::Bind, Some(error)) => self.note_failed_bind(step, error, &address()?),
-            (Kind::Bind, None) if address()?.port.is_some_and(|port| port != 0) => {
+            (Kind::Bind, None)
+                if address().is_some_and(|it| it.protocol == "TCP" || it.port > Some(0)) =>
+            {
                 self.processes[step.process].activity().troubles.note_bound();
             }
             (Kind::Connect, Some(libc::EALREADY | libc::EISCONN)) => {}
             (Kind::Connect, error) => {
                 let peer = self.peer_at(address()?, Direction::Out)?;
+                self.peers.all[peer].unconfirmed += 1;
                 self.peers.all[peer].connections += 1;
                 let connection = self.connection(step, number, descriptor)?;
                 *connection =
@@ -98,6 +103,7 @@ impl Study {
     /// A connect has come to its end.
     fn note_connect(&mut self, step: Step, id: PeerId, error: Option<i32>) {
         let peer = &mut self.peers.all[id];
+        peer.unconfirmed = peer.unconfirmed.saturating_sub(1);
         if let Some(error) = error {
             (peer.failures, peer.last_error) = (peer.failures + 1, Some(error));
             self.note_failed_connection(step, error, id, "connect to");
@@ -124,12 +130,14 @@ impl Study {
         bytes: u64,
     ) -> Option<()> {
         let (call, socket) = (step.call, descriptor.socket.as_ref()?);
-        let known = self.connection(step, number, descriptor)?.peer;
+        let connection = self.connection(step, number, descriptor)?;
+        let known = connection.peer;
+        let is_server = *connection.hears_first.get_or_insert(flow == Flow::Read);
         let is_sent_to = flow == Flow::Written && socket.protocol.starts_with("UDP");
         let id = match is_sent_to.then(|| Address::given_to(call, Some(socket))).flatten() {
             // A server's answers would make a peer of each client.
-            Some(to) if to.port.is_some_and(|it| it >= super::peers::FIRST_EPHEMERAL_PORT) => {
-                known?
+            Some(to) if is_server && to.port >= Some(super::peers::FIRST_EPHEMERAL_PORT) => {
+                known.filter(|&id| self.peers.all[id].direction == Direction::In)?
             }
             Some(to) => self.peer_at(to, Direction::Out)?,
             None => known.or_else(|| self.peer_of(socket, false))?,

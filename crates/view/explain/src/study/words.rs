@@ -56,6 +56,10 @@ impl Tail {
         }
     }
 
+    pub fn forget(&mut self) {
+        self.dropped += self.bytes.drain(..).len() as u64;
+    }
+
     pub fn place(&self) -> u64 {
         self.dropped + self.bytes.len() as u64
     }

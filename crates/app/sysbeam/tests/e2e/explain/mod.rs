@@ -2,6 +2,7 @@
 
 mod against;
 mod copies;
+mod misleading;
 mod scenarios;
 mod usage;
 mod views;

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 #[track_caller]
-fn row<'a>(rows: &'a Value, column: &str, value: &str) -> &'a Value {
+pub fn row<'a>(rows: &'a Value, column: &str, value: &str) -> &'a Value {
     items(rows)
         .iter()
         .find(|row| row[column] == value)

@@ -249,10 +249,18 @@ impl Troubles {
         let name = last_part(path);
         let found = FxBuildHasher.hash_one(name);
         // That a file exists does not make up for being refused it.
+        // Nor does another file of its name, unless programs or libraries are being searched for.
+        let is_search = kind == Kind::Exec || memmem::find(name, b".so").is_some();
         let fits = |it: &Trouble| {
-            is_absence(it.error)
-                || !matches!(kind, Kind::Probe | Kind::Remove | Kind::Alter)
-                    && !is_exhaustion(it.error)
+            let is_same = it.places.iter().any(|place| place == path);
+            match is_absence(it.error) {
+                true => is_same || it.complaint.is_none(),
+                false => {
+                    !matches!(kind, Kind::Probe | Kind::Remove | Kind::Alter)
+                        && !is_exhaustion(it.error)
+                        && (is_same || is_search || !it.is_reportable())
+                }
+            }
         };
         if self.all.iter().any(|(hash, _)| *hash == found) {
             self.make_up_for(

@@ -10,7 +10,7 @@ use sysbeam_text::harmless;
 use super::{Topic, Trouble, Weight, is_exhaustion, is_optional, last_part, name_of};
 use crate::finding::FindingKind;
 use crate::study::descriptors::file_type;
-use crate::study::files::{creation, is_absence, is_refusal};
+use crate::study::files::{creation, is_absence, is_refusal, lacks_interpreter};
 use crate::study::kinds::Kind;
 use crate::study::peers::{Address, Direction, PeerId};
 use crate::study::{Step, Study};
@@ -85,14 +85,7 @@ impl Study {
         let (kind, name) = (step.shape.kind, last_part(path));
         let creates = kind == Kind::Create || kind == Kind::Open && creation(step.call).0;
         let is_hidden = || memmem::find(path, b"/.").is_some();
-        // The kernel says the same of a program that is there, if what should run it is not.
-        let is_of_interpreter = |text: &[u8]| {
-            ["the interpreter ", "the ELF loader ", "the #! line "]
-                .iter()
-                .any(|it| text.starts_with(it.as_bytes()))
-        };
-        let lacks_interpreter = kind == Kind::Exec
-            && step.call.why().cause().is_some_and(|it| is_of_interpreter(it.text));
+        let lacks_interpreter = lacks_interpreter(step.call);
         let weight = match error {
             // This is how a program asks whether a path is a link, or has an attribute.
             EINVAL | ENODATA | EOPNOTSUPP if kind == Kind::Probe => return,

@@ -1,0 +1,97 @@
+//! Runs in which the nearest failure is not the cause, or a call does not do what its name says.
+
+use serde_json::json;
+
+use super::views::row;
+use super::*;
+
+fn explained_anew(options: &[&str], command: [&str; 3]) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    explained_in(folder.path(), &[options, &["--"], &command].concat())
+}
+
+fn shell(script: &str) -> Value {
+    explained_anew(&[], ["sh", "-c", script])
+}
+
+fn python(options: &[&str], program: &str) -> Value {
+    let program = format!("import ctypes, os, socket, subprocess, sys\n{program}");
+    explained_anew(options, ["python3", "-c", &program])
+}
+
+#[test]
+fn a_failure_that_was_handled_is_not_the_cause() {
+    let runs = [
+        (shell("cat .env 2>/dev/null; echo 'error: DB is not set' >&2; exit 2"), "DB is not set"),
+        (python(&[], "subprocess.run(['cat', '.env']); 1 / 0"), "ZeroDivisionError"),
+        (python(&[], "os.path.exists('.env'); sys.exit('error: .env failed')"), "error: .env"),
+    ];
+    for (report, words) in runs {
+        let first = &report["findings"][0];
+        assert!(!first["text"].as_str().unwrap().contains(".env"), "{report:#}");
+        assert!(told(first).contains(words), "{report:#}");
+    }
+    let passed_on = python(&[], "subprocess.run(['cat', '.env'], check=True, capture_output=True)");
+    assert!(passed_on["findings"][0]["text"].as_str().unwrap().contains(".env"), "{passed_on:#}");
+}
+
+#[test]
+fn a_namesake_does_not_make_up_for_a_missing_file() {
+    let report = shell("mkdir a b; touch b/conf; exec cat a/conf b/conf");
+    let first = told(&report["findings"][0]);
+    assert!(first.starts_with("not_found") && first.contains("a/conf"), "{report:#}");
+}
+
+#[test]
+fn an_earlier_programs_words_are_not_the_last() {
+    let report = shell("echo 'error: harmless' >&2; exec /bin/false");
+    assert!(!told(&report["findings"][0]).contains("harmless"), "{report:#}");
+}
+
+#[test]
+fn any_free_port_makes_up_for_one_that_is_taken() {
+    let program = "a, b = socket.create_server(('127.0.0.1', 0)), socket.socket()
+try: b.bind(a.getsockname())
+except OSError: b.bind(('127.0.0.1', 0))";
+    assert_healthy(&python(&[], program));
+}
+
+#[test]
+fn peers_count_only_what_is_known_to_have_happened() {
+    let program = "server, deaf = socket.create_server(('127.0.0.1', 0)), socket.socket()
+client = socket.create_connection(server.getsockname())
+server.accept()[0].send(b'hello'); client.recv(9, socket.MSG_PEEK); client.recv(9)
+deaf.bind(('127.0.0.2', 0)); hasty = socket.socket(); hasty.setblocking(False)
+hasty.connect_ex(deaf.getsockname())
+ear, mouth = [socket.socket(type=socket.SOCK_DGRAM) for _ in 'ab']
+ear.bind(('127.0.0.1', 0)); mouth.sendto(b'abc', ear.getsockname())";
+    let report = python(&["--show", "network"], program);
+    let figures = |it: &Value| json!([it["unconfirmed"], it["sent_bytes"], it["received_bytes"]]);
+    let outgoing = items(&report["peers"]).iter().filter(|it| it["direction"] == "out");
+    let expected = json!([[0, 0, 5], [0, 3, 0], [1, 0, 0]]);
+    assert_eq!(json!(Vec::from_iter(outgoing.map(figures))), expected, "{report:#}");
+}
+
+#[test]
+fn a_file_that_is_swapped_or_replaced_is_neither_new_nor_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["a", "b", "c", "d"] {
+        std::fs::write(folder.path().join(name), "").unwrap();
+    }
+    let program = "import ctypes, os
+ctypes.CDLL(None).renameat2(-100, b'a', -100, b'b', 2); os.rename('c', 'd')";
+    let report = explained_in(folder.path(), &["--show", "files", "python3", "-c", program]);
+    let path = |name| format!("{}/{name}", folder.path().display());
+    let what = ["a", "b", "c", "d"].map(|name| &row(&report["files"], "path", &path(name))["what"]);
+    assert_eq!(json!(what), json!([["renamed_to"], ["renamed_to"], ["removed"], ["renamed_to"]]));
+}
+
+#[test]
+fn runs_do_not_differ_by_their_uuids() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in ["good", "other"] {
+        record(folder.path(), file, &[], "read id </proc/sys/kernel/random/uuid; touch job-$id");
+    }
+    let report = explained_in(folder.path(), &["-i", "other", "--against", "good"]);
+    assert!(items(&report["findings"]).iter().all(|it| !told(it).contains("job-")), "{report:#}");
+}
