@@ -156,10 +156,14 @@ TARGETS = (
     # No more than for -G, give or take the noise.
     *(
         Target(name, tracer, FOLLOWED[0], 1.05, is_faster=False, by_workload_time=True)
-        for name in ("dd", "fork")
+        for name in ("one call", "fork")
         for tracer in FOLLOWED[1:]
     ),
     Target("replay×10", "sysbeam explain -i", "sysbeam trace -i -s", 2, is_faster=False),
-    *(Target(name, "sysbeam explain", "sysbeam --why", 1, is_faster=False) for name in ("dd", "ping-pong")),
+    *(
+        Target(name, "sysbeam explain", "sysbeam --why", 1, is_faster=False, by_workload_time=is_own)
+        for name in ("dd", "ping-pong")
+        for is_own in (False, True)
+    ),
     *(Target(name, "sysbeam ptrace", "strace", 1) for name in ("dd", "find", "fork", "threads")),
 )
