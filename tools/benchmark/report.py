@@ -12,7 +12,7 @@ def servers(results: Results) -> list[str]:
         untraced = results.get((workload, "untraced"), result).load
         if result.load and untraced:
             rate = result.load.requests_a_second
-            cpu = f"{result.own_cpu_seconds / result.calls * 1e9:,.0f} ns" if result.calls else ""
+            cpu = f"{result.own_cpu_seconds / result.calls * 1e9:,.0f} ns" if result.calls and tracer == "sysbeam" else ""
             figures = f"{rate:,.0f} | {rate / untraced.requests_a_second:.0%} | {result.load.p99_milliseconds:.2f} ms"
             lines.append(f"| {workload} | {tracer} | {figures} | {cpu} | {result.lost} |")
     return lines

@@ -17,7 +17,7 @@ use self::compile::{Compiler, Phase};
 pub use self::interpreter::{Machine, Subject};
 use self::layout::*;
 pub use self::selection::{Selection, SelectionError, nearest_name};
-pub use self::sieve::{Counting, FieldTests, Sieve, Tests, planned_calls};
+pub use self::sieve::{Counting, FieldTests, Sieve, Surplus, Tests, planned_calls};
 
 /// Which descriptors are named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

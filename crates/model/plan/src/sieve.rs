@@ -52,6 +52,18 @@ impl FieldTests {
     }
 }
 
+/// What becomes of a call whose entry is sent, and that the tests then reject.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Surplus {
+    /// User space drops it, but it takes up room until then.
+    #[default]
+    Tolerated,
+    /// User space drops it at once.
+    Harmless,
+    /// Nothing would drop it, so the source takes the entry back.
+    Withdrawn,
+}
+
 /// What a source may decide by itself. The default leaves every call as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Sieve {
@@ -59,6 +71,7 @@ pub struct Sieve {
     /// Calls that begin sooner after the start are left out.
     pub delay: Duration,
     pub counting: Option<Counting>,
+    pub surplus: Surplus,
 }
 
 fn set_flags(switches: impl IntoIterator<Item = (bool, u32)>) -> u32 {

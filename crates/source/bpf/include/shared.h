@@ -23,6 +23,8 @@ enum config_flag { /* u32 */
 	CONFIG_PREEMPTIBLE = 32, /* the kernel runs raw tracepoints with preemption on */
 	CONFIG_MAY_SKIP = 64, /* hooks can be skipped for that reason or another */
 	CONFIG_DEFERS_ENTRIES = 128,
+	CONFIG_MAY_OVERSEND = 512, /* this and the next stand for a `Surplus` */
+	CONFIG_WITHDRAWS = 8192,
 	CONFIG_DROPS_RUNS = 256, /* for tests */
 	CONFIG_OF_LEAN_BUILDS = 2146, /* those that they heed: INHERIT, PREEMPTIBLE, MAY_SKIP and LOSSLESS */
 };
@@ -145,7 +147,8 @@ struct task_state { /* Kept in task storage. Having one is the mark of a target'
 	__u32 has_ended;
 	__u16 script_is_due; /* this and the next are for scripted.h */
 	__u16 exit_seen_by;
-	__u64 service; /* found before a script runs, which leaves no stack for that */
+	__u32 service; /* found before a script runs, which leaves no stack for that */
+	__u32 deferred_names; /* how many it has copied into entries that may never be sent */
 	__u64 args[6];
 	__u64 sp;
 	__u64 off_cpu;

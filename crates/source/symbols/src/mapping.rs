@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// What tells the mapped file from another at the same path.
@@ -99,7 +99,7 @@ impl Mapping {
     }
 
     pub(crate) fn is_vdso(&self) -> bool {
-        self.path == Path::new("[vdso]")
+        self.path.as_os_str() == "[vdso]"
     }
 }
 
@@ -111,7 +111,7 @@ mod tests {
     fn parses_lines_of_proc_maps() {
         let file = Mapping::parse(b"1000-3000 r-xp 00002000 fe:01 77     /opt/my app").unwrap();
         assert_eq!((file.start, file.end, file.offset), (0x1000, 0x3000, 0x2000));
-        assert_eq!(file.path, Path::new("/opt/my app"));
+        assert_eq!(file.path, PathBuf::from("/opt/my app"));
         assert_eq!(
             file.identity,
             Identity::Inode { major: 254, minor: 1, inode: 77, generation: 0 }

@@ -9,7 +9,7 @@ use sysbeam_decode::{Filter, Grouping, Invocation, SummaryOptions};
 use sysbeam_filter::CallFilter;
 use sysbeam_host::Output;
 use sysbeam_live::{EntryTest, Live, LiveOptions};
-use sysbeam_plan::{Counting, Plan, Search, Selection};
+use sysbeam_plan::{Counting, Plan, Search, Selection, Surplus};
 use sysbeam_text::Error;
 
 use super::hints;
@@ -162,6 +162,11 @@ impl Setup {
             .transpose()
             .map_err(Error::other)?;
         let flight = config.flight.prepare(&options.target, &selection, Abi::HOST)?;
+        options.sieve.surplus = match outlet {
+            Outlet::View(_) if !config.flight.is_wanted() => Surplus::Harmless,
+            Outlet::Recording { .. } => Surplus::Withdrawn,
+            Outlet::View(_) | Outlet::Top(_) => Surplus::Tolerated,
+        };
         let mut searches = config.flight.searches(&selection, config.capture.limit)?;
         searches.extend(filter.searches(config.capture.limit));
         let source = Unstarted {

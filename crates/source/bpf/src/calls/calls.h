@@ -300,6 +300,8 @@ __noinline int judge_exit(struct task_state *state, __u64 task, __s32 number, __
 	__u32 dying = dies_in_call(task, result) ? STAY_IN_CALL : 0;
 	bool is_wanted = dying || !(sieve && state->sifted) || sift_exit(state, task, result, true);
 
+	if (IS_SET(CONFIG_WITHDRAWS) && !is_wanted && state->stage == STAGE_SENT)
+		take_back(state);
 	if (!IS_SET(CONFIG_DEFERS_ENTRIES) || state->stage != STAGE_DEFERRED)
 		return dying;
 	release_entry(state, is_wanted);

@@ -18,6 +18,7 @@
 #define NSFS_MAGIC 0x6e736673
 #define NAME_MAX 255
 #define UNIX_PATH_MAX 108
+#define NAMES_PER_SENT 256
 #define MAX_PATH_STEPS 4096 /* components and mounts */
 
 static __always_inline __u64 mix(__u64 fingerprint, __u64 value)
@@ -38,6 +39,9 @@ static __always_inline bool is_known(struct scratch *scratch, struct task_state 
 static __always_inline void commit_name(struct scratch *scratch, struct task_state *state, __u16 kind, __u32 fd,
 					__u64 fingerprint, __u64 size)
 {
+	/* Otherwise a thread whose calls are all rejected would copy the same names for ever. */
+	if (IS_SET(CONFIG_MAY_OVERSEND) && scratch->flags & SCRATCH_TO_DEFER && !(++state->deferred_names % NAMES_PER_SENT))
+		scratch->flags &= ~SCRATCH_TO_DEFER;
 	/* The decoder may or may not get a deferred entry, so afterwards nothing is known of this slot. */
 	state->names[fd % NAME_SLOTS] = scratch->flags & SCRATCH_TO_DEFER ? 0 : fingerprint;
 	commit_payload(scratch, kind, 0, (fingerprint | 1) << 32 | fd, size);

@@ -5,6 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use sysbeam_abi::Abi;
 use zerocopy::FromZeros;
 
+use sysbeam_plan::Surplus;
+
 use super::mapped::page_size;
 use super::offsets::KernelLayout;
 use super::preemption::HookKind;
@@ -26,11 +28,14 @@ pub fn build(settings: &Settings, kernel: &KernelLayout, hooks: HookKind) -> Res
         || hooks == HookKind::Classic
         || settings.has_extension
         || settings.drops.is_some();
+    let surplus = settings.sieve.defers_entries().then_some(settings.sieve.surplus);
     let switches = [
         (kernel.is_preemptible, CONFIG_PREEMPTIBLE),
         (may_skip, CONFIG_MAY_SKIP),
         (settings.drops.is_some(), CONFIG_DROPS_RUNS),
         (settings.sieve.defers_entries(), CONFIG_DEFERS_ENTRIES),
+        (surplus == Some(Surplus::Harmless), CONFIG_MAY_OVERSEND),
+        (surplus == Some(Surplus::Withdrawn), CONFIG_WITHDRAWS),
         (target.tests_every_task(), CONFIG_EVERY_TASK),
         (!target.programs.is_empty(), CONFIG_BY_PROGRAM),
         (target.inherit, CONFIG_INHERIT),

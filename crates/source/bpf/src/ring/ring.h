@@ -134,3 +134,14 @@ static __always_inline bool emit(struct header *record, __u64 size)
 {
 	return emit_with(record, size, false);
 }
+
+/* The call is not to show after all, so the decoder must forget its entry. Nothing is lost. */
+static __always_inline void withdraw_entry(struct task_state *state)
+{
+	struct end_lost_record record = { .sequence = state->sequence };
+	__u32 tid = state->tid;
+
+	fill_header(&record.header, RECORD_END_LOST, state);
+	if (!emit(&record.header, sizeof(record)))
+		bpf_map_update_elem(&lost_ends, &tid, &record.sequence, 0);
+}

@@ -41,6 +41,16 @@ __noinline int defer_entry(struct scratch *scratch)
 	return true;
 }
 
+/* For a rejected call whose entry could not be deferred. Global, for the stack's sake. */
+__noinline int take_back(struct task_state *state)
+{
+	if (!IS_SET(CONFIG_WITHDRAWS) || !state)
+		return 0;
+	withdraw_entry(state);
+	state->stage = STAGE_SILENT;
+	return 0;
+}
+
 /* Ends the current thread's STAGE_DEFERRED. Global, for the stack's sake. */
 __noinline int release_entry(struct task_state *state, __u32 is_wanted)
 {

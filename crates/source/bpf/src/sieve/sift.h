@@ -64,7 +64,7 @@ static __always_inline __u64 value_of(const struct trial *trial, __u8 source)
 	}
 }
 
-static long run_test(__u64 round, struct trial *trial)
+static __always_inline long take_test(struct trial *trial)
 {
 	struct task_state *state = trial->state;
 	__u32 index = state->next_test;
@@ -101,12 +101,15 @@ static long run_test(__u64 round, struct trial *trial)
 	return state->next_test > SIEVE_ACCEPT ? LOOP_AGAIN : LOOP_DONE;
 }
 
+static long run_test(__u64 round, struct trial *trial) { return take_test(trial); }
+
 /* Goes on with the call's tests, as far as is possible now. Global, to be verified once. */
 __noinline int run_tests(struct task_state *state, __u64 task, __u64 result, __u32 error, __u32 is_at_exit)
 {
 	struct trial trial = { state, task, result, error, is_at_exit };
 
-	if (sieve & SIEVE_FILTERS && state && state->next_test > SIEVE_ACCEPT)
+	/* Most filters are decided by their first test, which spares the loop. */
+	if (sieve & SIEVE_FILTERS && state && state->next_test > SIEVE_ACCEPT && take_test(&trial) == LOOP_AGAIN)
 		bpf_loop(MAX_CALL_TESTS, run_test, &trial, 0);
 	return 0;
 }

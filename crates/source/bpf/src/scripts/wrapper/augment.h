@@ -216,14 +216,3 @@ static __always_inline void send_exit(struct task_state *state, __s64 result)
 	if (!emit(&record.header, sizeof(record)))
 		lose_call(state);
 }
-
-/* The script has dropped the exit, so the decoder must forget the entry. Nothing is lost. */
-static __always_inline void withdraw_entry(struct task_state *state)
-{
-	struct end_lost_record record = { .sequence = state->sequence };
-	__u32 tid = state->tid;
-
-	fill_header(&record.header, RECORD_END_LOST, state);
-	if (!emit(&record.header, sizeof(record)))
-		bpf_map_update_elem(&lost_ends, &tid, &record.sequence, 0);
-}
