@@ -3,9 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 
 use sysbeam_abi::Abi;
-use zerocopy::FromZeros;
-
 use sysbeam_plan::Surplus;
+use zerocopy::FromZeros;
 
 use super::mapped::page_size;
 use super::offsets::KernelLayout;

@@ -272,3 +272,13 @@ fn tracepoints_faults_and_stacks_replay_as_they_were_traced() {
     assert_lines(&folder.output(&format!("trace -o - -i {last}")), &["steady/.* minfault"]);
     assert_lines(&folder.perf(&format!("script -i {last}")).stdout, &["steady .* minor-faults: "]);
 }
+
+#[test]
+fn calls_that_cannot_wait_for_their_verdict_are_not_recorded_if_rejected() {
+    let folder = Folder::new();
+    let options = "-q --no-bpf-event --duration 1h --string-limit 4096";
+    folder.output(&format!("trace record {options} dd if=/dev/zero of=/dev/null bs=4k count=2"));
+    let lines = folder.output("trace -i perf.data -o -");
+    assert!(lines.contains("+++ exited with 0 +++"), "{lines}");
+    assert!(["execve(", "write(", "LOST"].iter().all(|it| !lines.contains(it)), "{lines}");
+}
