@@ -21,10 +21,16 @@ const LAYOUTS: [(&str, &str); 7] = [
     ("src/scripts/wrapper/hook.h", "hook.rs"),
 ];
 /// Each object, its source, and the setting that makes it; see `src/loader/binding.rs`.
-const BUILDS: [(&str, &str, &str); 4] = [
+const BUILDS: [(&str, &str, &str); 6] = [
     ("full.bpf.o", "src/tracer.bpf.c", "-ULEAN_SIEVE"),
     ("plain.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=0"),
     ("counting.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=SIEVE_COUNTS|SIEVE_QUIET"),
+    (
+        "filtering.bpf.o",
+        "src/tracer.bpf.c",
+        "-DLEAN_SIEVE=SIEVE_FILTERS -DLEAN_FLAGS=CONFIG_OF_FILTERING",
+    ),
+    ("causes.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=0 -DLEAN_FLAGS=CONFIG_WHY -DLEAN_CAUSES"),
     ("wrapper.bpf.o", "src/scripts/wrapper/wrapper.bpf.c", "-ULEAN_SIEVE"),
 ];
 
@@ -39,9 +45,8 @@ fn offsets_header() -> String {
 
 fn compile(out: &Path, (object, source, setting): (&str, &str, &str)) -> Result<(), String> {
     let folders = INCLUDES.iter().map(Path::new).chain([out]);
-    let arguments = ["-mcpu=v3", "-fno-strict-aliasing", "-Wall", "-Werror", setting]
-        .map(String::from)
-        .into_iter();
+    let arguments = ["-mcpu=v3", "-fno-strict-aliasing", "-Wall", "-Werror"].into_iter();
+    let arguments = arguments.chain(setting.split(' ')).map(String::from);
     let arguments = arguments.chain(folders.map(|folder| format!("-I{}", folder.display())));
     let mut builder = SkeletonBuilder::new();
     builder.source(source).obj(out.join(object)).clang_args(arguments);

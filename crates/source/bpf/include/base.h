@@ -71,7 +71,10 @@ extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 /* A lean build has one fixed sieve, no events and few settings, and always reads directly. */
 #ifdef LEAN_SIEVE
 #define IS_LEAN true
-#define IS_SET(flag) ((flag) & CONFIG_OF_LEAN_BUILDS && config.flags & (flag))
+#ifndef LEAN_FLAGS
+#define LEAN_FLAGS 0 /* the settings that this build heeds besides */
+#endif
+#define IS_SET(flag) ((flag) & (CONFIG_OF_LEAN_BUILDS | LEAN_FLAGS) && config.flags & (flag))
 #else
 #define IS_LEAN false
 #define IS_SET(flag) (config.flags & (flag))

@@ -26,6 +26,7 @@ enum config_flag { /* u32 */
 	CONFIG_MAY_OVERSEND = 512, /* this and the next stand for a `Surplus` */
 	CONFIG_WITHDRAWS = 8192,
 	CONFIG_DROPS_RUNS = 256, /* for tests */
+	CONFIG_OF_FILTERING = 8832, /* DEFERS_ENTRIES, MAY_OVERSEND and WITHDRAWS */
 	CONFIG_OF_LEAN_BUILDS = 2146, /* those that they heed: INHERIT, PREEMPTIBLE, MAY_SKIP and LOSSLESS */
 };
 

@@ -14,6 +14,8 @@
 #include "uring/overflow.h"
 #ifndef LEAN_SIEVE
 #include "tasks/services.h"
+#endif
+#if !defined(LEAN_SIEVE) || defined(LEAN_CAUSES)
 #include "causes/waits.h"
 #include "causes/refusal_hooks.h"
 #endif

@@ -1,13 +1,13 @@
 //! Chooses a build of the programs, and writes what is known of this kernel into its code.
 //!
-//! The verifier takes time for every instruction, even those that are switched off. So the two
+//! The verifier takes time for every instruction, even those that are switched off. So the
 //! most common traces have lean builds of their own.
 
 use libbpf_rs::libbpf_sys::{
     BPF_ADD, BPF_ALU, BPF_ALU64, BPF_CALL, BPF_JMP, BPF_MOV, BPF_PSEUDO_KFUNC_CALL, bpf_insn,
 };
 use object::{Object, ObjectSection, SectionKind};
-use sysbeam_plan::layout::{SIEVE_COUNTS, SIEVE_QUIET};
+use sysbeam_plan::layout::{SIEVE_COUNTS, SIEVE_FILTERS, SIEVE_QUIET};
 
 use super::offsets::KernelLayout;
 use super::settings::Settings;
@@ -16,6 +16,8 @@ use crate::layout::*;
 pub const FULL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/full.bpf.o"));
 const PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
 const COUNTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counting.bpf.o"));
+const FILTERING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filtering.bpf.o"));
+const CAUSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/causes.bpf.o"));
 
 const MOVE_32: u32 = BPF_ALU | BPF_MOV;
 const MOVE_64: u32 = BPF_ALU64 | BPF_MOV;
@@ -23,14 +25,15 @@ const ADD_64: u32 = BPF_ALU64 | BPF_ADD;
 const CALL: u32 = BPF_JMP | BPF_CALL;
 
 fn build_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> &'static [u8] {
-    let is_lean = kernel.cast.is_some()
-        && settings.events.is_empty()
-        && config.flags & !CONFIG_OF_LEAN_BUILDS == 0;
-    match settings.sieve.flags() {
-        0 if is_lean => PLAIN,
-        flags if is_lean && flags == SIEVE_COUNTS | SIEVE_QUIET && settings.sieve.only_counts() => {
-            COUNTING
-        }
+    const QUIET_COUNTS: u32 = SIEVE_COUNTS | SIEVE_QUIET;
+    if kernel.cast.is_none() || !settings.events.is_empty() {
+        return FULL;
+    }
+    match (settings.sieve.flags(), config.flags & !CONFIG_OF_LEAN_BUILDS) {
+        (0, 0) => PLAIN,
+        (0, CONFIG_WHY) => CAUSES,
+        (QUIET_COUNTS, 0) if settings.sieve.only_counts() => COUNTING,
+        (SIEVE_FILTERS, more) if more & !CONFIG_OF_FILTERING == 0 => FILTERING,
         _ => FULL,
     }
 }
@@ -95,7 +98,7 @@ mod tests {
                 .filter(|(head, word)| head >> 16 == 0 && word & !0xfff == PLACEHOLDER_OFFSETS)
                 .count()
         };
-        for build in [FULL, PLAIN, COUNTING] {
+        for build in [FULL, PLAIN, COUNTING, FILTERING, CAUSES] {
             assert!(placeholders(build) > 100);
             assert_eq!(placeholders(&bind(build, &kernel)), 0);
         }

@@ -24,7 +24,7 @@ struct {
 /* Keeps the entry that is in the scratch, if it can. Global, for the stack's sake. */
 __noinline int defer_entry(struct scratch *scratch)
 {
-	if (IS_LEAN || !IS_SET(CONFIG_DEFERS_ENTRIES) || !scratch || scratch->flags & SCRATCH_FLUSHED)
+	if (!IS_SET(CONFIG_DEFERS_ENTRIES) || !scratch || scratch->flags & SCRATCH_FLUSHED)
 		return false;
 	struct deferred *entry = bpf_task_storage_get(&deferred_entries, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	struct enter_record *record = FIXED_PART(scratch, struct enter_record);

@@ -10,6 +10,7 @@
 #define PF_KTHREAD 0x200000
 #define X86_USER32_CS 0x23
 #define STACK_PIECE 4096
+#define ABOVE_FIRST_FRAME 64
 #define MOST_REGISTER_BYTES 272
 /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
 #define CRASH_SIGNALS (0x1fU << 4 | 1U << 11 | 1U << 31)
@@ -44,6 +45,8 @@ static __always_inline void add_memory_of_stack(struct stack_reader *reader, boo
 {
 	struct workspace *space = reader->space;
 
+	/* Above the first thread's frames lie the arguments and the environment, which are often far larger. */
+	reader->size = smaller(reader->size, FIELD64(FIELD64(task, task_mm), mm_start_stack) + ABOVE_FIRST_FRAME - reader->start);
 	space->address = reader->start;
 	space->end = 0;
 	bpf_loop(MAX_STACK_COPY / STACK_PIECE + 1, is_other ? copy_other_piece : copy_own_piece, reader, 0);
