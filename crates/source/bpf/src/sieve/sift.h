@@ -198,6 +198,7 @@ static __always_inline void count_exit(struct task_state *state, __u64 task, __u
 /* Takes the exit of a wanted call, and returns whether it is to be shown. Global, to be verified once. */
 __noinline int sift_exit(struct task_state *state, __u64 task, __s64 result, __u32 has_result)
 {
+	KEEP_ARGUMENT(has_result);
 	if (!sieve || !state)
 		return false;
 	state->ended = bpf_ktime_get_ns();
