@@ -39,10 +39,14 @@ const CASES: &[Case] = &[
             r"pselect6\(n: 4, inp: \[3<pipe:.*tv_nsec: 250000000\}",
             r"read\(fd: 3<pipe:",
             r"clock_nanosleep\(rqtp: \{tv_sec: 500,",
-            r"clock_nanosleep\(.* = \?$",
         ],
         never: &["read.*/dev/null"],
         repeats_another: false,
+    },
+    // Apart, since on a slow machine the kill comes first and that call has only one line.
+    Case {
+        status: 137,
+        ..repeated("trace --duration 50 ./late_read", &[r"clock_nanosleep\(.* = \?$"])
     },
     repeated("strace ./blocked", &[r"^poll\(NULL, 0, 1000\) += 0 \(Timeout\)$"]),
     case("trace -s --summary-mode total -e getppid ./burst", &[r"^ +getppid +100000 +0 "]),
