@@ -67,7 +67,9 @@ ear, mouth = [socket.socket(type=socket.SOCK_DGRAM) for _ in 'ab']
 ear.bind(('127.0.0.1', 0)); mouth.sendto(b'abc', ear.getsockname())";
     let report = python(&["--show", "network"], program);
     let figures = |it: &Value| json!([it["unconfirmed"], it["sent_bytes"], it["received_bytes"]]);
-    let outgoing = items(&report["peers"]).iter().filter(|it| it["direction"] == "out");
+    // In some environments the C library also asks a daemon for the user's name.
+    let peers = items(&report["peers"]).iter().filter(|it| it["protocol"] != "UNIX");
+    let outgoing = peers.filter(|it| it["direction"] == "out");
     let expected = json!([[0, 0, 5], [0, 3, 0], [1, 0, 0]]);
     assert_eq!(json!(Vec::from_iter(outgoing.map(figures))), expected, "{report:#}");
 }
