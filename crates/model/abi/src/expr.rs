@@ -36,6 +36,8 @@ pub enum Expr {
     Take(Box<Expr>),
     /// One more than the protocol if this descriptor is a netlink socket, and otherwise 0.
     Netlink(Box<Expr>),
+    /// The [`text_key`] of the generic netlink family with this number, or 0. A capture plan sees 0.
+    Family(Box<Expr>),
     /// The major number if this descriptor is a character device, and otherwise 0. A capture
     /// plan only names the descriptor, and sees 0.
     Major(Box<Expr>),

@@ -51,6 +51,8 @@ pub enum Format {
     /// A user or group id, of which the highest value means "none".
     Id,
     Signal,
+    /// The index of a network interface.
+    Interface,
     Enum(&'static Set),
     Flags(&'static Set),
 }

@@ -19,25 +19,26 @@ enum operation { /* u8 */
 	OP_STOP = 0,
 	OP_BUFFER = 1, /* copies the operand's number of bytes, at most `value`, from the address in `left` */
 	OP_STRING = 2, /* copies at most `value` bytes of the string at `left`; `to` gets the first, or 0 */
-	OP_DESCRIPTOR = 3, /* names the descriptor in `left`, or in `value` with STEP_IMMEDIATE */
-	OP_LOAD = 4, /* `to` gets `size` bytes from `left` + `value`, or 0 */
-	OP_NARROW = 5, /* `to` gets the low `size` bytes of `left` */
-	OP_SET = 6,
-	OP_ADD = 7,
-	OP_SUBTRACT = 8,
-	OP_MULTIPLY = 9,
-	OP_DIVIDE = 10,
-	OP_AND = 11,
-	OP_OR = 12,
-	OP_SHIFT_LEFT = 13,
-	OP_SHIFT_RIGHT = 14,
-	OP_EQUAL = 15,
-	OP_LESS = 16, /* signed */
-	OP_MIN = 17,
-	OP_JUMP = 18,
-	OP_JUMP_IF_EQUAL = 19,
-	OP_JUMP_UNLESS_EQUAL = 20,
-	OP_JUMP_UNLESS_BELOW = 21, /* unsigned */
+	OP_INTERFACE = 3, /* names the interface in `right` as the socket in `left` sees it; for 0, all that its messages may refer to */
+	OP_DESCRIPTOR = 4, /* names the descriptor in `left`, or in `value` with STEP_IMMEDIATE */
+	OP_LOAD = 5, /* `to` gets `size` bytes from `left` + `value`, or 0 */
+	OP_NARROW = 6, /* `to` gets the low `size` bytes of `left` */
+	OP_SET = 7,
+	OP_ADD = 8,
+	OP_SUBTRACT = 9,
+	OP_MULTIPLY = 10,
+	OP_DIVIDE = 11,
+	OP_AND = 12,
+	OP_OR = 13,
+	OP_SHIFT_LEFT = 14,
+	OP_SHIFT_RIGHT = 15,
+	OP_EQUAL = 16,
+	OP_LESS = 17, /* signed */
+	OP_MIN = 18,
+	OP_JUMP = 19,
+	OP_JUMP_IF_EQUAL = 20,
+	OP_JUMP_UNLESS_EQUAL = 21,
+	OP_JUMP_UNLESS_BELOW = 22, /* unsigned */
 };
 
 enum step_flag { /* u8 */

@@ -20,6 +20,9 @@ pub trait Subject {
     fn keep(&mut self, address: u64, bytes: &[u8], continues: bool, is_searched: bool);
     /// Adds the name of a descriptor, or of `AT_FDCWD`, to the record.
     fn name(&mut self, descriptor: i32);
+    /// Adds the name of an interface in the namespace of `socket`, or if that is none, of the
+    /// thread. For an index of 0, those that the netlink messages which were kept last refer to.
+    fn name_interface(&mut self, socket: i32, index: u32);
     /// The protocol of a descriptor that is a netlink socket.
     fn netlink_protocol(&mut self, descriptor: i32) -> Option<u16>;
 }
@@ -110,6 +113,10 @@ impl Machine {
                 return false;
             }
             OP_STRING => self.copy(step, left, step.value, subject).into(),
+            OP_INTERFACE => {
+                subject.name_interface(left as i32, right as u32);
+                return false;
+            }
             OP_DESCRIPTOR if step.flags & STEP_IF_NETLINK != 0 => {
                 let protocol =
                     subject.netlink_protocol(left as i32).inspect(|_| subject.name(left as i32));
@@ -197,6 +204,8 @@ mod tests {
         fn name(&mut self, descriptor: i32) {
             self.named.push(descriptor);
         }
+
+        fn name_interface(&mut self, _: i32, _: u32) {}
 
         fn netlink_protocol(&mut self, _: i32) -> Option<u16> {
             None

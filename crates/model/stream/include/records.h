@@ -29,6 +29,7 @@ enum record_kind { /* u16 */
 	RECORD_END_LOST = 13,
 	RECORD_SKIPPED = 14,
 	RECORD_STOPPING = 20,
+	RECORD_FAMILY = 24,
 	RECORD_CLOCK = 28,
 	RECORD_EVENT_TYPE = 32,
 	RECORD_EVENT = 33,
@@ -57,6 +58,12 @@ struct start_record { /* The first record. Payloads describe the machine. */
 struct clock_record { /* The time of day was set. It comes before all records of a later time. */
 	struct header header;
 	__u64 wall_time; /* nanoseconds since the epoch at the header's time, by the new setting */
+};
+
+struct family_record { /* Comes before messages of this generic netlink family. Its name follows, padded with NULs. */
+	struct header header;
+	__u32 number;
+	__u32 reserved;
 };
 
 struct end_record { /* The last record. A stream without it was cut short. */
@@ -213,6 +220,7 @@ enum payload_kind { /* u16 */
 	PAYLOAD_COMMAND_LINE = 11, /* in place of EXEC_ARGS, where they do not mend the call; `key` is their uncut size */
 	PAYLOAD_SCOPE = 12, /* in the start record. No body: `key` is 1 if calls or threads are left out, else 0 */
 	PAYLOAD_FILE_STATE = 20, /* a `file_state` for the descriptor that was just named */
+	PAYLOAD_INTERFACE = 24, /* the name that the network interface with the index in `key` has now */
 };
 
 enum payload_flag { /* u16 */

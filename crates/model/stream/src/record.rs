@@ -20,6 +20,7 @@ pub enum Record<'a> {
     Stopping(StoppingRecord),
     Tick(Header),
     Clock(ClockRecord),
+    Family(FamilyRecord, &'a [u8]),
     Counts(Counts<'a>),
     Lost(LostRecord),
     Skipped(SkippedRecord),
@@ -129,6 +130,9 @@ impl<'a> Record<'a> {
             Kind::STOPPING => Record::Stopping(split(bytes)?.0),
             Kind::TICK => Record::Tick(header),
             Kind::CLOCK => Record::Clock(split(bytes)?.0),
+            Kind::FAMILY => {
+                with_payloads(bytes, |fixed, name| Record::Family(fixed, until_nul(name.0)))?
+            }
             Kind::COUNTS => with_payloads(bytes, |fixed, cells| {
                 Record::Counts(Counts::Cells(fixed, Cells(cells.0)))
             })?,
@@ -173,7 +177,7 @@ impl<'a> Record<'a> {
             Record::Start(..) | Record::Clock(_) | Record::EventType(..) => Role::Setting,
             Record::Notice(..) | Record::Counts(_) | Record::Map(..) => Role::Report,
             Record::Tick(_) | Record::Stopping(_) | Record::End(_) => Role::Progress,
-            Record::ServiceName(..) => Role::Setting,
+            Record::ServiceName(..) | Record::Family(..) => Role::Setting,
             Record::Service(_) => Role::Aside,
             Record::Lost(lost) => Role::Lost(lost),
             Record::Skipped(skipped) => Role::Skipped(skipped),

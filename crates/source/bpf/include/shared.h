@@ -71,6 +71,7 @@ struct status { /* Changes while tracing. */
 	__s64 live_tasks; /* marked tasks that have not exited */
 	__u64 newly_marked;
 	__u64 cold_references;
+	__u64 generic_messages; /* captured on sockets of generic netlink, whose families user space names */
 	__u64 keeper; /* the process that holds threads back for a lossless trace */
 	__u64 hold_at; /* bytes in a ring from which it does */
 	__u64 running; /* events are sent only while this is set, so a trace has sharp ends */

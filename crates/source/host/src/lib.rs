@@ -1,6 +1,7 @@
 //! What the sources need of this machine: targets, commands, clocks, files, and the spool.
 
 pub mod launch;
+pub mod netlink;
 mod output_file;
 pub mod output_readers;
 pub mod procfs;

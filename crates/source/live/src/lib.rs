@@ -2,6 +2,7 @@
 
 mod causes;
 mod drain;
+mod families;
 mod feed;
 mod live;
 mod ptrace;

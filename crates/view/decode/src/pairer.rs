@@ -156,6 +156,7 @@ impl Pairer {
             Record::Killer(bytes) => self.killer(bytes),
             Record::Service(it) => _ = self.services.insert(it.header.tid, it.service as u16),
             Record::ServiceName(it, name) => self.session.name_service(it.service as u16, name),
+            Record::Family(it, name) => self.session.name_family(it.number as u16, name),
             Record::TaskExit(exit) => self.task_exit(exit),
             Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),

@@ -33,6 +33,8 @@ pub struct Session {
     steps: Arc<RwLock<Vec<(u64, u64)>>>,
     /// The names of the followed services so far, shared in the same way.
     services: Arc<RwLock<FxHashMap<u16, Vec<u8>>>>,
+    /// And those of the generic netlink families.
+    families: Arc<RwLock<FxHashMap<u16, Arc<str>>>>,
     zone: Option<TimeZone>,
 }
 
@@ -64,6 +66,7 @@ impl Session {
             wall_start: record.wall_time,
             steps: Arc::default(),
             services: Arc::default(),
+            families: Arc::default(),
             zone: payloads.body_of(PAYLOAD_TIME_ZONE).and_then(time_zone),
         }
     }
@@ -82,6 +85,23 @@ impl Session {
 
     pub(crate) fn name_service(&self, service: u16, name: &[u8]) {
         self.services.write().unwrap_or_else(PoisonError::into_inner).insert(service, name.into());
+    }
+
+    /// Lines have the name without quotes, so one that could be taken for more is left out.
+    pub(crate) fn name_family(&self, number: u16, name: &[u8]) {
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-. ".contains(byte);
+        let mut families = self.families.write().unwrap_or_else(PoisonError::into_inner);
+        match str::from_utf8(name) {
+            Ok(text) if !name.is_empty() && name.iter().all(is_plain) => {
+                families.insert(number, text.into())
+            }
+            _ => families.remove(&number),
+        };
+    }
+
+    /// The name of the generic netlink family with this number.
+    pub(crate) fn family(&self, number: u16) -> Option<Arc<str>> {
+        self.families.read().unwrap_or_else(PoisonError::into_inner).get(&number).cloned()
     }
 
     /// Gives `show` the name of the followed cgroup, container or unit that has the thread, if one does.

@@ -9,6 +9,7 @@ use crate::{Descriptor, State};
 
 /// A buffer larger than this is given back once its call is over.
 const KEPT_CAPACITY: usize = 16 * 1024;
+const INTERFACE_NAME_SIZE: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 struct Region {
@@ -23,6 +24,8 @@ pub struct Snapshot {
     bytes: Vec<u8>,
     regions: Vec<Region>,
     descriptors: Vec<(i32, Arc<Descriptor>)>,
+    /// Names of network interfaces by index, padded with NULs.
+    interfaces: Vec<(u32, [u8; INTERFACE_NAME_SIZE])>,
     /// The regions read last. A walk returns to the arrays that it is in, and otherwise goes on
     /// in about the order of capture.
     recent: Cell<[usize; 4]>,
@@ -37,6 +40,7 @@ impl Snapshot {
         self.bytes.clear();
         self.regions.clear();
         self.descriptors.clear();
+        self.interfaces.clear();
         self.recent.take();
     }
 
@@ -55,6 +59,21 @@ impl Snapshot {
 
     pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Arc<Descriptor>) {
         self.descriptors.push((number, descriptor));
+    }
+
+    #[cold]
+    pub(crate) fn add_interface(&mut self, index: u32, name: &[u8]) {
+        let mut padded = [0; INTERFACE_NAME_SIZE];
+        if let Some(room) = padded.get_mut(..name.len()) {
+            room.copy_from_slice(name);
+            self.interfaces.push((index, padded));
+        }
+    }
+
+    /// The name of the network interface with this index.
+    pub(crate) fn interface(&self, index: u32) -> Option<&[u8]> {
+        let (_, name) = self.interfaces.iter().find(|(known, _)| *known == index)?;
+        Some(sysbeam_stream::until_nul(name))
     }
 
     /// Adds to the descriptor that was named last, if it has this number.

@@ -111,6 +111,11 @@ pub trait Visitor {
     /// Printable ASCII of the decoder's own making: bare in text, a string elsewhere.
     fn word(&mut self, text: fmt::Arguments);
 
+    /// The index of a network interface whose name is known.
+    fn interface(&mut self, index: u32, _name: &[u8]) {
+        self.unsigned(index.into(), Radix::Decimal);
+    }
+
     /// A number in another notation, such as `8192*1024`, unless plain numbers are wanted.
     fn notation(&mut self, _value: u64, _radix: Radix, text: fmt::Arguments) {
         self.word(text);

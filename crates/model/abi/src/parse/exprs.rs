@@ -126,6 +126,7 @@ impl Parser {
             "sizeof" => Expr::Constant(self.ty(at, scope)?.size()),
             "take" => Expr::Take(Box::new(self.expr(at, scope)?)),
             "netlink" => Expr::Netlink(Box::new(self.expr(at, scope)?)),
+            "family" => Expr::Family(Box::new(self.expr(at, scope)?)),
             "major" => Expr::Major(Box::new(self.expr(at, scope)?)),
             "attribute" => Expr::Attribute(self.constant_expr(at)?),
             "nonzero" => {

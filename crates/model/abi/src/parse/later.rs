@@ -27,6 +27,11 @@ impl fmt::Debug for Later {
 }
 
 impl Later {
+    /// Whether it is the messages on a netlink socket, which refer to interfaces and families.
+    pub fn is_netlink(&self) -> bool {
+        self.folder == "netlink"
+    }
+
     /// The type that shows. It sees only the memory that `captured` has.
     pub fn shown(&self) -> &'static Type {
         // The descriptions are part of the binary, and a test parses all of them.

@@ -55,6 +55,7 @@ impl Parser {
             "dirfd" => self.formatted(at, Format::Directory, I32)?,
             "pid" => self.formatted(at, Format::Pid, I32)?,
             "uid" => self.formatted(at, Format::Id, U32)?,
+            "ifindex" => self.formatted(at, Format::Interface, U32)?,
             "signal" => self.formatted(at, Format::Signal, I32)?,
             _ if at.accept("(") => {
                 let ty = self.constructed(name, at, scope)?;

@@ -69,7 +69,7 @@ impl Assembler {
     /// Frees the registers taken since `mark`, and drops the steps too if none of them captures.
     pub fn keep_if_capturing(&mut self, mark: Mark) -> bool {
         let captures = |step: &Step| {
-            matches!(step.operation, OP_BUFFER | OP_STRING | OP_DESCRIPTOR)
+            matches!(step.operation, OP_BUFFER | OP_STRING | OP_INTERFACE | OP_DESCRIPTOR)
                 && step.flags & STEP_IF_NETLINK == 0
         };
         let is_kept = self.steps[mark.steps..].iter().any(captures);

@@ -69,7 +69,7 @@ impl Compiler {
                 let here = self.code.binary(Operator::Min, here, end);
                 self.code.combine(mark, Operator::Subtract, end, here)
             }),
-            Expr::Strace | Expr::Attribute(_) => Operand::Constant(0),
+            Expr::Strace | Expr::Attribute(_) | Expr::Family(_) => Operand::Constant(0),
             Expr::Limit => Operand::Constant(self.capture.limit),
             Expr::Verbose => Operand::Constant(self.capture.verbose.into()),
             Expr::Load { address, int, at_entry } => self.load_expr(address, *int, *at_entry, site),

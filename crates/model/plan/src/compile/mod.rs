@@ -78,6 +78,8 @@ pub struct Compiler {
     pub keeps_data: bool,
     /// The argument has been captured once already, as far as lines show it.
     is_searching: bool,
+    /// Its socket may be a registered file, whose namespace a plan cannot find.
+    is_request: bool,
     phase: Phase,
     arguments: &'static [Field],
     /// The directory argument that the next path is relative to.
@@ -91,6 +93,7 @@ impl Compiler {
             capture,
             keeps_data: true,
             is_searching: false,
+            is_request: false,
             phase: Phase::Entry,
             arguments: &[],
             directory: None,
@@ -104,6 +107,7 @@ impl Compiler {
     /// The index of the call's first step in this phase, or 0.
     pub fn call(&mut self, call: &'static Call, phase: Phase, searches: &[&Search]) -> u16 {
         (self.phase, self.arguments, self.directory) = (phase, &call.arguments.fields, None);
+        self.is_request = call.is_request();
         let start = self.code.here();
         // A multiplexer's hidden pointers lead to the arguments or the result of the call inside.
         for (index, field) in call.arguments.fields.iter().enumerate() {

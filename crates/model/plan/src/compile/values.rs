@@ -1,6 +1,6 @@
 //! Compiles the walk through a value to the pointers and descriptors in it.
 
-use sysbeam_abi::{AT_FDCWD, Direction, Expr, Format, Int, Length, Operator, Struct, Type};
+use sysbeam_abi::{AT_FDCWD, Direction, Expr, Field, Format, Int, Length, Operator, Struct, Type};
 
 use super::assembler::Operand;
 use super::{Compiler, Phase, Site, ValueLocation};
@@ -13,6 +13,13 @@ impl Compiler {
         match ty {
             Type::Int(_, format @ (Format::Descriptor | Format::Directory)) => {
                 self.descriptor(*format, site)
+            }
+            Type::Int(int, Format::Interface) => {
+                let index = self.load(site.place, *int);
+                let register = self.code.register(index);
+                let none = self.code.jump(OP_JUMP_IF_EQUAL, register, Operand::Constant(0));
+                self.interface(index, site);
+                self.code.land(none);
             }
             Type::None
             | Type::Int(..)
@@ -41,7 +48,12 @@ impl Compiler {
             Type::Via { inner, .. } => self.value(inner, Site { is_wanted_whole: true, ..site }),
             Type::Changed(inner) => self.value(inner, site),
             Type::Later(_) if !self.keeps_data => {}
-            Type::Later(later) => self.value(later.captured, site),
+            Type::Later(later) => {
+                if later.is_netlink() {
+                    self.interface(Operand::Constant(0), site);
+                }
+                self.if_useful(|compiler| compiler.value(later.captured, site));
+            }
         }
     }
 
@@ -78,6 +90,20 @@ impl Compiler {
         });
         self.code.emit(OP_DESCRIPTOR, 0, number, Operand::Register(0));
         skip.into_iter().for_each(|skip| self.code.land(skip));
+    }
+
+    /// An index counts in the namespace of the call's socket, or without one in that of the thread.
+    fn interface(&mut self, index: Operand, site: Site) {
+        if !site.is_due || !self.keeps_data || self.is_searching || self.is_request {
+            return;
+        }
+        let is_descriptor = |field: &Field| matches!(field.ty, Type::Int(_, Format::Descriptor));
+        let socket = match self.arguments.iter().position(is_descriptor) {
+            Some(position) => self.expr(&Expr::Argument(position), site),
+            None => Operand::Constant(u64::MAX),
+        };
+        let socket = self.code.register(socket);
+        self.code.emit(OP_INTERFACE, 0, socket, index);
     }
 
     fn pointer(&mut self, width: Int, direction: &Direction, target: &'static Type, site: Site) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "file_state.h"
+#include "interfaces.h"
 #include "names.h"
 
 #define SMALLEST_PAGE 4096
@@ -166,6 +167,12 @@ static __always_inline long run_step(struct machine *machine, bool is_other)
 					add_file_state(scratch, fd);
 				}
 			}
+		} else if (operation == OP_INTERFACE) {
+			if (!scratch->progress++)
+				find_interfaces(scratch, left, right);
+			if (name_interface(scratch, right) && scratch->progress < MOST_INTERFACES)
+				return LOOP_AGAIN;
+			scratch->progress = 0;
 		} else {
 			if (operation == OP_STRING && !scratch->progress)
 				scratch->registers[step->to % REGISTERS] = 0;

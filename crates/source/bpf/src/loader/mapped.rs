@@ -149,6 +149,10 @@ impl SharedStatus {
         self.0.word(offset_of!(Status, cold_references)).load(Ordering::SeqCst)
     }
 
+    pub fn generic_messages(&self) -> u64 {
+        self.0.word(offset_of!(Status, generic_messages)).load(Ordering::SeqCst)
+    }
+
     pub fn add_uncertain(&self, occasions: u64) {
         self.0.word(offset_of!(Status, uncertain)).fetch_add(occasions, Ordering::SeqCst);
     }

@@ -20,6 +20,7 @@ enum {
 	SCRATCH_LOST = 8,
 	SCRATCH_FLUSHED = 16, /* a fragment has gone ahead */
 	SCRATCH_TO_DEFER = 32, /* the record may never be sent */
+	SCRATCH_HAS_INTERFACES = 256, /* all of a namespace's have been named */
 };
 
 /* All of the interpreter's state is here, since the verifier tracks what is on the stack. */
@@ -37,6 +38,9 @@ struct scratch {
 		__u32 length;
 		__u32 reached_root;
 	} walk;
+	struct {
+		__u64 namespace, link;
+	} interfaces;
 	struct cold_memory cold[MAX_COLD]; /* what the retry could not read either */
 	__u64 cold_count;
 	__u64 cold_file, cold_shift, cold_end; /* of its mapping; an address plus the shift is an offset */

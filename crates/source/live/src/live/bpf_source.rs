@@ -15,11 +15,13 @@ use sysbeam_host::launch::Child;
 use sysbeam_host::spool::Spool;
 use sysbeam_host::start::now;
 use sysbeam_plan::Plan;
+use sysbeam_stream::header_of;
 use sysbeam_stream::layout::Header;
 use sysbeam_text::Error;
 use zerocopy::FromBytes;
 
 use crate::LiveOptions;
+use crate::families::Families;
 use crate::feed::Feed;
 use crate::ptrace::{Keeper, start_holding};
 use crate::reaper::Reaper;
@@ -48,6 +50,9 @@ pub struct BpfSource {
     tracer: Tracer,
     witnesses: Arc<Witnesses>,
     cold: ColdReader,
+    families: Families,
+    /// The hooks' count of generic netlink messages when the families were last asked for.
+    generic_messages: u64,
     events: Option<LiveEvents>,
     extension: Option<Box<dyn Extension>>,
     _reaper: Option<Reaper>,
@@ -171,7 +176,17 @@ impl BpfSource {
             extension_links,
             _keeper: keeper,
         };
-        Ok((BpfSource { tracer, witnesses, cold, events, extension, _reaper: reaper }, feed))
+        let source = BpfSource {
+            tracer,
+            witnesses,
+            cold,
+            families: Families::default(),
+            generic_messages: 0,
+            events,
+            extension,
+            _reaper: reaper,
+        };
+        Ok((source, feed))
     }
 
     /// Lets events flow. `first` holds the stream's first records, and may get more.
@@ -204,6 +219,10 @@ impl BpfSource {
     /// Completes a batch after the spool. Returns whether all that was asked for has come.
     pub fn complete(&mut self, batch: &mut Vec<u8>) -> bool {
         self.cold.complete(batch, self.tracer.status().cold_references());
+        let generic_messages = self.tracer.status().generic_messages();
+        if std::mem::replace(&mut self.generic_messages, generic_messages) != generic_messages {
+            super::put_ahead(batch, self.families.news(header_of(batch).time));
+        }
         self.events.as_mut().is_some_and(|events| {
             events.add_names(batch);
             events.are_spent()

@@ -15,8 +15,8 @@ use sysbeam_host::spool::Spool;
 use sysbeam_host::start::{write_notice, write_start};
 use sysbeam_host::{Target, try_setting_niceness};
 use sysbeam_plan::Plan;
-use sysbeam_stream::layout::{EndRecord, RECORD_END};
-use sysbeam_stream::{Completion, RecordBuilder, Source, header};
+use sysbeam_stream::layout::{EndRecord, RECORD_END, RECORD_START};
+use sysbeam_stream::{Completion, RecordBuilder, Source, header, header_of};
 use sysbeam_text::{Error, Failing};
 
 use self::bpf_source::BpfSource;
@@ -55,6 +55,13 @@ fn until(target: &Target) -> Until {
         _ if target.is_open_ended() => Until::Stopped,
         _ => Until::TasksExit,
     }
+}
+
+/// Puts records before all of a batch but the stream's first.
+fn put_ahead(batch: &mut Vec<u8>, records: impl IntoIterator<Item = u8>) {
+    let first = header_of(batch);
+    let at = if first.kind == RECORD_START { first.size as usize } else { 0 };
+    batch.splice(at..at, records);
 }
 
 fn spawn_drain(drain: Drain, when_over: fn()) -> Result<JoinHandle<Drained>, Error> {

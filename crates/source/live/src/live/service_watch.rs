@@ -8,8 +8,6 @@ use std::thread;
 use nix::sys::eventfd::EventFd;
 use sysbeam_bpf::ServiceLists;
 use sysbeam_host::start::write_notice;
-use sysbeam_stream::header_of;
-use sysbeam_stream::layout::RECORD_START;
 use sysbeam_text::{Error, Failing};
 
 use super::{DRAIN_NICENESS, try_setting_niceness};
@@ -37,9 +35,6 @@ impl ServiceWatch {
 
     /// Puts the records ahead of a batch, any of whose own may need them.
     pub fn add_to(&self, batch: &mut Vec<u8>) {
-        let records = Vec::from_iter(self.0.try_iter().flatten());
-        let first = header_of(batch);
-        let at = if first.kind == RECORD_START { first.size as usize } else { 0 };
-        batch.splice(at..at, records);
+        super::put_ahead(batch, self.0.try_iter().flatten());
     }
 }

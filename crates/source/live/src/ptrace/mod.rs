@@ -4,6 +4,7 @@
 mod calls;
 pub(crate) mod filter;
 mod holder;
+mod interfaces;
 mod keeper;
 mod names;
 mod recorder;

@@ -88,7 +88,7 @@ fn endpoint(address: &SockaddrStorage) -> ([u8; 16], u16) {
     }
 }
 
-fn borrow_socket(process: u32, descriptor: i32, inode: u64) -> Option<OwnedFd> {
+pub fn borrow_socket(process: u32, descriptor: i32, inode: u64) -> Option<OwnedFd> {
     let pidfd = pidfd_open(Pid::from_raw(process as i32)?, PidfdFlags::empty()).ok()?;
     // A thread may have a table of descriptors that is not its process's.
     let socket = pidfd_getfd(pidfd, descriptor, PidfdGetfdFlags::empty()).ok()?;

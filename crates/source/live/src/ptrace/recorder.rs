@@ -2,17 +2,20 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 
 use sysbeam_abi::{Int, PATH_MAX};
 use sysbeam_plan::{Machine, Plan, Subject};
 use sysbeam_stream::layout::*;
-use sysbeam_stream::{RecordBuilder, UNKNOWN_CPU, header, until_nul};
+use sysbeam_stream::{RecordBuilder, UNKNOWN_CPU, header, header_of, until_nul};
 use zerocopy::{Immutable, IntoBytes};
 
+use super::interfaces::{Network, possible_indexes};
 use super::keeper::{LARGEST_MESSAGE, Line};
 use super::names;
 use super::requests::Tid;
 use super::stacks::StackTaker;
+use crate::families::Families;
 use sysbeam_host::start::now;
 
 /// A name is read again after so many nanoseconds, since another thread can change it unseen.
@@ -79,6 +82,9 @@ pub struct Outbox {
     records: Vec<u8>,
     /// Those of the next record.
     payloads: Vec<u8>,
+    families: Families,
+    /// The next record has messages of generic netlink.
+    needs_families: bool,
 }
 
 impl Outbox {
@@ -89,6 +95,8 @@ impl Outbox {
             stacks,
             records: Vec::new(),
             payloads: Vec::new(),
+            families: Families::default(),
+            needs_families: false,
         }
     }
 
@@ -101,6 +109,10 @@ impl Outbox {
 
     /// Adds a record with the payloads that have gathered, and returns its bytes.
     pub fn add(&mut self, fixed: &(impl IntoBytes + Immutable)) -> &[u8] {
+        if std::mem::take(&mut self.needs_families) {
+            self.flush();
+            self.records = self.families.news(header_of(fixed.as_bytes()).time);
+        }
         if self.records.len() + size_of_val(fixed) + self.payloads.len() > LARGEST_MESSAGE {
             self.flush();
         }
@@ -141,7 +153,11 @@ impl Outbox {
 
     /// Gathers the payloads that the steps from `first` capture.
     pub fn capture(&mut self, who: &RecordOwner, machine: &mut Machine, plan: &Plan, first: u16) {
-        machine.run(plan, first, &mut Capturing { who, outbox: self, nearby: Nearby::default() });
+        machine.run(
+            plan,
+            first,
+            &mut Capturing { who, outbox: self, nearby: Nearby::default(), kept: 0..0 },
+        );
     }
 
     /// Gathers the path that a new program was started by, which its auxiliary vector points to.
@@ -171,6 +187,8 @@ struct Capturing<'a> {
     who: &'a RecordOwner,
     outbox: &'a mut Outbox,
     nearby: Nearby,
+    /// The addresses of the last buffer.
+    kept: Range<u64>,
 }
 
 /// The memory after the last number that was read. Lists such as the environment are read a
@@ -213,6 +231,25 @@ impl Subject for Capturing<'_> {
         let searched = if is_searched { PAYLOAD_SEARCHED } else { 0 };
         let flags = searched | if continues { PAYLOAD_CONTINUES } else { 0 };
         self.outbox.add_payload(self.who, PAYLOAD_MEMORY, flags, address, bytes);
+        self.kept = if continues { self.kept.start } else { address }..address + bytes.len() as u64;
+    }
+
+    fn name_interface(&mut self, socket: i32, index: u32) {
+        let Some(network) = Network::of(self.who.pid, self.who.tid, socket) else { return };
+        let indexes = match network.protocol() {
+            _ if index != 0 => vec![index],
+            Some(libc::NETLINK_ROUTE | libc::NETLINK_SOCK_DIAG) => {
+                let mut messages = vec![0; (self.kept.end - self.kept.start) as usize];
+                self.who.tid.read(self.kept.start, &mut messages);
+                possible_indexes(&messages)
+            }
+            protocol => {
+                return self.outbox.needs_families |= protocol == Some(libc::NETLINK_GENERIC);
+            }
+        };
+        for (index, name) in indexes.into_iter().filter_map(|it| Some((it, network.name(it)?))) {
+            self.outbox.add_payload(self.who, PAYLOAD_INTERFACE, 0, index.into(), name.as_bytes());
+        }
     }
 
     fn netlink_protocol(&mut self, descriptor: i32) -> Option<u16> {

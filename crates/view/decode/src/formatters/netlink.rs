@@ -6,8 +6,11 @@ use super::Formatter;
 use crate::walk::{Link, Value, Walker, Whereabouts};
 use crate::{Dialect, Radix};
 
-pub(super) const ALL: &[(&str, Formatter)] =
-    &[("lone_or_list", lone_or_list), ("attribute_type", attribute_type)];
+pub(super) const ALL: &[(&str, Formatter)] = &[
+    ("lone_or_list", lone_or_list),
+    ("attribute_type", attribute_type),
+    ("generic_family", generic_family),
+];
 
 static REST: Type = Type::Bytes { length: Expr::Size, style: BytesStyle::Hex };
 
@@ -35,4 +38,13 @@ fn attribute_type(walker: &mut Walker, value: Value) {
         number &= !bit;
     }
     walker.show(Value { place: Whereabouts::Immediate(number), ..value });
+}
+
+/// The name that the kernel has for a generic family's number.
+fn generic_family(walker: &mut Walker, value: Value) {
+    let number = walker.int(value).unwrap_or(0);
+    match walker.session.family(number as u16) {
+        Some(name) => walker.named(number, Radix::Hex, |it| it.out.word(format_args!("{name}"))),
+        None => walker.show(value),
+    }
 }

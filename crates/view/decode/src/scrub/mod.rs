@@ -103,6 +103,10 @@ impl Scrubber {
                 self.copier.session = Session::new(&start, payloads);
                 out.extend_from_slice(bytes);
             }
+            Record::Family(family, name) => {
+                self.copier.session.name_family(family.number as u16, name);
+                out.extend_from_slice(bytes);
+            }
             Record::EventType(of_type, payloads) => {
                 self.event_types.insert(of_type.event, EventType::new(&of_type, payloads));
                 out.extend_from_slice(bytes);
@@ -267,6 +271,7 @@ impl Copier {
                     self.copy_memory(&head, body, moment, cuts, &mut out);
                     continue;
                 }
+                PAYLOAD_INTERFACE if !self.survey.keeps_interface(head.key as u32) => continue,
                 PAYLOAD_EXEC_ARGS | PAYLOAD_COMMAND_LINE if self.withholds_payloads => continue,
                 _ => {}
             }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use sysbeam_abi::Name;
 use sysbeam_stream::layout::{PAYLOAD_OF_ENTRY, Payload};
 
@@ -41,6 +42,8 @@ pub(crate) struct Uses {
     buffer: Option<usize>,
     /// The bytes of each text that a copy keeps, if it is to have fewer than its original.
     limit: Option<usize>,
+    /// The indexes of the network interfaces whose names show.
+    interfaces: FxHashSet<u32>,
     /// A description shows something else in strace's style.
     pub depends_on_style: bool,
 }
@@ -101,6 +104,10 @@ impl Visitor for Onlooker<'_> {
     fn bytes(&mut self, quoted: Quoted) {
         let is_path = std::mem::take(&mut self.is_in_name) || quoted.is_path;
         self.uses.borrow_mut().add_quote(quoted, if is_path { Use::Path } else { Use::Payload });
+    }
+
+    fn interface(&mut self, index: u32, _: &[u8]) {
+        self.uses.borrow_mut().interfaces.insert(index);
     }
 
     fn close(&mut self, _: Bracket) {
@@ -182,6 +189,7 @@ impl Survey {
 
     pub fn begin(&mut self, withholds_payloads: bool) {
         self.withholds_payloads = withholds_payloads;
+        self.uses.get_mut().interfaces.clear();
         for spans in &mut self.spans {
             spans.spans.clear();
             spans.reach.clear();
@@ -298,6 +306,10 @@ impl Survey {
         let keeps_data = !self.withholds_payloads && self.uses.borrow().limit.is_none();
         let stays = |used| used == Use::Path || used > Use::Present && keeps_data;
         self.spans_of(moment, head).show_all(head.key, head.size as usize, stays)
+    }
+
+    pub fn keeps_interface(&self, index: u32) -> bool {
+        !self.withholds_payloads && self.uses.borrow().interfaces.contains(&index)
     }
 
     /// The use of each byte of a payload.

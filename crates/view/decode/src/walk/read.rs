@@ -210,6 +210,10 @@ impl<'a> Walker<'a> {
                 protocol.map_or(0, |protocol| u64::from(protocol) + 1)
             }
             Expr::Attribute(kind) => self.attribute_text(*at, *kind).map_or(0, text_key),
+            Expr::Family(number) => {
+                let number = self.evaluate_at(number, at)?;
+                self.session.family(number as u16).map_or(0, |name| text_key(name.as_bytes()))
+            }
             Expr::Major(number) => {
                 let number = self.evaluate_at(number, at)?;
                 self.descriptor(number).and_then(Descriptor::character_major).unwrap_or(0).into()

@@ -186,6 +186,10 @@ impl Walker<'_> {
             Format::Octal => self.out.unsigned(bits, Radix::Octal),
             Format::Address => self.out.address(bits),
             Format::Pid => self.out.pid(value as i32),
+            Format::Interface => match self.snapshot(moment).interface(bits as u32) {
+                Some(name) => self.out.interface(bits as u32, name),
+                None => self.show_int(value, int, &Format::Decimal, moment),
+            },
             Format::Signal => match names::signal(value) {
                 Some(name) => self.out.constant(name, value, Radix::Decimal),
                 None => self.show_int(value, int, &Format::Decimal, moment),

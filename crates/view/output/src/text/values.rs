@@ -281,6 +281,20 @@ impl Visitor for TextValues<'_> {
         }
     }
 
+    fn interface(&mut self, index: u32, name: &[u8]) {
+        if self.is_perf() {
+            self.unsigned(index.into(), Radix::Decimal);
+            self.out.push(b'<');
+            escape(self.out, name, self.style.escapes, b"<>");
+            return self.out.push(b'>');
+        }
+        self.symbolic(index.into(), Radix::Decimal, |values| {
+            values.syntax("if_nametoindex(");
+            values.bytes(Quoted::whole(name));
+            values.syntax(")");
+        });
+    }
+
     fn pid(&mut self, pid: i32) {
         self.signed(pid.into());
         if let Some(notes) = self.after_pid {

@@ -63,13 +63,11 @@ fn lines(tracer: &str, options: &str, folder: &Path) -> Vec<String> {
     from_mark.take_while(|line| !line.starts_with(MARK)).map(comparable).collect()
 }
 
-/// Sockets differ from run to run, and sysbeam shows interfaces by number.
+/// Sockets differ from run to run.
 fn comparable(line: &str) -> String {
     let mut parts = line.split("<socket:[");
     let first = parts.next().unwrap_or_default().to_owned();
-    let line = parts
-        .fold(first, |all, part| all + "<socket:[" + part.trim_start_matches(char::is_numeric));
-    line.replace(r#"1 /* if_nametoindex("lo") */"#, "1").replace(r#"if_nametoindex("lo")"#, "1")
+    parts.fold(first, |all, part| all + "<socket:[" + part.trim_start_matches(char::is_numeric))
 }
 
 /// The call, and the last field before its two lines part.

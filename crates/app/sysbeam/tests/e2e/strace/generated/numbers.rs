@@ -38,6 +38,7 @@ pub fn of_format(rng: &mut Rng, format: &Format) -> u64 {
         Format::Descriptor | Format::Directory => {
             [0, 3, 4, 50, -1, AT_FDCWD][rng.usize(..6)] as u64
         }
+        Format::Interface => rng.u64(..3),
         Format::Signal => rng.u64(..66),
         Format::Address if rng.bool() => UNMAPPED,
         _ => any(rng),
