@@ -37,6 +37,9 @@ _PLAIN_RANGE = range(0x100, 0x10000)
 # Built with _IOC, but sent inside the buffer of BINDER_WRITE_READ, or through io_uring.
 _NOT_REQUEST = re.compile(r"B[CR]_.*|BLOCK_URING_CMD_.*")
 
+# Built with a driver's own macro, or as members of an enum.
+_OWN_MACRO = re.compile(r"DRM_IOCTL_(ARMADA|NOVA|PVR)_.*")
+
 # Second names of requests, and the names that protocols and devices give to private numbers.
 _SECOND_NAME = re.compile(
     r"TIOCINQ|SIOCINQ|SIOCOUTQ|SIOCGSTAMP(NS)?|HDIO_DRIVE_CMD_AEB|CDROM_GET_UPC|DMA_BUF_SET_NAME"
@@ -62,7 +65,7 @@ def _is_request(constant: Constant) -> bool:
         return False
     if constant.values[0] in _PRIVATE_RANGE:
         return constant.name.endswith("PRIVATE")
-    if constant.encodes_request:
+    if constant.encodes_request or _OWN_MACRO.fullmatch(constant.name):
         return not _NOT_REQUEST.fullmatch(constant.name)
     pattern = _PLAIN.get(constant.header)
     return (

@@ -1,5 +1,6 @@
 #include "check.h"
 #include <linux/blkpg.h>
+#include <linux/dm-ioctl.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/nsfs.h>
@@ -21,6 +22,9 @@ int main(void)
 	struct blkpg_partition partition = { 1, 2, 3, "disk" };
 	struct blkpg_ioctl_arg change = { BLKPG_ADD_PARTITION, 0, 152, &partition };
 	struct fiemap map = { 1, 2, FIEMAP_FLAG_SYNC, 0, 3 };
+	struct { struct dm_ioctl header; struct dm_target_spec target; char parameters[8]; } table = {
+		{ { 4 }, sizeof table, sizeof table.header, 1 }, { 0, 8, 0, 48, "crypt" }, "key"
+	};
 
 	CHECK(ioctl, (terminal, TCSETS, NULL), "ioctl(%d, TCSETS, NULL)", terminal);
 	CHECK(ioctl, (inet, TCSETS, NULL), "ioctl(%d, SNDCTL_TMR_START or TCSETS, NULL)", inet);
@@ -52,6 +56,8 @@ int main(void)
 	CHECK(ioctl, (-1, FICLONERANGE, range),
 	      "ioctl(-1, BTRFS_IOC_CLONE_RANGE or FICLONERANGE, {src_fd=1, src_offset=2, src_length=3, dest_offset=4})");
 	CHECK(ioctl, (namespace, NS_GET_NSTYPE), "ioctl(%d, NS_GET_NSTYPE) = 67108864 (CLONE_NEWUTS)", namespace);
+	/* Only -v shows a table, which can hold keys. */
+	REFUSED(DM_TABLE_LOAD, &table, ", [{version=[4, 0, 0], data_size=360, data_start=312, target_count=1, flags=0}, ...]");
 	REFUSED(PERF_EVENT_IOC_ENABLE, 1, ", PERF_IOC_FLAG_GROUP");
 	REFUSED(PERF_EVENT_IOC_PERIOD, range, ", [1]");
 }

@@ -58,6 +58,9 @@ static void *answer(void *end)
 			apply(current->after, 0);
 		struct seccomp_notif_resp answer = { .id = asked.id, .val = current ? current->result : 0 };
 
+		/* BPF sees only the entries of calls that go on. Without a descriptor, this one reaches no driver. */
+		if (asked.data.nr == SYS_ioctl && (int)asked.data.args[0] == -1 && answer.val == -EBADF)
+			answer = (struct seccomp_notif_resp){ .id = asked.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
 		if (ioctl(LISTENER, SECCOMP_IOCTL_NOTIF_SEND, &answer))
 			err(1, "answering a call");
 	}

@@ -3,8 +3,9 @@
 use sysbeam_abi::{Format, Int, Member, Name, Type, names};
 
 use super::Formatter;
-use crate::walk::{Value, Walker, Whereabouts};
-use crate::{Bracket, Dialect, Radix};
+use super::ioctl_devices::name_of;
+use crate::walk::{FlagParts, Value, Walker, Whereabouts};
+use crate::{Bracket, ConstantStyle, Dialect, FlagPart, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("ioctl_request", request),
@@ -24,10 +25,13 @@ fn request(walker: &mut Walker, value: Value) {
     if let (Some(name), None, None) = (first, second, parameters) {
         return walker.out.constant(Name::whole(name), number, Radix::Hex);
     }
+    let is_comment = walker.out.constant_style() == ConstantStyle::Both;
     walker.named(number, Radix::Hex, |walker| {
-        let all: Vec<&str> = first.into_iter().chain(second).chain(known).collect();
+        let mut all: Vec<&str> = first.into_iter().chain(second).chain(known).collect();
+        // These only spell out `MIXER_READ(n)`.
+        all.retain(|name| parameters.is_none() || !name.starts_with("SOUND_MIXER_READ_"));
         if let Some(parameters) = parameters {
-            show_parameters(walker, parameters);
+            show_parameters(walker, parameters, is_comment);
             walker.out.syntax(if all.is_empty() { "" } else { " or " });
         } else if all.is_empty() {
             unnamed_request(walker, value, number);
@@ -46,7 +50,7 @@ fn parameters_of(walker: &mut Walker, number: u64) -> Option<Value> {
 }
 
 /// `EVIOCGNAME(256)`, or outside text only the macro's name.
-fn show_parameters(walker: &mut Walker, parts: Value) {
+fn show_parameters(walker: &mut Walker, parts: Value, is_comment: bool) {
     let Type::Struct(layout) = parts.ty else { return };
     let Some((name, parameters)) = layout.fields.split_first() else { return };
     walker.out.word(format_args!("{}", name.label));
@@ -56,7 +60,15 @@ fn show_parameters(walker: &mut Walker, parts: Value) {
     for (index, field) in parameters.iter().enumerate() {
         walker.out.syntax(if index == 0 { "(" } else { ", " });
         let parameter = walker.member(parts, layout, field);
-        walker.show(parameter);
+        match (parameter.ty, walker.int(parameter)) {
+            // Comments do not nest, so there is no hint.
+            (Type::Int(_, Format::Enum(_)), Some(number))
+                if is_comment && name_of(walker, parameter).is_none() =>
+            {
+                walker.out.unsigned(number, Radix::Hex)
+            }
+            _ => walker.show(parameter),
+        }
     }
     walker.out.syntax(")");
 }
@@ -77,6 +89,9 @@ fn unnamed_request(walker: &mut Walker, value: Value, number: u64) {
     walker.out.syntax(")");
 }
 
+/// Where `c_cflag` has the speed of input, which is named like that of output, its first field.
+const INPUT_SPEED_SHIFT: u64 = 16;
+
 /// Terminal modes. Where no flag is set, strace shows nothing in their place: `B0|CS5|`.
 fn terminal_flags(walker: &mut Walker, value: Value) {
     let Type::Int(_, Format::Flags(set)) = value.ty else { return walker.show(value) };
@@ -85,11 +100,39 @@ fn terminal_flags(walker: &mut Walker, value: Value) {
         Member::Field { mask, .. } => all | mask,
         _ => all,
     });
-    if walker.out.dialect() != Dialect::Strace || bits & !fields != 0 {
-        walker.show(value);
-    } else if fields != 0 {
-        walker.show(value);
+    if walker.out.dialect() != Dialect::Strace {
+        return walker.show(value);
+    }
+    let mut first_format = None;
+    for member in &set.members {
+        let Member::Field { mask, format } = member else { continue };
+        let speeds = *first_format.get_or_insert(format);
+        if mask >> INPUT_SPEED_SHIFT == 0 {
+            walker.show_int(bits & mask, Int::unsigned(4), format, value.moment);
+        } else if bits & mask != 0 {
+            walker.show_int(
+                (bits & mask) >> INPUT_SPEED_SHIFT,
+                Int::unsigned(4),
+                speeds,
+                value.moment,
+            );
+            walker.out.syntax("<<");
+            walker.out.constant(Name::whole("IBSHIFT"), INPUT_SPEED_SHIFT, Radix::Hex);
+        } else {
+            continue;
+        }
         walker.out.syntax("|");
+    }
+    let (mut parts, mut rest) = (FlagParts::new(), bits & !fields);
+    for (name, flag) in set.constants().filter(|(_, flag)| bits & flag == *flag) {
+        parts.push(FlagPart::Name(name));
+        rest &= !flag;
+    }
+    if rest != 0 {
+        parts.push(FlagPart::Number(rest, Radix::Hex));
+    }
+    if bits & !fields != 0 {
+        walker.out.flags(bits & !fields, Radix::Hex, parts.as_slice());
     }
 }
 
@@ -110,7 +153,7 @@ fn control_characters(walker: &mut Walker, value: Value) {
             out.item();
             out.syntax("[");
             match name {
-                Some(name) => out.constant(name, index, Radix::Decimal),
+                Some(name) => out.word(format_args!("{}", name.full)),
                 None => out.unsigned(index, Radix::Decimal),
             }
             out.syntax("]=");

@@ -5,6 +5,9 @@
 mod common;
 mod files;
 mod ioctl;
+mod ioctl_console;
+mod ioctl_devices;
+mod ioctl_mapper;
 mod mounts;
 mod netlink;
 mod notation;
@@ -27,6 +30,9 @@ const FAMILIES: &[&[(&str, Formatter)]] = &[
     process::ALL,
     files::ALL,
     ioctl::ALL,
+    ioctl_console::ALL,
+    ioctl_devices::ALL,
+    ioctl_mapper::ALL,
     mounts::ALL,
     netlink::ALL,
     sockets::ALL,

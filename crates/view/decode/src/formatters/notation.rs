@@ -4,7 +4,7 @@ use sysbeam_abi::{Format, Length, Type, Unknown};
 
 use super::Formatter;
 use super::common::{date_text, unknown_bytes};
-use crate::walk::{FlagParts, Value, Walker, Whereabouts};
+use crate::walk::{FlagParts, Value, Walker};
 use crate::{Bracket, ConstantStyle, Dialect, FlagPart, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -23,7 +23,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("nanoseconds", |walker, value| in_seconds(walker, value, 9)),
     ("four_characters", four_characters),
     ("uuid", uuid),
-    ("listed", listed),
     ("limited_array", limited_array),
     ("ellipsis", |walker, _| walker.out.ellipsis()),
 ];
@@ -107,9 +106,10 @@ fn remark(walker: &mut Walker, value: Value) {
 /// A span in units with so many decimal digits: `12 /* 0.000012 s */`.
 fn in_seconds(walker: &mut Walker, value: Value, digits: usize) {
     walker.show(value);
-    if let Some(span @ 1..) = walker.int(value).map(|span| span as i64) {
-        let unit = 10_i64.pow(digits as u32);
-        walker.meaning(format_args!("{}.{:0digits$} s", span / unit, span % unit));
+    if let Some(span) = walker.int(value).map(|span| span as i64).filter(|&span| span != 0) {
+        let (unit, sign) = (10_u64.pow(digits as u32), if span < 0 { "-" } else { "" });
+        let span = span.unsigned_abs();
+        walker.meaning(format_args!("{sign}{}.{:0digits$} s", span / unit, span % unit));
     }
 }
 
@@ -144,26 +144,6 @@ fn uuid(walker: &mut Walker, value: Value) {
     walker.out.word(format_args!("{}", parts.join("-")));
 }
 
-/// The members of an enumeration whose bits are set in `raw` bytes: `[KEY_A KEY_B]`. The field
-/// `names` gives the enumeration, and `bits` the bytes.
-fn listed(walker: &mut Walker, value: Value) {
-    let (names, bits) = (walker.field(value, "names"), walker.field(value, "bits"));
-    let Some((_, bytes)) = walker.bytes(bits) else {
-        return walker.out.unreadable(value.address());
-    };
-    let set = (0..bytes.len() * 8).filter(|bit| bytes[bit / 8] >> (bit % 8) & 1 != 0);
-    walker.out.open(Bracket::Set);
-    for (count, bit) in set.enumerate() {
-        if count >= 4 && !walker.shows_all_fields() {
-            walker.out.ellipsis();
-            break;
-        }
-        walker.out.item();
-        walker.show(Value { place: Whereabouts::Immediate(bit as u64), ..names });
-    }
-    walker.out.close(Bracket::Set);
-}
-
 /// At least eight characters, as C's `%#08x` gives.
 fn hex_of_eight(walker: &mut Walker, value: Value) {
     match (walker.out.dialect(), walker.int(value).unwrap_or(0)) {
@@ -190,12 +170,15 @@ fn limited_array(walker: &mut Walker, value: Value) {
         return walker.show(value);
     };
     walker.out.open(Bracket::Array);
-    for index in 0..count.min(walker.element_limit()) {
+    for index in 0..count {
+        let (item, is_at_limit) =
+            (value.at(index * element.size(), element), index >= walker.element_limit());
+        if is_at_limit || !walker.is_readable(item) {
+            walker.show_missing(item, is_at_limit);
+            break;
+        }
         walker.out.item();
-        walker.show(value.at(index * element.size(), element));
-    }
-    if count > walker.element_limit() {
-        walker.out.ellipsis();
+        walker.show(item);
     }
     walker.out.close(Bracket::Array);
 }

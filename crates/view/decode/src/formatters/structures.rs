@@ -84,7 +84,8 @@ fn first_or_all(walker: &mut Walker, value: Value) {
 }
 
 /// An array whose indexes have names: `[[SK_MEMINFO_RCVBUF]=8, …]`, which elsewhere is a structure.
-/// The field `first` names the first element, and `values` is the array.
+/// The field `first` names the first element, and `values` is the array. A field `count` may
+/// say how many elements there are.
 fn indexed(walker: &mut Walker, value: Value) {
     let (first, values) = (walker.field(value, "first"), walker.field(value, "values"));
     let (Type::Int(int, Format::Enum(set)), Type::Array { element, length, .. }) =
@@ -99,7 +100,13 @@ fn indexed(walker: &mut Walker, value: Value) {
     let (base, is_c) = (walker.int(first).unwrap_or(0), walker.out.dialect() == Dialect::Strace);
     let bracket = if is_c { Bracket::Array } else { Bracket::Struct };
     walker.out.open(bracket);
-    for index in 0..count {
+    let wanted = walker.field(value, "count");
+    let wanted = walker.int(wanted).unwrap_or(count);
+    for index in 0..wanted {
+        if index == count {
+            walker.out.ellipsis();
+            break;
+        }
         let (item, name) =
             (values.at(index * element.size(), element), set.name_of(base + index, u64::MAX));
         if is_c && index >= walker.element_limit() || !walker.is_readable(item) {

@@ -116,6 +116,8 @@ impl<'a> Walker<'a> {
     pub(crate) fn hides_part(&self, value: Value, captured: usize) -> bool {
         let (captured, limit) = (captured as u64, self.session.string_limit);
         self.out.dialect() == Dialect::Strace
+            // A recording keeps the part, which a lower limit shows.
+            && self.uses.is_none()
             && value.address().wrapping_add(captured).is_multiple_of(SMALLEST_PAGE)
             // In a replay with a higher limit, it may be the recording that ends here.
             && (self.detail.limit <= limit || !(limit..=limit + 1).contains(&captured))

@@ -58,8 +58,12 @@ struct Builder<'a> {
 
 /// Appends a call to a script of `puppet.c`.
 pub fn build(rng: &mut Rng, call: &'static Call, script: &mut Vec<u8>) {
-    let mut builder =
-        Builder { rng, call, memory: Memory::new(), room: PAGE, has_next_hops: false };
+    complete(rng, call, Memory::new(), script);
+}
+
+/// The same for a call of which some bits are decided already.
+pub fn complete(rng: &mut Rng, call: &'static Call, memory: Memory, script: &mut Vec<u8>) {
+    let mut builder = Builder { rng, call, memory, room: PAGE, has_next_hops: false };
     if one_in(builder.rng, 3) || call.forks || call.executes {
         // A tracer would wait for the new task or program.
         builder.memory.decide(RESULT, WORD, -libc::EINVAL as u64, ALL);

@@ -4,6 +4,7 @@
 //! picks the calls, and `SYSBEAM_EXAMPLES` is how many lines of each kind of difference it prints.
 
 mod builder;
+mod ioctl;
 mod memory;
 mod numbers;
 
@@ -46,9 +47,10 @@ fn calls() -> Vec<&'static Call> {
     Abi::HOST[0].table().calls().filter(is_wanted).flat_map(weighted).collect()
 }
 
-/// The lines of the script's calls. It runs without privileges, in a network of its own.
+/// The lines of the script's calls. It runs in a network of its own, and only BPF has privileges.
 fn lines(tracer: &str, options: &str, folder: &Path) -> Vec<String> {
-    let (nobody, puppet) = (NOBODY.join(" "), program("puppet"));
+    let nobody = if tracer.contains("--backend=bpf") { String::new() } else { NOBODY.join(" ") };
+    let puppet = program("puppet");
     let script = format!(
         "ulimit -c 0; ulimit -f 60000; exec unshare -n {nobody} {tracer} -a1 -qq -o trace {options} {puppet} script 2>errors"
     );
