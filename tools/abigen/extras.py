@@ -17,6 +17,13 @@ EXTRAS = {
     "include/linux/socket.h": "AF_* PF_* MSG_* SOL_* SCM_* SOMAXCONN",
     "include/linux/net.h": "SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_RDM SOCK_SEQPACKET SOCK_DCCP"
     " SOCK_PACKET SOCK_TYPE_MASK SOCK_CLOEXEC SOCK_NONBLOCK SHUT_*",
+    "include/net/af_ieee802154.h": "IEEE802154_ADDR_* IEEE802154_PANID_BROADCAST",
+    "include/net/bluetooth/bluetooth.h": "BTPROTO_* BDADDR_BREDR BDADDR_LE_* BT_SECURITY BT_DEFER_SETUP"
+    " BT_FLUSHABLE BT_POWER BT_CHANNEL_POLICY BT_VOICE BT_SNDMTU BT_RCVMTU BT_PHY BT_MODE BT_PKT_STATUS"
+    " BT_ISO_QOS BT_CODEC BT_ISO_BASE",
+    "include/net/bluetooth/hci_sock.h": "HCI_CHANNEL_*",
+    "include/net/bluetooth/l2cap.h": "L2CAP_PSM_* L2CAP_CID_*",
+    "include/net/iucv/af_iucv.h": "SO_IPRMDATA_MSG SO_MSGLIMIT SO_MSGSIZE",
     "include/net/if_inet6.h": "IF_RA_* IF_RS_SENT IF_READY",
     "include/net/tcp_states.h": "TCP_* TCPF_*",
     "include/linux/ata.h": "ATA_CMD_*",
@@ -36,6 +43,11 @@ EXTRAS = {
     "include/scsi/sg.h": "SG_*",
     # The UAPI header takes this one's value from libc.
     "include/uapi/linux/sctp.h": "SCTP_EOF",
+    "net/nfc/llcp.h": "LLCP_SAP_*",
+    "net/smc/smc.h": "SMCPROTO_*",
+    "fs/afs/afs_cm.h": "CM_SERVICE",
+    "fs/afs/afs_vl.h": "YFS_VL_SERVICE",
+    "fs/afs/protocol_yfs.h": "YFS_FS_SERVICE YFS_CM_SERVICE",
     "ipc/shm.c": "SHM_DEST SHM_LOCKED",
     "ipc/mqueue.c": "MQUEUE_MAGIC",
     "fs/btrfs/fs.h": "BTRFS_COMPRESS_*",

@@ -26,6 +26,18 @@ pub enum Expr {
     Verbose,
     /// 1 in strace's style, which may show less than the others. A capture plan sees 0.
     Strace,
+    /// 1 where constants show only as numbers, as with strace's `-X raw`. A capture plan sees 0.
+    Numbers,
+    /// Whether so many bytes at an address were captured, or with `is_set` whether any of them was
+    /// other than zero at entry. It captures nothing itself, and a capture plan sees 1.
+    Probe {
+        address: Box<Expr>,
+        length: Box<Expr>,
+        is_set: bool,
+    },
+    /// The [`text_key`] of this descriptor's name, which is never 0. A capture plan only names the
+    /// descriptor, and sees 0.
+    FileName(Box<Expr>),
     /// An integer in the traced program's memory; `at_entry` asks for its value before the call.
     Load {
         address: Box<Expr>,

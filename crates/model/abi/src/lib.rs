@@ -22,7 +22,7 @@ pub use parse::Later;
 pub use set::{Member, Name, Set, Split, Unknown};
 pub use table::Table;
 pub use types::{
-    BytesStyle, Case, Direction, Field, Format, Int, Length, Storage, Struct, Switch, Type,
+    BytesStyle, Case, Direction, Field, Format, Int, Labels, Length, Storage, Struct, Switch, Type,
 };
 
 /// The longest path that the kernel accepts, with its NUL.

@@ -217,6 +217,17 @@ pub struct Field {
     pub verbose_only: bool,
     /// An argument that strace shows as `label=value`.
     pub labelled: bool,
+    /// In an `extended` window it shows whenever the field before it does.
+    pub goes_along: bool,
+    /// What replaces the label, by the value of an expression.
+    pub labels: Option<Box<Labels>>,
+}
+
+/// The names that an argument has in strace's style, where they depend on another.
+#[derive(Debug)]
+pub struct Labels {
+    pub on: Expr,
+    pub cases: Vec<(u64, &'static str)>,
 }
 
 /// Fields with their layout.

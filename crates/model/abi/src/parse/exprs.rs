@@ -108,6 +108,7 @@ impl Parser {
             "$size" => Expr::Size,
             "$limit" => Expr::Limit,
             "$strace" => Expr::Strace,
+            "$numbers" => Expr::Numbers,
             "$verbose" => Expr::Verbose,
             _ if name.starts_with('"') => {
                 Expr::Constant(text_key(name.trim_matches('"').as_bytes()))
@@ -129,10 +130,18 @@ impl Parser {
             "family" => Expr::Family(Box::new(self.expr(at, scope)?)),
             "major" => Expr::Major(Box::new(self.expr(at, scope)?)),
             "attribute" => Expr::Attribute(self.constant_expr(at)?),
+            "file_name" => Expr::FileName(Box::new(self.expr(at, scope)?)),
+            "readable" | "was_set" => {
+                let address = Box::new(self.expr(at, scope)?);
+                at.expect(",")?;
+                let length = Box::new(self.expr(at, scope)?);
+                Expr::Probe { address, length, is_set: name == "was_set" }
+            }
             "nonzero" => {
                 let size = self.constant_expr(at)?;
+                let start = if at.accept(",") { self.constant_expr(at)? } else { 0 };
                 let word = |offset| Expr::Load {
-                    address: Box::new(combine("+", Expr::Here, Expr::Constant(offset))),
+                    address: Box::new(combine("+", Expr::Here, Expr::Constant(start + offset))),
                     int: Int::unsigned(4),
                     at_entry: false,
                 };

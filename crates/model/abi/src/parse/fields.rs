@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::{Parser, Result, Scope};
-use crate::{Field, Storage, Struct, Type};
+use crate::{Field, Labels, Storage, Struct, Type};
 
 /// The name of each entry in a list of fields.
 pub fn names(entries: &[Cursor]) -> Vec<&'static str> {
@@ -43,11 +43,16 @@ impl Parser {
         let mut layout = Struct::default();
         for mut entry in entries.iter().copied() {
             let name = entry.word()?;
-            let label = match entry.accept("/") {
-                true => entry.string().map_or_else(|| entry.word(), Ok)?,
-                false => name,
-            };
+            let (mut label, mut labels) = (name, None);
+            while entry.accept("/") {
+                if entry.accept("switch") {
+                    labels = Some(Box::new(self.labels(&mut entry, scope)?));
+                } else {
+                    label = entry.string().map_or_else(|| entry.word(), Ok)?;
+                }
+            }
             let (field, hidden) = self.field(name, label, &mut entry, scope)?;
+            let field = Field { labels, ..field };
             entry.expect_end()?;
             if !hidden {
                 layout.shown.push(layout.fields.len());
@@ -68,6 +73,21 @@ impl Parser {
         Ok(layout)
     }
 
+    /// `EXPR { A B: label, … }`
+    fn labels(&mut self, at: &mut Cursor, scope: Scope) -> Result<Labels> {
+        let mut labels = Labels { on: self.expr(at, scope)?, cases: Vec::new() };
+        for mut entry in at.list("{", self.abi)? {
+            let mut values = Vec::new();
+            while !entry.accept(":") {
+                values.push(self.constant_expr(&mut entry)?);
+            }
+            let label = entry.word()?;
+            labels.cases.extend(values.into_iter().map(|value| (value, label)));
+            entry.expect_end()?;
+        }
+        Ok(labels)
+    }
+
     /// What follows a field's name, and whether the field is hidden.
     pub(super) fn field(
         &mut self,
@@ -84,7 +104,21 @@ impl Parser {
         };
         let (hidden, verbose_only, labelled) =
             (at.accept("hidden"), at.accept("verbose"), at.accept("labelled"));
+        let (goes_along, labels) = (at.accept("along"), None);
         let condition = if at.accept("if") { Some(self.expr(at, scope)?) } else { None };
-        Ok((Field { name, label, ty, storage, condition, verbose_only, labelled }, hidden))
+        Ok((
+            Field {
+                name,
+                label,
+                ty,
+                storage,
+                condition,
+                verbose_only,
+                labelled,
+                goes_along,
+                labels,
+            },
+            hidden,
+        ))
     }
 }

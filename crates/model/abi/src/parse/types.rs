@@ -88,8 +88,8 @@ impl Parser {
                 let int = if at.accept(",") { self.int(at)? } else { U32 };
                 Type::Int(int, if name == "enum" { Format::Enum(set) } else { Format::Flags(set) })
             }
-            "in" | "in64" | "out" | "out64" | "out_if" | "both" | "both_if" | "inout"
-            | "inout_if" => self.pointer(name, at, scope)?,
+            "in" | "in64" | "out" | "out64" | "out_if" | "both" | "both64" | "both_if"
+            | "inout" | "inout_if" => self.pointer(name, at, scope)?,
             "array" | "list" => {
                 let element = self.ty(at, scope)?;
                 let length = match name {
@@ -150,7 +150,7 @@ impl Parser {
         let target = self.ty(at, scope)?;
         let direction = match kind {
             "in" | "in64" => Direction::In,
-            "both" | "both_if" => Direction::Both(condition.unwrap_or(Expr::Succeeded)),
+            "both" | "both64" | "both_if" => Direction::Both(condition.unwrap_or(Expr::Succeeded)),
             "inout" | "inout_if" => {
                 let after = if at.accept(",") { self.ty(at, scope)? } else { target };
                 Direction::InOut(after, condition.unwrap_or(Expr::Succeeded))

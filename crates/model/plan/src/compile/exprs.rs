@@ -35,6 +35,24 @@ impl Compiler {
         }
     }
 
+    /// The same, but with zeros for the bytes beyond an `extended` window.
+    pub(super) fn load_given(&mut self, site: Site, int: Int) -> Operand {
+        let mark = self.code.mark();
+        let value = self.load(site.place, int);
+        if !site.is_extended || matches!(site.place, ValueLocation::Immediate(_)) {
+            return value;
+        }
+        let room = self.expr(&Expr::Size, site);
+        let bytes = self.code.binary(Operator::Min, room, Operand::Constant(8));
+        // In two halves, since nothing shifts by 64.
+        let half = self.code.binary(Operator::Multiply, bytes, Operand::Constant(4));
+        let bound = self.code.binary(Operator::ShiftLeft, Operand::Constant(1), half);
+        let bound = self.code.binary(Operator::ShiftLeft, bound, half);
+        let mask = self.code.binary(Operator::Subtract, bound, Operand::Constant(1));
+        let given = self.code.combine(mark, Operator::And, value, mask);
+        if int.signed { self.code.narrow(given, int) } else { given }
+    }
+
     fn load_as(&mut self, place: ValueLocation, ty: &Type) -> Operand {
         ty.as_int().map_or(Operand::Constant(0), |int| self.load(place, int))
     }
@@ -50,7 +68,8 @@ impl Compiler {
             Expr::Field(index) => {
                 let Some((layout, place)) = site.parent else { return Operand::Constant(0) };
                 let member = self.member(&layout.fields[*index].storage, Site { place, ..site });
-                self.load_as(member.place, layout.fields[*index].ty)
+                let int = layout.fields[*index].ty.as_int();
+                int.map_or(Operand::Constant(0), |int| self.load_given(member, int))
             }
             // It may yet be anything, so `min(ret, count)` captures all that may be needed.
             Expr::Result if self.phase == Phase::Entry => Operand::Constant(u64::MAX),
@@ -69,7 +88,10 @@ impl Compiler {
                 let here = self.code.binary(Operator::Min, here, end);
                 self.code.combine(mark, Operator::Subtract, end, here)
             }),
-            Expr::Strace | Expr::Attribute(_) | Expr::Family(_) => Operand::Constant(0),
+            Expr::Strace | Expr::Numbers | Expr::Attribute(_) | Expr::Family(_) => {
+                Operand::Constant(0)
+            }
+            Expr::Probe { .. } => Operand::Constant(1),
             Expr::Limit => Operand::Constant(self.capture.limit),
             Expr::Verbose => Operand::Constant(self.capture.verbose.into()),
             Expr::Load { address, int, at_entry } => self.load_expr(address, *int, *at_entry, site),
@@ -87,7 +109,7 @@ impl Compiler {
                     STEP_IF_NETLINK;
                 Operand::Register(to)
             }
-            Expr::Major(descriptor) => {
+            Expr::Major(descriptor) | Expr::FileName(descriptor) => {
                 if self.phase == Phase::Entry && self.capture.naming == Naming::Off {
                     let number = self.expr(descriptor, site);
                     let number = self.code.register(number);

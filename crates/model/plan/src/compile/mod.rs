@@ -32,6 +32,8 @@ struct Site {
     parent: Option<(&'static Struct, ValueLocation)>,
     /// The address at which the enclosing window ends.
     end: Option<Operand>,
+    /// The bytes beyond the window count as zeros.
+    is_extended: bool,
     /// What `take` draws on.
     budget: Option<Register>,
     /// The value belongs to this phase. If not, it is only walked for the pointers in it.
@@ -49,6 +51,7 @@ impl Site {
             place,
             parent: None,
             end: None,
+            is_extended: false,
             budget: None,
             is_due,
             is_overwritten: false,

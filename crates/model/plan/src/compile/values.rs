@@ -7,6 +7,9 @@ use super::{Compiler, Phase, Site, ValueLocation};
 use crate::Naming;
 use crate::layout::*;
 
+/// A list that has only descriptors is walked no further, so that steps are left for the other arguments.
+const MOST_NAMED: u64 = 16_384;
+
 impl Compiler {
     /// Captures what the value refers to. Its own bytes are in a register, or are copied already.
     pub(super) fn value(&mut self, ty: &'static Type, site: Site) {
@@ -35,11 +38,11 @@ impl Compiler {
                 self.records(size, record_size, [*align, *header], record, site)
             }
             Type::Switch(switch) => self.switch(switch, site, Self::value),
-            Type::Sized { size, most, inner, .. } => {
+            Type::Sized { size, most, least, inner } => {
                 let size = self.expr(size, site);
                 let size = self.code.binary(Operator::Min, size, Operand::Constant(*most));
                 let site = self.within(size, site);
-                self.value(inner, site);
+                self.value(inner, Site { is_extended: least.is_some(), ..site });
             }
             Type::Budget { amount, inner } => {
                 let site = self.with_budget(amount, site);
@@ -82,7 +85,7 @@ impl Compiler {
             matches!(format, Format::Directory) && self.capture.naming != Naming::Everything;
         let number = match site.place {
             ValueLocation::Immediate(register) if !skips_cwd => register,
-            place => self.load(place, Int::unsigned(4)),
+            _ => self.load_given(site, Int::unsigned(4)),
         };
         let number = self.code.register(number);
         let skip = skips_cwd.then(|| {
@@ -115,10 +118,11 @@ impl Compiler {
         // `deep` also captures what the target refers to.
         let follow = |ty: &'static Type, is_due: bool, is_overwritten: bool, deep: bool| {
             move |compiler: &mut Self| {
-                let address = compiler.load(site.place, width);
+                let address = compiler.load_given(site, width);
                 let base = compiler.code.register(address);
                 let site = Site {
                     end: None,
+                    is_extended: false,
                     is_due,
                     is_overwritten,
                     is_wanted_whole: false,
@@ -138,7 +142,10 @@ impl Compiler {
             (_, Direction::In) => self.when(None, site, follow(target, site.is_due, false, true)),
             (Phase::Entry, Direction::Out(_)) => {}
             (Phase::Entry, Direction::Both(_)) => {
-                self.when(None, site, follow(target, true, true, false))
+                let has_more_to_compare = target.contains(&mut |ty| {
+                    matches!(ty, Type::Pointer { direction: Direction::Both(_), .. })
+                });
+                self.when(None, site, follow(target, true, true, has_more_to_compare))
             }
             (Phase::Entry, Direction::InOut(..)) => {
                 self.when(None, site, follow(target, true, true, true))
@@ -160,6 +167,7 @@ impl Compiler {
                 // What lies beyond the window is not the caller's, and is not followed.
                 let beyond = site
                     .end
+                    .filter(|_| !site.is_extended)
                     .filter(|_| matches!(member.place, ValueLocation::Memory { .. }))
                     .map(|end| {
                         let address = compiler.address(member);
@@ -174,6 +182,12 @@ impl Compiler {
 
     fn elements(&mut self, element: &'static Type, length: &Length, most: u64, site: Site) {
         let mark = self.code.mark();
+        let most = match element.size() {
+            _ if element.contains(&mut |ty| matches!(ty, Type::Pointer { .. })) => most,
+            // A set, with several in each element.
+            1 => most.min(MOST_NAMED / 4),
+            _ => most.min(MOST_NAMED),
+        };
         let limit = Operand::Constant(self.element_limit(element, site).min(most));
         let count = match length {
             Length::Fixed(count) => Operand::Constant(*count),

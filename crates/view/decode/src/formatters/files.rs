@@ -4,13 +4,11 @@ use sysbeam_abi::Type;
 
 use super::Formatter;
 use super::common::{date_comment, unknown_bytes};
-use crate::scrub::Use;
 use crate::walk::{Link, Moment, Value, Walker};
 use crate::{Bracket, ConstantStyle, Dialect, Outcome, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("advanced_offset", advanced_offset),
-    ("descriptor_set", descriptor_set),
     ("directory_entries", directory_entries),
     ("handle_request", handle_request),
     ("newer_fields", newer_fields),
@@ -21,7 +19,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("without_final_nul", without_final_nul),
 ];
 
-fn show_change(walker: &mut Walker, before: Value, after: Value) {
+pub(super) fn show_change(walker: &mut Walker, before: Value, after: Value) {
     walker.out.open(Bracket::Change);
     walker.show(before);
     walker.out.arrow();
@@ -37,31 +35,6 @@ fn advanced_offset(walker: &mut Walker, value: Value) {
     } else {
         walker.show(value);
     }
-}
-
-/// The bits of an `fd_set`, as many as the argument `n` says: `[3 4]`.
-fn descriptor_set(walker: &mut Walker, set: Value) {
-    let count = walker.call.call.arguments.field("n").and_then(|n| walker.number(n)).unwrap_or(0);
-    let wanted = count.div_ceil(8);
-    let words = wanted.next_multiple_of(walker.call.abi.word_size().into());
-    let captured = walker.memory(set, words).len();
-    if (captured as u64) < words && walker.hides_part(set, captured) {
-        return walker.out.unreadable(set.address());
-    }
-    let bytes = walker.used(walker.memory(set, wanted), Use::Number);
-    let snapshot = walker.snapshot(set.moment);
-    walker.out.open(Bracket::Set);
-    for (index, byte) in bytes.iter().enumerate().filter(|(_, byte)| **byte != 0) {
-        let numbers = (0..8).filter(|bit| byte >> bit & 1 != 0).map(|bit| index as i32 * 8 + bit);
-        for number in numbers.filter(|&number| (number as u64) < count) {
-            walker.out.item();
-            walker.out.descriptor(number, false, snapshot.descriptor(number));
-        }
-    }
-    if (bytes.len() as u64) < wanted {
-        walker.out.ellipsis();
-    }
-    walker.out.close(Bracket::Set);
 }
 
 /// A chain of directory entries, which abbreviated text only counts: `0x55d0… /* 12 entries */`.

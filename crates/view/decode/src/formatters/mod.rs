@@ -2,6 +2,8 @@
 //!
 //! A formatter shows exactly one value, and only runs when that value was captured.
 
+mod addresses;
+mod answers;
 mod common;
 mod files;
 mod ioctl;
@@ -11,6 +13,7 @@ mod ioctl_mapper;
 mod mounts;
 mod netlink;
 mod notation;
+mod prctl;
 mod process;
 mod sockets;
 mod structures;
@@ -19,14 +22,18 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::answers::has_no_ready_descriptor;
 use crate::walk::{Value, Walker};
 
 pub(crate) type Formatter = fn(&mut Walker, Value);
 
 const FAMILIES: &[&[(&str, Formatter)]] = &[
     // One for each module.
+    addresses::ALL,
+    answers::ALL,
     common::ALL,
     notation::ALL,
+    prctl::ALL,
     process::ALL,
     files::ALL,
     ioctl::ALL,

@@ -4,7 +4,7 @@ use sysbeam_abi::{Format, Length, Type, Unknown};
 
 use super::Formatter;
 use super::common::{date_text, unknown_bytes};
-use crate::walk::{FlagParts, Value, Walker};
+use crate::walk::{FlagParts, Value, Walker, Whereabouts};
 use crate::{Bracket, ConstantStyle, Dialect, FlagPart, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -24,6 +24,20 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("four_characters", four_characters),
     ("uuid", uuid),
     ("limited_array", limited_array),
+    ("as_styled", |walker, value| walker.show(value)),
+    ("apart", apart),
+    ("from_nearest", from_nearest),
+    ("signed_hex", signed_hex),
+    ("name_in_comment", name_in_comment),
+    ("with_address", with_address),
+    ("or_unknown", or_unknown),
+    ("unnamed", unnamed),
+    ("unknown", |walker, _| walker.out.word(format_args!("???"))),
+    ("dots", |walker, _| walker.out.word(format_args!("..."))),
+    ("unknown_fields", |walker, value| {
+        let start = value.parent.map_or(0, |(layout, start)| start + layout.size);
+        walker.show_unreadable_fields(Value { place: Whereabouts::Memory(start), ..value })
+    }),
     ("ellipsis", |walker, _| walker.out.ellipsis()),
 ];
 
@@ -215,4 +229,83 @@ fn date(walker: &mut Walker, value: Value) {
         Some(text) => walker.out.word(format_args!("{text}")),
         None => walker.show(value),
     }
+}
+
+/// Flags whose field and whose other bits are two values, each with a hint of its own.
+fn apart(walker: &mut Walker, value: Value) {
+    match (value.ty, walker.int(value), walker.out.dialect()) {
+        (Type::Int(int, Format::Flags(set)), Some(bits), Dialect::Strace) => {
+            walker.show_split_flags(bits, *int, set, value.moment)
+        }
+        _ => walker.show(value),
+    }
+}
+
+/// A number by the nearest member of an enumeration that is not above it: `8*R14+1`.
+fn from_nearest(walker: &mut Walker, value: Value) {
+    let (Type::Int(_, Format::Enum(set)), Some(number)) = (value.ty, walker.int(value)) else {
+        return walker.show(value);
+    };
+    match set.constants().filter(|(_, base)| *base <= number).max_by_key(|(_, base)| *base) {
+        Some((name, base)) if base < number => walker.named(number, Radix::Hex, |walker| {
+            walker.out.word(format_args!("{}+{}", name.full, number - base))
+        }),
+        _ => walker.show(value),
+    }
+}
+
+/// A signed enumeration whose negative values have a sign: `-0x1 /* TIPC_???_SCOPE */`.
+fn signed_hex(walker: &mut Walker, value: Value) {
+    match (value.ty, walker.int(value).unwrap_or(0) as i64, walker.out.dialect()) {
+        (Type::Int(_, Format::Enum(set)), number @ ..0, Dialect::Strace) => {
+            walker.out.word(format_args!("-{:#x}", number.unsigned_abs()));
+            if let Unknown::Hinted(hint) = set.unknown {
+                walker.meaning(format_args!("{hint}"));
+            }
+        }
+        _ => walker.show(value),
+    }
+}
+
+/// An enumeration that strace shows as with `-X verbose`, whatever the style.
+fn name_in_comment(walker: &mut Walker, value: Value) {
+    if walker.out.dialect() != Dialect::Strace {
+        return walker.show(value);
+    }
+    let style = walker.out.set_constant_style(ConstantStyle::Both);
+    walker.show(value);
+    walker.out.set_constant_style(style);
+}
+
+/// Whether the pointer's target was captured. None if it is no pointer, or NULL.
+fn has_target(walker: &mut Walker, pointer: Value) -> Option<bool> {
+    let Type::Pointer { target, .. } = pointer.ty else { return None };
+    let target = walker.target(pointer, target, pointer.moment);
+    (target.address() != 0).then(|| walker.is_readable(target))
+}
+
+/// What a pointer points to, and then the pointer: `{…} /* 0x1000 */`.
+fn with_address(walker: &mut Walker, pointer: Value) {
+    walker.show(pointer);
+    if has_target(walker, pointer) == Some(true) {
+        let address = walker.int(pointer).unwrap_or(0);
+        walker.out.comment(format_args!("{address:#x}"));
+    }
+}
+
+/// What a pointer points to, for which strace has `???` if it is not readable.
+fn or_unknown(walker: &mut Walker, pointer: Value) {
+    match (has_target(walker, pointer), walker.out.dialect()) {
+        (Some(false), Dialect::Strace) => walker.out.word(format_args!("???")),
+        _ => walker.show(pointer),
+    }
+}
+
+/// As a field called `_`, a value to which strace gives no name.
+fn unnamed(walker: &mut Walker, value: Value) {
+    match walker.out.dialect() {
+        Dialect::Strace => walker.out.item(),
+        _ => walker.out.field("data"),
+    }
+    walker.show(value);
 }

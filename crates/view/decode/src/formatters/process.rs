@@ -4,7 +4,7 @@ use sysbeam_abi::{Abi, Format, Name, Set, Type, names};
 
 use super::Formatter;
 use crate::walk::{FlagParts, Moment, Value, Walker, Whereabouts};
-use crate::{Bracket, Dialect, FlagPart, Quoted, Radix};
+use crate::{Bracket, ConstantStyle, Dialect, FlagPart, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("wait_status", wait_status),
@@ -83,10 +83,6 @@ fn wait_status(walker: &mut Walker, value: Value) {
     if is_strace {
         walker.out.close(Bracket::Struct);
     }
-    if is_strace && !matches!(low, 0 | 0x7f | 0xff) && high != 0 {
-        walker.out.syntax("|");
-        return walker.out.unsigned(status & !0xff, Radix::Hex);
-    }
     if event != 0 {
         say(walker, "|", "event");
         match name_in(walker, "ptrace_event", event) {
@@ -97,6 +93,9 @@ fn wait_status(walker: &mut Walker, value: Value) {
     }
     if !is_strace {
         walker.out.close(Bracket::Struct);
+    } else if !matches!(low, 0 | 0x7f | 0xff) && high != 0 {
+        walker.out.syntax("|");
+        walker.out.unsigned(high << 8, Radix::Hex);
     }
 }
 
@@ -127,6 +126,19 @@ fn clock_ticks(walker: &mut Walker, value: Value) {
 /// A bit for each member of an enumeration: `1<<CAP_CHOWN|1<<CAP_KILL`.
 fn capability_set(walker: &mut Walker, value: Value) {
     let (Some(bits), Some(set)) = (walker.int(value), set_of(value)) else { return };
+    let (low, high) = (bits & 0xffff_ffff, bits >> 32);
+    if walker.out.constant_style() == ConstantStyle::Names || high == 0 {
+        return capabilities(walker, set, bits, bits);
+    }
+    // The kernel has two words, and each gets a number.
+    if low != 0 {
+        capabilities(walker, set, low, low);
+        walker.out.syntax("|");
+    }
+    capabilities(walker, set, high << 32, high);
+}
+
+fn capabilities(walker: &mut Walker, set: &Set, bits: u64, number: u64) {
     let is_strace = walker.out.dialect() == Dialect::Strace;
     let (mut parts, mut unnamed) = (FlagParts::new(), bits);
     for bit in (0..64).filter(|bit| bits >> bit & 1 != 0) {
@@ -141,7 +153,7 @@ fn capability_set(walker: &mut Walker, value: Value) {
         _ if unnamed >> 32 == bits >> 32 => parts.push(FlagPart::Unknown(unnamed >> 32, "CAP_???")),
         _ => parts.push(FlagPart::Number(unnamed >> 32, Radix::Hex)),
     }
-    walker.out.flags(bits, Radix::Hex, parts.as_slice());
+    walker.out.flags(number, Radix::Hex, parts.as_slice());
 }
 
 /// A thread's new name. strace marks one that fills the kernel's room as cut, even if it ends there.
@@ -200,7 +212,7 @@ fn io_priority(walker: &mut Walker, value: Value) {
     let class = Value { place: Whereabouts::Immediate(priority >> CLASS_SHIFT), ..value };
     let level = priority & ((1 << CLASS_SHIFT) - 1);
     if walker.out.dialect() == Dialect::Strace {
-        return walker.named(priority as i32 as u64, radix, |walker| {
+        let show = |walker: &mut Walker| {
             walker.out.syntax("IOPRIO_PRIO_VALUE(");
             let in_comment = walker.out.set_constant_style(style);
             walker.show(class);
@@ -208,7 +220,14 @@ fn io_priority(walker: &mut Walker, value: Value) {
             walker.out.syntax(", ");
             walker.out.unsigned(level, Radix::Decimal);
             walker.out.syntax(")");
-        });
+        };
+        // After a result, the number is the result itself.
+        let is_note = value.address() == 0 && value.moment == Moment::Exit;
+        return if is_note {
+            show(walker)
+        } else {
+            walker.named(priority as i32 as u64, radix, show)
+        };
     }
     walker.out.open(Bracket::Struct);
     walker.out.field("class");
@@ -234,7 +253,8 @@ fn futex_wake_op(walker: &mut Walker, value: Value) {
         walker.out.field("oparg_shift");
         walker.out.unsigned(shifts_operand, Radix::Decimal);
     } else if shifts_operand != 0 {
-        walker.out.syntax("FUTEX_OP_OPARG_SHIFT<<28|");
+        walker.out.constant(Name::whole("FUTEX_OP_OPARG_SHIFT"), 8, Radix::Hex);
+        walker.out.syntax("<<28|");
     }
     for (field, number, shift, names) in terms {
         if !is_strace {

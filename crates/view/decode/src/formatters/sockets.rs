@@ -28,7 +28,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
 ];
 
 /// Shows a value inside the C that would make it, which only strace's style has.
-fn as_c(walker: &mut Walker, before: &str, after: &str, show: impl FnOnce(&mut Walker)) {
+pub(super) fn as_c(walker: &mut Walker, before: &str, after: &str, show: impl FnOnce(&mut Walker)) {
     let is_c = walker.out.dialect() == Dialect::Strace;
     walker.out.syntax(if is_c { before } else { "" });
     show(walker);
@@ -160,7 +160,8 @@ fn hardware_address(walker: &mut Walker, value: Value) {
 /// Text whose last byte is reserved for the NUL, and which is cut if it has none.
 fn terminated_text(walker: &mut Walker, value: Value) {
     let all = bytes_of(walker, value);
-    let bytes = until_nul(&all[..all.len().saturating_sub(1)]);
+    let is_extended = value.given() < value.room().min(value.ty.size());
+    let bytes = until_nul(&all[..all.len().saturating_sub((!is_extended).into())]);
     let cut = all.get(bytes.len()).is_some_and(|&byte| byte != 0);
     walker.out.bytes(Quoted { cut, ..Quoted::whole(bytes) });
 }
@@ -199,7 +200,8 @@ fn port_range(walker: &mut Walker, value: Value) {
     let range = walker.int(value).unwrap_or(0);
     let [low, high] = [range & 0xffff, range >> 16]
         .map(|port| if port == 0 { String::new() } else { port.to_string() });
-    if range != 0 {
+    let is_reversed = range >> 16 != 0 && range >> 16 < range & 0xffff;
+    if range != 0 && !is_reversed {
         walker.meaning(format_args!("{low}..{high}"));
     }
 }
@@ -209,7 +211,9 @@ fn icmp_filter(walker: &mut Walker, value: Value) {
     let Some(types) = walker.call.abi.table().set("icmp_type") else { return walker.show(value) };
     let bytes = bytes_of(walker, value);
     let mut bits = bytes.iter().rev().fold(0_u32, |bits, &byte| bits << 8 | u32::from(byte));
-    if walker.out.dialect() != Dialect::Structured && bits.count_ones() > bytes.len() as u32 * 4 {
+    // strace counts the bits that were not given as set.
+    let set = bits.count_ones() + u32::BITS - 8 * bytes.len() as u32;
+    if walker.out.dialect() != Dialect::Structured && set > u32::BITS / 2 {
         walker.out.syntax("~");
         bits = !bits & (u64::MAX >> (64 - 8 * bytes.len())) as u32;
     }

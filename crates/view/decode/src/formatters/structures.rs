@@ -11,7 +11,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("positional", positional),
     ("first_or_all", first_or_all),
     ("indexed", indexed),
-    ("indexed_fields", indexed_fields),
     ("shifted_fields", shifted_fields),
     ("extra_data", extra_data),
     ("decimal_enum", decimal_enum),
@@ -59,22 +58,6 @@ fn positional(walker: &mut Walker, value: Value) {
     walker.out.close(Bracket::Array);
 }
 
-/// A structure that C has as an array, with its labels as indexes: `[[IO_WQ_BOUND]=4, …]`.
-fn indexed_fields(walker: &mut Walker, value: Value) {
-    if walker.out.dialect() != Dialect::Strace {
-        return walker.show(value);
-    }
-    walker.out.open(Bracket::Array);
-    for (field, member) in members(walker, value) {
-        walker.out.item();
-        for text in ["[", field.label, "]="] {
-            walker.out.syntax(text);
-        }
-        walker.show(member);
-    }
-    walker.out.close(Bracket::Array);
-}
-
 /// The same, but `a` alone in every style if that is all.
 fn first_or_all(walker: &mut Walker, value: Value) {
     match members(walker, value)[..] {
@@ -95,6 +78,9 @@ fn indexed(walker: &mut Walker, value: Value) {
     };
     let count = match length {
         Length::Fixed(count) => *count,
+        Length::Count(count) if values.room() == u64::MAX => {
+            walker.evaluate(count, values).unwrap_or(0)
+        }
         _ => values.room() / element.size(),
     };
     let (base, is_c) = (walker.int(first).unwrap_or(0), walker.out.dialect() == Dialect::Strace);

@@ -16,6 +16,20 @@ pub(crate) enum Link {
     Missing(Value),
 }
 
+/// Where the fields end that go along with the last one in the window.
+#[cold]
+fn end_of_group(whole: Value, layout: &Struct) -> u64 {
+    let (mut end, mut is_shown) = (0, false);
+    for field in &layout.fields {
+        let Storage::Offset(offset) = field.storage else { continue };
+        is_shown = offset < whole.room() || is_shown && field.goes_along;
+        if is_shown && field.goes_along {
+            end = whole.address().saturating_add(offset + field.ty.size());
+        }
+    }
+    end
+}
+
 impl Walker<'_> {
     /// Whether fields that are marked `verbose` show.
     pub(crate) fn shows_all_fields(&self) -> bool {
@@ -33,10 +47,13 @@ impl Walker<'_> {
     }
 
     /// Shows fields without the braces. Returns whether some were left out for brevity.
-    pub(crate) fn show_fields(&mut self, whole: Value, layout: &'static Struct) -> bool {
+    pub(crate) fn show_fields(&mut self, mut whole: Value, layout: &'static Struct) -> bool {
         let mut is_abbreviated = false;
         let was_bare = std::mem::replace(&mut self.is_bare, self.detail.bare_structures);
         let inside = Value { parent: Some((layout, whole.address())), ..whole };
+        if whole.zeros.is_some() {
+            whole = whole.extended_to(end_of_group(whole, layout));
+        }
         for field in layout.shown_fields() {
             if field.verbose_only && !self.shows_all_fields() {
                 is_abbreviated = true;

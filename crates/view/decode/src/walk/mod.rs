@@ -13,7 +13,7 @@ use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
 pub(crate) use self::aggregates::Link;
 pub(crate) use self::read::{Moment, Value, Whereabouts};
 use crate::scrub::{Use, Uses};
-use crate::{Dialect, FlagPart, Invocation, Outcome, Session, Signal, Visitor};
+use crate::{Dialect, FlagPart, Invocation, Outcome, Session, Signal, Visitor, formatters};
 
 /// How much is shown.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,8 @@ pub struct Walker<'a> {
     fuel: u32,
     /// Whether the walk is inside a structure whose constants and flags show as numbers.
     is_bare: bool,
+    /// The last pointer that was followed out of an `extended` window, for lengths beside it.
+    left_window: Option<Value>,
     /// Where to note which bytes are used, if the walk is made to find that out.
     uses: Option<&'a RefCell<Uses>>,
 }
@@ -97,6 +99,7 @@ impl<'a> Walker<'a> {
             budget: u64::MAX,
             fuel: FUEL,
             is_bare: false,
+            left_window: None,
             uses: None,
         }
     }
@@ -157,6 +160,13 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// The argument's name in strace's style.
+    pub fn label(&mut self, field: &Field) -> &'static str {
+        let Some(labels) = &field.labels else { return field.label };
+        let on = self.evaluate(&labels.on, Value::OF_CALL);
+        labels.cases.iter().find(|case| Some(case.0) == on).map_or(field.label, |case| case.1)
+    }
+
     /// The argument's register as the number that its type makes of it.
     pub fn number(&mut self, field: &Field) -> Option<u64> {
         let value = self.argument_value(field);
@@ -206,24 +216,28 @@ impl<'a> Walker<'a> {
         matches!(self.call.outcome, Outcome::Returned(_)) && holds(self) && !self.is_empty_set(note)
     }
 
-    /// Whether a note points to an array that holds only zeros, as do most sets after a `select`.
+    /// Whether a note points to a list of which nothing would show, as do most sets after a `select`.
     fn is_empty_set(&mut self, note: &Field) -> bool {
         let pointer = self.argument_value(note);
         let Type::Pointer { target, .. } = pointer.ty else { return false };
         let set = self.resolve(self.target(pointer, target, Moment::Exit));
-        let Type::Array { element, length: Length::Count(count), .. } =
-            set.ty.wrapped().unwrap_or(set.ty)
-        else {
-            return false;
+        let list = set.cast(set.ty.wrapped().unwrap_or(set.ty));
+        let Type::Array { element, length: Length::Count(count), .. } = list.ty else {
+            return matches!(list.ty, Type::None) && self.out.dialect() == Dialect::Strace;
         };
-        let size = self.evaluate(count, set).unwrap_or(0).saturating_mul(element.size());
-        let bytes = self.memory(set, size);
-        // The note may not show the byte that decides, but a recording must keep it all the same.
-        if let Some(deciding) = bytes.chunks(1).find(|byte| byte[0] != 0) {
-            self.used(deciding, Use::Number);
-            return false;
+        if let Type::Via { formatter: "descriptor_set", .. } = set.ty {
+            return formatters::has_no_ready_descriptor(self, list);
         }
-        bytes.len() as u64 == size || self.out.dialect() == Dialect::Strace && bytes.is_empty()
+        for index in 0..self.evaluate(count, list).unwrap_or(0) {
+            let item = list.at(index * element.size(), element);
+            if (self.memory(item, element.size()).len() as u64) < element.size() {
+                return index == 0 && self.out.dialect() == Dialect::Strace;
+            }
+            if !matches!(self.resolve(item).ty, Type::None) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Shows a note's value. Returns false if it has none, and is only its label.

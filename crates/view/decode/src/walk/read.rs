@@ -4,7 +4,7 @@ use sysbeam_abi::{BytesStyle, Expr, Field, Int, Length, Storage, Struct, Type, t
 
 use super::Walker;
 use crate::scrub::Use;
-use crate::{Descriptor, Dialect, Outcome, Snapshot};
+use crate::{ConstantStyle, Descriptor, Dialect, Outcome, Snapshot};
 
 const SMALLEST_PAGE: u64 = 4096;
 /// A longer buffer may have been cut for want of room, and not by an unreadable page.
@@ -80,9 +80,18 @@ impl Value {
         Value { end, zeros, ..self }
     }
 
+    /// The value in an `extended` window that has zeros up to this address, if it ends before.
+    pub fn extended_to(self, end: u64) -> Value {
+        let more = end.saturating_sub(self.end) as u16;
+        match self.zeros {
+            Some(zeros) => Value { end: self.end.max(end), zeros: Some(zeros + more), ..self },
+            None => self,
+        }
+    }
+
     /// Bytes from here to the end of what the program gave.
     #[inline(always)]
-    fn given(self) -> u64 {
+    pub fn given(self) -> u64 {
         self.room().saturating_sub(self.zeros.unwrap_or(0).into())
     }
 }
@@ -172,12 +181,13 @@ impl<'a> Walker<'a> {
             }
             Expr::Field(index) => {
                 let (layout, address) = at.parent?;
-                let end = if at.zeros.is_some() { at.end } else { u64::MAX };
-                let value = self.member(
-                    Value { place: Whereabouts::Memory(address), end, ..*at },
-                    layout,
-                    &layout.fields[*index],
-                );
+                let is_beside = |pointer: &&Value| {
+                    pointer.parent.is_some_and(|it| std::ptr::eq(it.0, layout) && it.1 == address)
+                };
+                let window = self.left_window.as_ref().filter(is_beside).unwrap_or(at);
+                let (end, zeros) = (window.zeros.map_or(u64::MAX, |_| window.end), window.zeros);
+                let whole = Value { place: Whereabouts::Memory(address), end, zeros, ..*at };
+                let value = self.member(whole, layout, &layout.fields[*index]);
                 self.int(value)?
             }
             Expr::Result => self.call.raw_result()?,
@@ -192,6 +202,23 @@ impl<'a> Walker<'a> {
             Expr::Strace => {
                 self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
                 (self.out.dialect() == Dialect::Strace).into()
+            }
+            Expr::Numbers => (self.out.constant_style() == ConstantStyle::Numbers).into(),
+            Expr::Probe { address, length, is_set } => {
+                let place = Whereabouts::Memory(self.evaluate_at(address, at)?);
+                let length = self.evaluate_at(length, at)?;
+                let bytes = |moment| self.memory(Value { place, moment, ..Value::OF_CALL }, length);
+                if *is_set {
+                    let first = bytes(Moment::Entry).chunks(1).find(|byte| byte[0] != 0);
+                    first.map(|byte| self.used(byte, Use::Number)).is_some().into()
+                } else {
+                    let is_whole = |moment| bytes(moment).len() as u64 == length;
+                    (is_whole(Moment::Entry) || is_whole(Moment::Exit)).into()
+                }
+            }
+            Expr::FileName(number) => {
+                let number = self.evaluate_at(number, at)?;
+                text_key(self.descriptor(number).map_or(&[], |descriptor| &descriptor.name))
             }
             Expr::Limit => self.detail.limit,
             Expr::Verbose => self.detail.verbose.into(),
@@ -326,6 +353,8 @@ impl<'a> Walker<'a> {
         let is_limited = matches!(style, BytesStyle::Data | BytesStyle::Hex)
             && !matches!(length, Expr::Constant(_));
         let length = self.evaluate(length, value)?.min(value.room());
+        // The zeros that extend a window are not the program's.
+        let length = if value.zeros.is_some() { length.min(value.given()) } else { length };
         let wanted = if is_limited { length.min(self.detail.limit) } else { length };
         let bytes = self.memory(value, wanted);
         let is_enough = bytes.len() as u64 == wanted

@@ -126,7 +126,7 @@ impl Walker<'_> {
     }
 
     /// Shows each field among flags as a value of its own, and the named bits together as another.
-    fn show_split_flags(&mut self, bits: u64, int: Int, set: &Set, moment: Moment) {
+    pub(crate) fn show_split_flags(&mut self, bits: u64, int: Int, set: &Set, moment: Moment) {
         let is_constant = |member: &Member| matches!(member, Member::Constant(..));
         let (mut rest, mut is_first) = (bits, true);
         let mut separate = |walker: &mut Self| {
@@ -207,11 +207,19 @@ impl Walker<'_> {
             Format::Flags(set) => {
                 let mut parts = FlagParts::new();
                 parts.push_flags(bits, set);
-                let is_mode =
+                let is_mode = matches!(
+                    set.members[..],
+                    [Member::Field { .. }, .., Member::Field { format: Format::Octal, .. }]
+                );
+                let is_octal =
                     matches!(set.members.last(), Some(Member::Field { format: Format::Octal, .. }));
+                if is_mode && matches!(parts.as_slice(), [FlagPart::Number(_, Radix::Hex), ..]) {
+                    // A file of no known type.
+                    return self.out.unsigned(bits, Radix::Octal);
+                }
                 self.out.flags(
                     bits,
-                    if is_mode { Radix::Octal } else { Radix::Hex },
+                    if is_octal { Radix::Octal } else { Radix::Hex },
                     parts.as_slice(),
                 );
             }

@@ -67,9 +67,7 @@ impl Walker<'_> {
 
     #[inline(always)]
     fn show_bytes(&mut self, value: Value, style: BytesStyle) {
-        let budget = self.budget;
         let Some((length, all)) = self.bytes(value) else {
-            self.budget = budget;
             return self.out.unreadable(value.address());
         };
         let bytes = if style == BytesStyle::Text { sysbeam_stream::until_nul(all) } else { all };
@@ -79,7 +77,7 @@ impl Walker<'_> {
 
     fn show_changed(&mut self, value: Value) {
         let before = Value { moment: Moment::Entry, ..value };
-        let size = value.ty.size();
+        let size = value.ty.size().min(value.given());
         let (old, new) = (self.memory(before, size), self.memory(value, size));
         // Equal values are shown once, but only both together say that they are equal.
         if old == new && self.uses.is_none() || (old.len() as u64) < size {
@@ -93,7 +91,7 @@ impl Walker<'_> {
     }
 
     /// What the pointer `value` points to, as this type at this moment.
-    pub(super) fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
+    pub(crate) fn target(&self, value: Value, ty: &'static Type, moment: Moment) -> Value {
         Value {
             ty,
             place: Whereabouts::Memory(self.int(value).unwrap_or(0)),
@@ -130,12 +128,24 @@ impl Walker<'_> {
         }
     }
 
+    /// Takes the share of the budget of a buffer that is not shown.
+    fn pass_over(&mut self, buffer: Value) {
+        if self.budget != u64::MAX
+            && let Type::Bytes { length, .. } = self.resolve(buffer).ty
+        {
+            self.evaluate(length, buffer);
+        }
+    }
+
     fn show_pointer(&mut self, pointer: Value, direction: &Direction, ty: &'static Type) {
         let Some(address) = self.int(pointer) else {
             return self.out.unreadable(pointer.address());
         };
         let moment = match direction {
-            _ if address == 0 => return self.out.address(0),
+            _ if address == 0 => {
+                self.pass_over(pointer.cast(ty));
+                return self.out.address(0);
+            }
             Direction::In => pointer.moment,
             Direction::Out(condition)
                 if self.call.raw_result().is_some() && self.holds(condition, pointer) =>
@@ -155,6 +165,9 @@ impl Walker<'_> {
             }
             Direction::Both(_) | Direction::InOut(..) => Moment::Entry,
         };
+        if pointer.zeros.is_some() {
+            self.left_window = Some(pointer);
+        }
         let target = Value {
             ty,
             place: Whereabouts::Memory(address),

@@ -86,7 +86,8 @@ impl CallLine<'_> {
                     walker.visitor().syntax(", ");
                 }
                 if field.labelled || self.options.shows_argument_names {
-                    walker.visitor().label(field.label);
+                    let label = walker.label(field);
+                    walker.visitor().label(label);
                 }
                 walker.argument(field);
                 progress.awaits_change = timing == Timing::Both;

@@ -94,9 +94,6 @@ impl<'a> TextValues<'a> {
             match *part {
                 FlagPart::Name(name) => self.name(name),
                 FlagPart::Number(number, radix) => self.unsigned(number, radix),
-                FlagPart::Unknown(number, _) if self.is_in_comment() => {
-                    self.unsigned(number, Radix::Hex)
-                }
                 FlagPart::Unknown(number, hint) => self.unknown(number, hint),
                 FlagPart::Shifted(number, shift) => self.word(format_args!("{number}<<{shift}")),
             }

@@ -137,7 +137,7 @@ impl Builder<'_> {
             Expr::Here => at.address,
             Expr::Size => self.room,
             Expr::Limit => 32,
-            Expr::Verbose => 1,
+            Expr::Verbose | Expr::Probe { is_set: false, .. } => 1,
             Expr::Strace => self.rng.bool().into(),
             Expr::Take(inner) => self.evaluate(inner, at),
             Expr::Netlink(number) => {

@@ -4,6 +4,7 @@
 //! picks the calls, and `SYSBEAM_EXAMPLES` is how many lines of each kind of difference it prints.
 
 mod builder;
+mod excuses;
 mod ioctl;
 mod memory;
 mod numbers;
@@ -11,17 +12,17 @@ mod numbers;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
 use sysbeam_abi::{Abi, Call, text_key};
 
+use self::excuses::Excuses;
 use crate::support::{Guest, NOBODY, Run, command, program, strace7};
 
 const MARK: &str = "syscall_0x3e7(";
 const OPTIONS: [&str; 4] = ["-s32", "-v -y", "-Xraw", "-v -Xverbose"];
 /// The calls in one run of a tracer.
 const BATCH: usize = 2500;
-/// How many lines may differ, all of them of the calls in `differences.txt`.
-const MOST_PERCENT: usize = 10;
 /// The kernel lets these past every seccomp filter.
 const UNFILTERED: [&str; 2] = ["uretprobe", "uprobe"];
 
@@ -73,53 +74,92 @@ fn comparable(line: &str) -> String {
 }
 
 /// The call, and the last field before its two lines part.
-fn kind_of(ours: &str, theirs: &str) -> String {
-    let same = ours.bytes().zip(theirs.bytes()).take_while(|(a, b)| a == b).count();
-    let before = ours[..same].rsplit_once('=').map_or("", |(before, _)| before);
-    let field = before.rsplit(['{', '(', ' ']).next().unwrap_or("");
-    format!("{} {field}", ours.split('(').next().unwrap_or(""))
+fn kind_of(before: &str) -> String {
+    let field = before.rsplit_once('=').and_then(|it| it.0.rsplit(['{', '(', ' ']).next());
+    format!("{} {}", before.split('(').next().unwrap_or(""), field.unwrap_or(""))
+}
+
+#[derive(Default)]
+struct Tally {
+    equal: usize,
+    /// Calls at which strace has died, or written for ever.
+    fatal: usize,
+    excused: BTreeMap<String, usize>,
+    /// Examples by their kind.
+    different: BTreeMap<String, Vec<String>>,
+}
+
+fn compare(calls: &[Vec<u8>], options: &str, folder: &Path, excuses: &Excuses, all: &Mutex<Tally>) {
+    let lines = |tracer, calls: &[Vec<u8>]| {
+        fs::write(folder.join("script"), calls.concat()).unwrap();
+        lines(tracer, options, folder)
+    };
+    let ours = lines("./sysbeam strace --backend=ptrace", calls);
+    assert_eq!(ours.len(), calls.len());
+    let mut done = 0;
+    while done < calls.len() {
+        let theirs = lines("./strace", &calls[done..]);
+        let mut all = all.lock().unwrap();
+        for (ours, theirs) in ours[done..].iter().zip(&theirs) {
+            match excuses.explain(ours, theirs) {
+                Ok("") => all.equal += 1,
+                Ok(kind) => *all.excused.entry(kind.to_owned()).or_default() += 1,
+                Err([rest, their_rest]) => {
+                    let kind = kind_of(&ours[..ours.len() - rest.len()]);
+                    let example = format!(
+                        "{options}, at `{rest:.30}` and `{their_rest:.30}`\n  sysbeam {ours}\n   strace {theirs}"
+                    );
+                    all.different.entry(kind).or_default().push(example);
+                }
+            }
+        }
+        done += theirs.len() + 1;
+        all.fatal += usize::from(done <= calls.len());
+    }
 }
 
 #[test]
 fn generated_calls_give_straces_lines() {
     let Some(strace) = strace7() else { return };
-    let folder = Guest::open_to_all();
-    fs::copy(strace, folder.path().join("strace")).unwrap();
-    let unlike = include_str!("differences.txt").lines();
-    let unlike: Vec<&str> =
-        unlike.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect();
     let (calls, rounds) = (calls(), setting("SYSBEAM_ROUNDS", 1) as usize);
     let (seed, mut made) = (setting("SYSBEAM_SEED", 1), BTreeMap::new());
-    let mut kinds: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    let (mut next_calls, mut all) = (calls.iter().cycle(), 0);
-    for options in OPTIONS.into_iter().cycle().take(rounds * OPTIONS.len()) {
-        let mut script = Vec::new();
-        for call in next_calls.by_ref().take(BATCH) {
-            // A seed for each, so that a change to one description leaves the other calls as they are.
-            let count = made.entry(call.name).and_modify(|count| *count += 1).or_insert(0);
-            let own = text_key(format!("{seed} {} {count}", call.name).as_bytes());
-            builder::build(&mut fastrand::Rng::with_seed(own), call, &mut script);
+    // A seed for each, so that a change to one description leaves the other calls as they are.
+    let mut seeded = calls.iter().cycle().map(|&call| {
+        let count = made.entry(call.name).and_modify(|count| *count += 1).or_insert(0);
+        (call, text_key(format!("{seed} {} {count}", call.name).as_bytes()))
+    });
+    let all_options = OPTIONS.into_iter().cycle().take(rounds * OPTIONS.len());
+    let batches = all_options.map(|it| (it, seeded.by_ref().take(BATCH).collect::<Vec<_>>()));
+    let (batches, excuses, tally) = (Mutex::new(batches), Excuses::read(), Mutex::default());
+    let next_batch = || batches.lock().unwrap().next();
+    let work = || {
+        let folder = Guest::open_to_all();
+        folder.add(&strace);
+        while let Some((options, batch)) = next_batch() {
+            let build = |(call, seed)| {
+                let mut script = Vec::new();
+                builder::build(&mut fastrand::Rng::with_seed(seed), call, &mut script);
+                script
+            };
+            let scripts: Vec<_> = batch.into_iter().map(build).collect();
+            compare(&scripts, options, folder.path(), &excuses, &tally);
         }
-        fs::write(folder.path().join("script"), script).unwrap();
-        let [ours, theirs] = ["./sysbeam strace --backend=ptrace", "./strace"]
-            .map(|tracer| lines(tracer, options, folder.path()));
-        assert!(ours.len() == BATCH && theirs.len() <= BATCH);
-        all += theirs.len();
-        for (ours, theirs) in ours.iter().zip(&theirs).filter(|(ours, theirs)| ours != theirs) {
-            let both = format!("{options}\n  sysbeam {ours}\n   strace {theirs}");
-            kinds.entry(kind_of(ours, theirs)).or_default().push(both);
-        }
-    }
-    for (kind, examples) in &mut kinds {
+    };
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(rounds);
+    std::thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
+
+    let Tally { equal, fatal, excused, mut different } = tally.into_inner().unwrap();
+    for (kind, examples) in &mut different {
         examples.sort_by_key(String::len);
         for example in examples.iter().take(setting("SYSBEAM_EXAMPLES", 1) as usize) {
             println!("{kind}: {} times, as with {example}", examples.len());
         }
     }
-    let different: usize = kinds.values().map(Vec::len).sum();
-    println!("{different} of {all} lines differ");
-    assert!(all * 2 > rounds * OPTIONS.len() * BATCH, "strace has missed most calls");
-    kinds.retain(|kind, _| !unlike.contains(&kind.split(' ').next().unwrap()));
-    assert!(kinds.is_empty(), "these should not differ: {:?}", kinds.keys());
-    assert!(different * 100 <= all * MOST_PERCENT || std::env::var_os("SYSBEAM_ONLY").is_some());
+    excused.iter().for_each(|(kind, count)| println!("{count:>7} excused: {kind}"));
+    let (all, unexplained) = (rounds * OPTIONS.len() * BATCH, different.values().flatten().count());
+    println!(
+        "of {all} calls, {equal} are equal, {fatal} end strace, and {unexplained} lines differ"
+    );
+    assert!(fatal * 100 < all, "strace has missed many calls");
+    assert!(different.is_empty(), "these should not differ: {:?}", different.keys());
 }
