@@ -11,13 +11,14 @@ from .model import Constant, Failure
 
 _DESCRIPTION = """\
 Writes crates/model/abi/generated: the tables of calls, their arguments, error numbers, signals and
-ioctl requests, the structures of those requests, and the constants that each description in
-crates/model/abi/describe mentions.
+ioctl requests, the structures of those requests, the generic netlink families, and the constants that
+each description in crates/model/abi/describe mentions.
 Run it after editing a description."""
 
 _EPILOG = """\
 The first run for a kernel release needs clang, and root on x86_64 to read tracefs. Its results
 and both folders are remembered in ~/.cache/sysbeam, so later runs are quick and need no options.
+Every run needs PyYAML (python3-yaml).
 To add a constant that the UAPI headers lack, extend EXTRAS in tools/abigen/extras.py.
 
 The inputs must be at least as new as the first line of crates/model/abi/generated/calls.tsv says.

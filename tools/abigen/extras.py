@@ -44,10 +44,13 @@ EXTRAS = {
     # The UAPI header takes this one's value from libc.
     "include/uapi/linux/sctp.h": "SCTP_EOF",
     "net/nfc/llcp.h": "LLCP_SAP_*",
-    "net/smc/smc.h": "SMCPROTO_*",
     "fs/afs/afs_cm.h": "CM_SERVICE",
     "fs/afs/afs_vl.h": "YFS_VL_SERVICE",
     "fs/afs/protocol_yfs.h": "YFS_FS_SERVICE YFS_CM_SERVICE",
+    "net/smc/smc.h": "SMC_ACTIVE SMC_INIT SMC_CLOSED SMC_LISTEN SMC_*WAIT* SMC_PROCESSABORT"
+    " SMCPROTO_*",
+    "net/smc/smc_clc.h": "SMC_CLC_DECL_*",
+    "net/smc/smc_core.h": "SMC_CLNT SMC_SERV",
     "ipc/shm.c": "SHM_DEST SHM_LOCKED",
     "ipc/mqueue.c": "MQUEUE_MAGIC",
     "fs/btrfs/fs.h": "BTRFS_COMPRESS_*",

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from . import arguments, cache, ioctls, mentions, strays, structures, tables
+from . import arguments, cache, families, ioctls, mentions, strays, structures, tables
 from .inputs import Inputs
 from .model import Constant, Failure
 
@@ -36,6 +36,7 @@ def generate(crate: Path, inputs: Inputs, database: dict[str, Constant]) -> None
         "arguments.tsv": [[name, *declared[name]] for name, *_ in calls if name in declared],
     }
     files["drivers/requests.abi"] = [[line] for line in structures.describe(inputs, database)]
+    files["families/generic.abi"] = [[line] for line in families.describe(inputs, database)]
     refused = []
     for description in sorted((crate / "describe").rglob("*.abi")):
         text = description.read_text(errors="replace")

@@ -77,6 +77,8 @@ pub struct Socket {
     pub path: Option<Vec<u8>>,
     /// The protocol's number, if it is a netlink socket.
     pub netlink_protocol: Option<u16>,
+    /// The port of a netlink socket; 0 until it is bound or has sent something.
+    pub netlink_port: u32,
 }
 
 /// These numbers are the same in every ABI.
@@ -181,13 +183,10 @@ impl Descriptor {
                 endpoints: endpoints(&socket),
                 path,
                 netlink_protocol: is(socket.family, "AF_NETLINK").then_some(socket.protocol),
+                netlink_port: socket.netlink_port,
             }),
             ..Descriptor::default()
         })
-    }
-
-    pub(crate) fn netlink_protocol(&self) -> Option<u16> {
-        self.socket.as_ref()?.netlink_protocol
     }
 
     /// The major number of a character device.

@@ -12,7 +12,7 @@ use sysbeam_output::strace::*;
 use sysbeam_output::{Buffer, FORMATS, Format, Target};
 use sysbeam_stream::layout::*;
 use sysbeam_stream::testing::Tape;
-use sysbeam_stream::{MapDump, MapValue};
+use sysbeam_stream::{MapDump, MapValue, RecordBuilder, header};
 use tempfile::NamedTempFile;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -169,6 +169,54 @@ fn strace(
         Box::new(StraceSink::new(StraceOutput::Together(out), options))
     });
     std::fs::read_to_string(file).unwrap()
+}
+
+/// What shows of data that is sent on a netlink socket, after these records.
+fn netlink_line(first: &[u8], protocol: u16, data: &[u8]) -> String {
+    const SENDTO: i32 = 44;
+    let socket = SocketName { family: 16, protocol, netlink_port: 1, ..SocketName::new_zeroed() };
+    let mut tape = Tape::new();
+    let (start, socket) = (tape.len(), socket.as_bytes());
+    tape.enter(SENDTO, &[3, 64, data.len() as u64]).payload(PAYLOAD_SOCKET, 3, socket);
+    tape.memory(64, data).exit(0).end();
+    strace(&[&tape[..start], first, &tape[start..]].concat(), None, |_| {})
+}
+
+fn netlink_message(kind: u32, body: &[u8]) -> Vec<u8> {
+    [[16 + body.len() as u32, kind, 0, 0].as_bytes(), body].concat()
+}
+
+#[test]
+fn netlink_protocols_that_a_kernel_may_lack_have_straces_lines() {
+    let hash = [[76_u16, 3].as_bytes(), b"shash", &[0; 59], [64_u32, 20].as_bytes()].concat();
+    let algorithm = netlink_message(19, &[&b"sha1"[..], &[0; 204], &hash].concat());
+    let udev = [&b"libudev\0\xfe\xed\xca\xfe"[..], &[0; 28], b"A=b\0"].concat();
+    for (protocol, data, expected) in [
+        (
+            21,
+            &algorithm,
+            r#"CRYPTO_MSG_GETALG, nlmsg_flags=0, nlmsg_seq=0, nlmsg_pid=0}, {cru_name="sha1", "#,
+        ),
+        (21, &algorithm, r#"_REPORT_HASH}, {type="shash", blocksize=64, digestsize=20}]], "#),
+        (7, &netlink_message(17, 5_u32.as_bytes()), "}, {seqno=5}], "),
+        (15, &udev, r#"[{prefix="libudev", magic=htonl(0xfeedcafe), header_size=0, "#),
+        (15, &udev, r#"filter_tag_bloom_lo=htonl(0)}, "A=b\0"], "#),
+        (15, &b"add@/a\0".to_vec(), r#"(3, "add@/a\0", "#),
+    ] {
+        let line = netlink_line(&[], protocol, data);
+        assert!(line.contains(expected), "{line}");
+    }
+}
+
+#[test]
+fn a_generic_family_has_its_name_only_if_that_cannot_pass_for_more() {
+    for (name, expected) in [(b"NET_DM\0\0", "NET_DM, "), (b"a, b=\x1b\0\0", "0x20 /* GENERIC_")] {
+        let mut records = Vec::new();
+        let family = FamilyRecord { header: header(RECORD_FAMILY, 0), number: 32, reserved: 0 };
+        RecordBuilder::new(&mut records, &family).bytes(name);
+        let line = netlink_line(&records, 16, &netlink_message(32, b""));
+        assert!(line.contains(&format!("nlmsg_type={expected}")), "{line}");
+    }
 }
 
 #[test]

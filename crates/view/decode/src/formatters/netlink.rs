@@ -1,15 +1,28 @@
 //! Formatters for netlink's messages and attributes.
 
-use sysbeam_abi::{BytesStyle, Expr, Name, Type};
+use sysbeam_abi::{BytesStyle, Expr, Int, Name, Type};
 
 use super::Formatter;
-use crate::walk::{Link, Value, Walker, Whereabouts};
-use crate::{Dialect, Radix};
+use super::common::unknown_bytes;
+use super::sockets::show_hardware_address;
+use super::structures::{members, positional};
+use crate::scrub::Use;
+use crate::walk::{Link, Moment, Value, Walker, Whereabouts};
+use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
     ("lone_or_list", lone_or_list),
     ("attribute_type", attribute_type),
     ("generic_family", generic_family),
+    ("own_interface", own_interface),
+    ("link_address", link_address),
+    ("unused_options", unused_options),
+    ("by_direction", by_direction),
+    ("side_by_side", side_by_side),
+    ("then_unreadable", then_unreadable),
+    ("then_excess", then_excess),
+    ("text_before_nul", text_before_nul),
+    ("in_milliseconds", in_milliseconds),
 ];
 
 static REST: Type = Type::Bytes { length: Expr::Size, style: BytesStyle::Hex };
@@ -23,8 +36,37 @@ fn lone_or_list(walker: &mut Walker, chain: Value) {
         Some(Link::Record(first, next)) if is_text && walker.chain_link(chain, next).is_none() => {
             walker.show(first)
         }
-        _ => walker.show_chain(chain, Some(&REST)),
+        _ => list(walker, chain),
     }
+}
+
+fn list(walker: &mut Walker, chain: Value) {
+    walker.out.open(Bracket::Array);
+    let (mut offset, mut shown, limit) = (0, 0, walker.element_limit());
+    while let Some(link) = walker.chain_link(chain, offset) {
+        match link {
+            Link::Record(record, next) => {
+                if walker.show_element(record, &mut shown, limit) {
+                    offset = next;
+                    continue;
+                }
+            }
+            Link::Missing(rest) if rest.room() >= header_size(chain) => {
+                walker.show_missing(rest, shown >= limit)
+            }
+            // Bytes that are too few for a record do not count towards the limit.
+            Link::Rest(rest) | Link::Missing(rest) => {
+                walker.out.item();
+                walker.show_if_readable(rest.cast(&REST));
+            }
+        }
+        break;
+    }
+    walker.out.close(Bracket::Array);
+}
+
+fn header_size(chain: Value) -> u64 {
+    if let Type::Chain { header, .. } = chain.ty { *header } else { 0 }
 }
 
 /// An attribute's type after its flags, which only text shows: `NLA_F_NESTED|IFLA_XDP`.
@@ -47,4 +89,94 @@ fn generic_family(walker: &mut Walker, value: Value) {
         Some(name) => walker.named(number, Radix::Hex, |it| it.out.word(format_args!("{name}"))),
         None => walker.show(value),
     }
+}
+
+/// The field `index`, without its name if the message is about another namespace: the attributes,
+/// which are `attributes` bytes on, then have one of the type `elsewhere` with that one's id.
+fn own_interface(walker: &mut Walker, value: Value) {
+    let (index, elsewhere) = (walker.field(value, "index"), walker.field_int(value, "elsewhere"));
+    let first = value.at(walker.field_int(value, "attributes"), value.ty);
+    let id =
+        walker.attribute(first, elsewhere).and_then(|id| walker.read_int(id, Int::unsigned(4)));
+    match (id, walker.int(index)) {
+        (Some(id), Some(number)) if id as i32 >= 0 => walker.out.unsigned(number, Radix::Decimal),
+        _ => walker.show(index),
+    }
+}
+
+/// A structure whose fields strace puts among those around it, without names or brackets.
+fn side_by_side(walker: &mut Walker, value: Value) {
+    if walker.out.dialect() != Dialect::Strace {
+        return positional(walker, value);
+    }
+    for (index, (_, member)) in members(walker, value).into_iter().enumerate() {
+        if index > 0 {
+            walker.out.item();
+        }
+        walker.show_if_readable(member);
+    }
+}
+
+/// The start of a structure, and the address of its rest.
+fn then_unreadable(walker: &mut Walker, value: Value) {
+    let Type::Struct(layout) = value.ty else { return walker.show(value) };
+    walker.out.open(Bracket::Struct);
+    walker.show_fields(value, layout);
+    match walker.out.dialect() {
+        Dialect::Strace => walker.out.item(),
+        _ => walker.out.field("unknown_bytes"),
+    }
+    walker.out.unreadable(value.address().wrapping_add(layout.size));
+    walker.out.close(Bracket::Struct);
+}
+
+/// A structure, after which strace shows the rest of its window unless that is all zeros.
+fn then_excess(walker: &mut Walker, value: Value) {
+    walker.show(value);
+    let rest = value.at(value.ty.size(), &Type::None);
+    // A recording is made by the structured style, and must keep what strace's shows.
+    let excess = walker.used(walker.memory(rest, u64::MAX), Use::Payload);
+    match walker.out.dialect() {
+        Dialect::Strace if (excess.len() as u64) < rest.room() => {
+            walker.show_unreadable_fields(rest)
+        }
+        Dialect::Strace => unknown_bytes(walker, value.ty.size(), rest.room(), excess),
+        _ => {}
+    }
+}
+
+/// Data up to its first NUL. Without one it is marked as cut.
+fn text_before_nul(walker: &mut Walker, value: Value) {
+    let Some((_, all)) = walker.bytes(value) else { return walker.show(value) };
+    let bytes = sysbeam_stream::until_nul(all);
+    walker.out.bytes(Quoted { cut: bytes.len() == all.len(), ..Quoted::whole(bytes) });
+}
+
+/// `1500 /* 1.500 s */`
+fn in_milliseconds(walker: &mut Walker, value: Value) {
+    walker.show(value);
+    if let Some(span @ 1..) = walker.int(value) {
+        walker.meaning(format_args!("{}.{:03} s", span / 1000, span % 1000));
+    }
+}
+
+/// The field `address`, of which the link's type uses `length` bytes.
+fn link_address(walker: &mut Walker, value: Value) {
+    let (address, length) = (walker.field(value, "address"), walker.field_int(value, "length"));
+    match walker.bytes(address) {
+        Some((_, bytes)) => show_hardware_address(walker, bytes, length as usize),
+        None => walker.out.unreadable(value.address()),
+    }
+}
+
+/// What is left of the second byte of a socket's options.
+fn unused_options(walker: &mut Walker, value: Value) {
+    walker.show(value);
+    walker.out.comment(format_args!("bits 3..8"));
+}
+
+/// The field `sent`, or `received` if the value is from the call's exit.
+fn by_direction(walker: &mut Walker, value: Value) {
+    let field = walker.field(value, if value.moment == Moment::Exit { "received" } else { "sent" });
+    walker.show(field);
 }

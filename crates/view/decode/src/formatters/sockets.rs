@@ -76,11 +76,10 @@ fn network_long(walker: &mut Walker, value: Value) {
 
 /// `inet_addr("127.0.0.1")`
 fn inet_address(walker: &mut Walker, value: Value) {
-    let Ok(octets) = <[u8; 4]>::try_from(bytes_of(walker, value)) else {
-        return walker.show(value);
-    };
-    let address = Ipv4Addr::from(octets);
-    notated(walker, &octets, |walker| {
+    let bytes = bytes_of(walker, value);
+    let Some(octets) = bytes.first_chunk() else { return walker.show(value) };
+    let address = Ipv4Addr::from(*octets);
+    notated(walker, bytes, |walker| {
         as_c(walker, "inet_addr(\"", "\")", |walker| walker.out.word(format_args!("{address}")))
     });
 }
@@ -149,9 +148,14 @@ fn unix_path(walker: &mut Walker, value: Value) {
 
 /// `02:00:c0:00:02:01`
 fn hardware_address(walker: &mut Walker, value: Value) {
-    let mut text = String::new();
     let bytes = bytes_of(walker, value);
-    for byte in bytes {
+    show_hardware_address(walker, bytes, bytes.len());
+}
+
+/// The notation has only the first `length` bytes.
+pub(super) fn show_hardware_address(walker: &mut Walker, bytes: &[u8], length: usize) {
+    let mut text = String::new();
+    for byte in bytes.iter().take(length) {
         let _ = write!(text, "{}{byte:02x}", if text.is_empty() { "" } else { ":" });
     }
     notated(walker, bytes, |walker| walker.out.word(format_args!("{text}")));

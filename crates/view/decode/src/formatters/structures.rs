@@ -4,7 +4,7 @@ use sysbeam_abi::{Field, Format, Length, Storage, Type, Unknown};
 
 use super::Formatter;
 use super::common::unknown_bytes;
-use crate::walk::{Value, Walker, Whereabouts};
+use crate::walk::{Value, Walker};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -19,7 +19,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
 ];
 
 /// The fields of a structure that show, with those of the structures that are merged into it.
-fn members(walker: &mut Walker, whole: Value) -> Vec<(&'static Field, Value)> {
+pub(super) fn members(walker: &mut Walker, whole: Value) -> Vec<(&'static Field, Value)> {
     let Type::Struct(layout) = whole.ty else { return Vec::new() };
     let inside = Value { parent: Some((layout, whole.address())), ..whole };
     let mut found = Vec::new();
@@ -40,7 +40,7 @@ fn members(walker: &mut Walker, whole: Value) -> Vec<(&'static Field, Value)> {
 }
 
 /// A structure without its fields' names: `[a, b]`, or `a` if that is all.
-fn positional(walker: &mut Walker, value: Value) {
+pub(super) fn positional(walker: &mut Walker, value: Value) {
     if walker.out.dialect() == Dialect::Structured {
         return walker.show(value);
     }
@@ -102,15 +102,17 @@ fn indexed(walker: &mut Walker, value: Value) {
         if is_c {
             walker.out.item();
             walker.out.syntax("[");
-            let named = Value { place: Whereabouts::Immediate(base + index), ..first };
-            match (name, set.unknown) {
-                (Some(name), _) => walker.named(base + index, Radix::Decimal, |walker| {
-                    walker.out.constant(name, base + index, Radix::Decimal)
+            match name {
+                Some(name) => walker.named(index, Radix::Decimal, |walker| {
+                    walker.out.constant(name, base + index, Radix::Decimal);
+                    walker.out.syntax(if base == 0 { "" } else { "-1" });
                 }),
-                (None, Unknown::Hinted(_)) => decimal_enum(walker, named),
-                (None, _) => walker.show_int(base + index, *int, &Format::Decimal, value.moment),
+                None => walker.show_int(index, *int, &Format::Decimal, value.moment),
             }
-            walker.out.syntax(if base == 0 { "]=" } else { "-1]=" });
+            if let (None, Unknown::Hinted(hint)) = (name, set.unknown) {
+                walker.meaning(format_args!("{hint}"));
+            }
+            walker.out.syntax("]=");
         } else {
             walker.out.field(&name.map_or_else(|| (base + index).to_string(), |it| it.full.into()));
         }

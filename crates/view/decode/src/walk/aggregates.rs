@@ -108,7 +108,7 @@ impl Walker<'_> {
     }
 
     /// Shows one element unless its type is `none`. Returns false if the array ends here instead.
-    fn show_element(&mut self, element: Value, shown: &mut u64, limit: u64) -> bool {
+    pub(crate) fn show_element(&mut self, element: Value, shown: &mut u64, limit: u64) -> bool {
         let element = self.resolve(element);
         self.fuel = self.fuel.saturating_sub(1);
         if matches!(element.ty, Type::None) && self.fuel > 0 {

@@ -235,8 +235,7 @@ impl<'a> Walker<'a> {
             }
             Expr::Netlink(number) => {
                 let number = self.evaluate_at(number, at)?;
-                let protocol = self.descriptor(number).and_then(Descriptor::netlink_protocol);
-                protocol.map_or(0, |protocol| u64::from(protocol) + 1)
+                self.netlink_protocol(number).map_or(0, |protocol| u64::from(protocol) + 1)
             }
             Expr::Attribute(kind) => self.attribute_text(*at, *kind).map_or(0, text_key),
             Expr::Family(number) => {
@@ -253,18 +252,35 @@ impl<'a> Walker<'a> {
         })
     }
 
-    /// The text of the first netlink attribute of this type, among those that begin at `first`.
-    fn attribute_text(&self, first: Value, kind: u64) -> Option<&'a [u8]> {
+    /// strace learns a socket's protocol only once that has a port, so its style shows none before.
+    #[inline]
+    fn netlink_protocol(&self, descriptor: u64) -> Option<u16> {
+        const NETLINK_UNUSED: u16 = 1;
+        let socket = self.descriptor(descriptor)?.socket.as_ref()?;
+        let protocol = socket.netlink_protocol?;
+        if socket.netlink_port != 0 {
+            return Some(protocol);
+        }
+        self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
+        Some(if self.out.dialect() == Dialect::Strace { NETLINK_UNUSED } else { protocol })
+    }
+
+    /// The value of the first netlink attribute of this type, among those that begin at `first`.
+    pub(crate) fn attribute(&self, first: Value, kind: u64) -> Option<Value> {
         let mut at = first;
         loop {
             let header = self.read_int(at, Int::unsigned(4))?;
             let size = (header & 0xffff).checked_sub(4)?;
             if header >> 16 & 0x3fff == kind {
-                let bytes = self.memory(at.at(4, at.ty), size);
-                return Some(self.used(sysbeam_stream::until_nul(bytes), Use::Number));
+                return Some(at.at(4, at.ty).within(size));
             }
             at = at.at(4 + size.next_multiple_of(4), at.ty);
         }
+    }
+
+    fn attribute_text(&self, first: Value, kind: u64) -> Option<&'a [u8]> {
+        let bytes = self.memory(self.attribute(first, kind)?, u64::MAX);
+        Some(self.used(sysbeam_stream::until_nul(bytes), Use::Number))
     }
 
     #[inline(always)]
