@@ -149,6 +149,7 @@ pub struct Tracer {
     /// Ctrl-Z does not stop sysbeam.
     pub ignores_terminal_stops: bool,
     pub kills_on_exit: bool,
+    pub finds_namespaces: bool,
     pub injections: Vec<(Selection, Injection)>,
 }
 

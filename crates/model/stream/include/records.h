@@ -221,6 +221,7 @@ enum payload_kind { /* u16 */
 	PAYLOAD_SCOPE = 12, /* in the start record. No body: `key` is 1 if calls or threads are left out, else 0 */
 	PAYLOAD_FILE_STATE = 20, /* a `file_state` for the descriptor that was just named */
 	PAYLOAD_INTERFACE = 24, /* the name that the network interface with the index in `key` has now */
+	PAYLOAD_NAMESPACE = 30, /* the kind of one that the call has entered, as in /proc; `key` is its inode */
 };
 
 enum payload_flag { /* u16 */

@@ -51,6 +51,10 @@ impl Caller {
                 PAYLOAD_SAME_NAME => self.names.recall(&head).cloned(),
                 PAYLOAD_FILE => Descriptor::from_file(body).map(Arc::new),
                 PAYLOAD_SOCKET => Descriptor::of_known_socket(body),
+                PAYLOAD_NAMESPACE => {
+                    snapshot.namespaces.push((body.to_vec(), head.key));
+                    None
+                }
                 PAYLOAD_INTERFACE => {
                     snapshot.add_interface(head.key as u32, body);
                     None

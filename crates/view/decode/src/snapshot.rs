@@ -26,6 +26,8 @@ pub struct Snapshot {
     descriptors: Vec<(i32, Arc<Descriptor>)>,
     /// Names of network interfaces by index, padded with NULs.
     interfaces: Vec<(u32, [u8; INTERFACE_NAME_SIZE])>,
+    /// The kinds and inodes of the namespaces that the call has entered.
+    pub namespaces: Vec<(Vec<u8>, u64)>,
     /// The regions read last. A walk returns to the arrays that it is in, and otherwise goes on
     /// in about the order of capture.
     recent: Cell<[usize; 4]>,
@@ -41,6 +43,7 @@ impl Snapshot {
         self.regions.clear();
         self.descriptors.clear();
         self.interfaces.clear();
+        self.namespaces.clear();
         self.recent.take();
     }
 

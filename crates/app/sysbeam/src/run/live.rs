@@ -59,6 +59,7 @@ fn asked_for(config: &Config, outlet: &Outlet, filter: &CallFilter) -> LiveOptio
         if options.switch_output.is_some() || options.max_size.is_some());
     options.is_narrowed = is_in_parts || config.is_narrowed();
     options.reads_file_states = tracer.reads_file_states;
+    options.finds_namespaces = tracer.finds_namespaces;
     options.on_signal = tracer.on_signal;
     options.kills_on_exit = tracer.kills_on_exit;
     options.tampering.injections = tracer.injections.clone();

@@ -64,6 +64,8 @@ pub struct LiveOptions {
     /// With ptrace, give the command a seccomp filter that stops it only at the selected calls.
     pub uses_seccomp: bool,
     pub tampering: Tampering,
+    /// Send the namespaces that calls enter, which only ptrace can.
+    pub finds_namespaces: bool,
     /// What the user is told as the trace starts.
     pub notices: Vec<String>,
 }
@@ -101,6 +103,7 @@ impl LiveOptions {
             lossless: false,
             uses_seccomp: false,
             tampering: Tampering::default(),
+            finds_namespaces: false,
             notices: Vec::new(),
         }
     }
@@ -132,8 +135,13 @@ impl LiveOptions {
                     "changing calls needs ptrace, since BPF only watches them; leave out --backend bpf",
                 ));
             }
+            Some(Backend::Bpf) if self.finds_namespaces => {
+                return Err(Error::usage(
+                    "-e namespace needs ptrace, to look at a stopped thread; leave out --backend bpf",
+                ));
+            }
             Some(Backend::Bpf) => requirements::check().map(|()| Backend::Bpf)?,
-            None if !tampers => self.choose_backend(),
+            None if !tampers && !self.finds_namespaces => self.choose_backend(),
             _ => Backend::Ptrace,
         });
         let target = &self.target;
@@ -187,7 +195,7 @@ impl LiveOptions {
             None => Ok(()),
             Some(Err(obstacle)) => Err(needs_bpf(feature, obstacle)),
             Some(Ok(())) => Err(Error::usage(format!(
-                "{feature} needs BPF; leave out --backend ptrace, and any injection"
+                "{feature} needs BPF; leave out --backend ptrace, -e namespace, and any injection"
             ))),
         }
     }

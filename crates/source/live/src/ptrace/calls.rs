@@ -7,6 +7,7 @@ use sysbeam_plan::{Machine, Plan, call_index};
 use sysbeam_stream::layout::*;
 use zerocopy::FromZeros;
 
+use super::namespaces;
 use super::recorder::{Outbox, RecordOwner};
 use super::requests::CallStop;
 use super::tamper::{Tampering, poke};
@@ -16,6 +17,7 @@ use sysbeam_host::start::now;
 /// A call whose entry has been recorded.
 pub struct OpenCall {
     plan: CallPlan,
+    abi: Abi,
     number: i32,
     arguments: [u64; 6],
     sp: u64,
@@ -96,6 +98,7 @@ pub struct Calls {
     pub machine: Machine,
     pub tampering: Tampering,
     pub measures_cpu_time: bool,
+    pub finds_namespaces: bool,
 }
 
 /// The index in `Abi::HOST` of the call's ABI.
@@ -160,6 +163,7 @@ impl Calls {
         }
         let call = thread.call.insert(OpenCall {
             plan,
+            abi,
             number,
             arguments,
             sp: stop.sp,
@@ -227,6 +231,15 @@ impl Calls {
             &self.plan,
             call.plan.at_exit,
         );
+        if self.finds_namespaces
+            && call.flags & EXIT_RESULT_INJECTED == 0
+            && let Some(made) = call.abi.table().call(call.number.into())
+        {
+            for (kind, inode) in namespaces::entered(made, &call.arguments, result, thread.who.tid)
+            {
+                out.add_payload(&thread.who, PAYLOAD_NAMESPACE, 0, inode, kind.as_bytes());
+            }
+        }
         out.add(&ExitRecord {
             header: thread.who.header(RECORD_EXIT, time),
             sequence: thread.who.sequence,

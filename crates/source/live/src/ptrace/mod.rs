@@ -7,6 +7,7 @@ mod holder;
 mod interfaces;
 mod keeper;
 mod names;
+mod namespaces;
 mod recorder;
 mod requests;
 mod seize;
@@ -67,7 +68,8 @@ impl PtraceFeed {
         let keeper = Keeper::start(prepare, |seized, line| {
             let (tampering, measures_cpu_time) =
                 (options.tampering.clone(), options.measures_cpu_time);
-            let calls = Calls { plan, machine: Machine::default(), tampering, measures_cpu_time };
+            let (machine, finds_namespaces) = (Machine::default(), options.finds_namespaces);
+            let calls = Calls { plan, machine, tampering, measures_cpu_time, finds_namespaces };
             let parting = match (options.kills_on_exit, is_filtered) {
                 (true, _) => Parting::Kill,
                 (_, true) => Parting::Serve,

@@ -137,7 +137,7 @@ impl Outbox {
         }
     }
 
-    fn add_payload(&mut self, who: &RecordOwner, kind: u16, flags: u16, key: u64, body: &[u8]) {
+    pub fn add_payload(&mut self, who: &RecordOwner, kind: u16, flags: u16, key: u64, body: &[u8]) {
         if self.payloads.len() > FRAGMENT_AT {
             self.add(&FragmentRecord {
                 header: who.header(RECORD_FRAGMENT, now()),

@@ -2,6 +2,7 @@
 
 use sysbeam_abi::{Expr, Field, Storage, Type};
 use sysbeam_decode::{Detail, Invocation, Outcome, Session, Timing, Walker};
+use sysbeam_text::escape;
 
 use super::Role;
 use super::StraceOptions;
@@ -126,6 +127,14 @@ impl CallLine<'_> {
         }
         self.walk(out, |walker| walker.result());
         self.text().notes(out);
+        let namespaces = &self.call.at_exit.namespaces;
+        for (index, (kind, inode)) in namespaces.iter().enumerate() {
+            out.put(if index == 0 { " (" } else { ", " });
+            escape(out, kind, self.style.escapes, &[]);
+            out.put(":[");
+            out.put_unsigned(*inode);
+            out.put(if index + 1 == namespaces.len() { "])" } else { "]" });
+        }
     }
 
     /// From the closing bracket to the end of the line.

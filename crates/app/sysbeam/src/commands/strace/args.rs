@@ -305,6 +305,10 @@ pub struct LineArgs {
     #[arg(short = 'n', long)]
     pub syscall_number: bool,
 
+    /// Show the namespaces that calls enter, through ptrace
+    #[arg(long, value_name = "new", value_parser = ["new"], hide_possible_values = true)]
+    pub namespace: Option<String>,
+
     /// Show the arguments' names
     #[arg(short = 'N', long)]
     pub arg_names: bool,

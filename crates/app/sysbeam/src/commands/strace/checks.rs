@@ -14,7 +14,7 @@ pub fn warn(message: &str) {
 
 impl StraceArgs {
     /// The options that change a call's line, and whether each is given.
-    fn line_options(&self) -> [(&'static str, bool); 16] {
+    fn line_options(&self) -> [(&'static str, bool); 17] {
         let lines = &self.lines;
         [
             ("-a", lines.columns.is_some()),
@@ -23,6 +23,7 @@ impl StraceArgs {
             ("-e write", lines.write.is_some()),
             ("-e abbrev", lines.abbrev.is_some()),
             ("-e verbose", lines.verbose.is_some()),
+            ("-e namespace", lines.namespace.is_some()),
             ("-x", lines.hex_count > 0 || lines.strings_in_hex.is_some()),
             ("-X", lines.const_print_style.is_some()),
             ("-Y", lines.names_pids),
@@ -56,6 +57,10 @@ impl StraceArgs {
             (
                 summary.summary_only && self.why.finds_causes,
                 "--why adds to the calls' lines, and -c has none; use -C, or `sysbeam trace -s --why`",
+            ),
+            (
+                target.input.is_some() && self.lines.namespace.is_some(),
+                "-e namespace needs a live target, since a recording has no namespaces",
             ),
             (target.daemon_count > 3, "-D can be given at most three times"),
             (

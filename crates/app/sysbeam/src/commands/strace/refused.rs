@@ -10,8 +10,6 @@ pub struct RefusedArgs {
     old_follow: bool,
     #[arg(long, hide = true)]
     kvm: Option<String>,
-    #[arg(long, hide = true)]
-    namespace: Option<String>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "")]
     secontext: Option<String>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "")]
@@ -31,11 +29,6 @@ impl RefusedArgs {
                 self.kvm.is_some(),
                 "-e kvm",
                 "a vCPU's shared page is not captured; the tracepoint kvm:kvm_userspace_exit has the reason for each exit",
-            ),
-            (
-                self.namespace.is_some(),
-                "-e namespace",
-                "the namespaces that a call enters are not captured; `lsns -p PID` lists a process's",
             ),
             (
                 self.secontext.is_some(),

@@ -141,6 +141,7 @@ impl StraceArgs {
             },
             ignores_terminal_stops: self.interruptible() == Interruptible::NeverStopped,
             kills_on_exit: self.target.kill_on_exit,
+            finds_namespaces: self.lines.namespace.is_some(),
             injections: self.tampering.injections(),
         }
     }

@@ -287,6 +287,19 @@ fn ids_show_with_names_and_translations() {
 }
 
 #[test]
+fn entered_namespaces_follow_the_result() {
+    let command = "unshare -ui readlink /proc/self/ns/ipc /proc/self/ns/uts";
+    for tracer in Tracer::both() {
+        let ran = tracer.run(&format!("-e namespace=new -e unshare {command}")).with_status(0);
+        let entered = ran.stdout.split_whitespace().collect::<Vec<_>>().join(", ");
+        assert!(entered.starts_with("ipc:["), "{entered}");
+        assert!(ran.stderr.contains(&format!("= 0 ({entered})\n")), "{}", ran.stderr);
+    }
+    let refused = Tracer::sysbeam().run("--backend=bpf -e namespace=new true").with_status(1);
+    assert!(refused.stderr.contains("leave out --backend bpf"), "{}", refused.stderr);
+}
+
+#[test]
 fn colours_change_nothing_else() {
     let codes = regex_lite::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     for tracer in Tracer::both() {

@@ -43,16 +43,9 @@ fn mistakes_end_with_status_1_and_run_nothing() {
 
 #[test]
 fn what_cannot_be_done_is_refused_with_the_reason() {
-    for options in [
-        "-d",
-        "-F",
-        "-e kvm=vcpu",
-        "--namespace=new",
-        "--secontext",
-        "--tips=full",
-        "--json -T",
-        "--json -c",
-    ] {
+    for options in
+        ["-d", "-F", "-e kvm=vcpu", "--secontext", "--tips=full", "--json -T", "--json -c"]
+    {
         let stderr =
             Tracer::sysbeam().run(&format!("{options} ./subject files")).with_status(1).stderr;
         assert!(stderr.contains("cannot do -") || stderr.contains("only changes text"), "{stderr}");
