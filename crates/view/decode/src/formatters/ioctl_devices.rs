@@ -18,8 +18,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("plain_if_raw", plain_if_raw),
     ("search_results", search_results),
     ("thousandths", thousandths),
-    ("unlabelled", unlabelled),
-    ("unreadable", unreadable),
     ("unsigned_enum", unsigned_enum),
     ("video_control", video_control),
 ];
@@ -191,27 +189,6 @@ fn thousandths(walker: &mut Walker, value: Value) {
     walker.show(value);
     if let Some(share @ ..=1000) = walker.int(value) {
         walker.out.comment(format_args!("{}.{}%", share / 10, share % 10));
-    }
-}
-
-/// As a field called `_`, a structure's only field, which strace shows without its name.
-fn unlabelled(walker: &mut Walker, value: Value) {
-    let Type::Struct(layout) = value.ty else { return };
-    match layout.fields.first().filter(|_| walker.out.dialect() == Dialect::Strace) {
-        Some(field) => {
-            let member = walker.member(value, layout, field);
-            walker.out.item();
-            walker.show(member);
-        }
-        None => _ = walker.show_fields(value, layout),
-    }
-}
-
-/// A field that was not captured, where strace has `???`.
-fn unreadable(walker: &mut Walker, value: Value) {
-    match walker.out.dialect() {
-        Dialect::Strace => walker.out.word(format_args!("???")),
-        _ => walker.out.unreadable(value.address()),
     }
 }
 
