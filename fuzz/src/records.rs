@@ -142,7 +142,9 @@ fn write_threads(out: &mut Vec<u8>) {
         out,
         fixed!(EnterRecord, RECORD_ENTER, 2, sequence: 1, number: 1, args: args, abi: abi),
     )
-    .payload(PAYLOAD_MEMORY, 0, 64, b"text");
+    .payload(PAYLOAD_MEMORY, 0, 64, b"text")
+    .payload(PAYLOAD_INTERFACE, 0, 1, b"lo");
+    RecordBuilder::new(out, fixed!(FamilyRecord, RECORD_FAMILY, 0, number: 21)).bytes(b"ethtool");
     RecordBuilder::new(out, fixed!(StackRecord, RECORD_STACK, 2, sequence: 1))
         .payload(PAYLOAD_FRAME, 0, 0x1000, &place())
         .payload(PAYLOAD_STACK_CUT, 0, CUT_AT_LIMIT, b"");

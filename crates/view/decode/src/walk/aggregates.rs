@@ -217,30 +217,26 @@ impl Walker<'_> {
         })
     }
 
-    /// `rest` is the type of bytes at the end that are too few for a record. Without it they are `...`.
-    pub(crate) fn show_chain(&mut self, chain: Value, rest: Option<&'static Type>) {
+    pub(super) fn show_chain(&mut self, chain: Value) {
         self.out.open(Bracket::Array);
         let (mut offset, mut shown, limit) = (0, 0, self.element_limit());
         while let Some(link) = self.chain_link(chain, offset) {
-            match (link, rest) {
-                (Link::Record(record, next), _) if self.show_element(record, &mut shown, limit) => {
+            match link {
+                Link::Record(record, next) if self.show_element(record, &mut shown, limit) => {
                     // After a record that is shorter than its header, no other can be found.
                     let after = record.at(record.room(), record.ty);
                     let goes_on = |walker: &mut Self| {
                         walker.chain_link(chain, offset + record.room()).is_some()
                     };
-                    if next == u64::MAX && rest.is_none() && goes_on(self) {
+                    if next == u64::MAX && goes_on(self) {
                         self.show_missing(after, false);
                     }
                     offset = next;
                     continue;
                 }
-                (Link::Record(..), _) => {}
-                (Link::Rest(bytes), Some(ty)) => {
-                    _ = self.show_element(bytes.cast(ty), &mut shown, limit)
-                }
-                (Link::Rest(bytes), None) => self.show_missing(bytes, false),
-                (Link::Missing(missing), _) => {
+                Link::Record(..) => {}
+                Link::Rest(bytes) => self.show_missing(bytes, false),
+                Link::Missing(missing) => {
                     self.show_missing(missing, shown >= limit || self.is_past_capture(shown))
                 }
             }

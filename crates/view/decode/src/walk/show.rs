@@ -37,7 +37,7 @@ impl Walker<'_> {
             Type::Pointer { direction, target, .. } => self.show_pointer(value, direction, target),
             Type::Struct(layout) => self.show_struct(value, layout),
             Type::Array { element, length, most } => self.show_array(value, element, length, *most),
-            Type::Chain { .. } => self.show_chain(value, None),
+            Type::Chain { .. } => self.show_chain(value),
             Type::Bytes { style, .. } => self.show_bytes(value, *style),
             Type::String { limit, is_path } => {
                 let limit = self.evaluate(limit, value).unwrap_or(0);
