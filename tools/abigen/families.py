@@ -89,7 +89,8 @@ class _Family:
             only = set(bodies.values())
             default = only.pop() if len(only) == 1 else "struct { attributes: nameless_attributes }"
             names = self._enum("enum", f"{name}_names", commands)
-            self.items[name] = f"type {name} = specified({names}, {_switch('command', bodies, default)})"
+            rest = _switch("command", bodies, default)
+            self.items[name] = f"type {name} = specified({names}, {rest})"
         return list(self.items.values())
 
     def _value_of(self, name: str) -> int | None:
@@ -216,7 +217,8 @@ class _Family:
         if kind in ("uint", "sint"):
             return "netlink_unsigned" if kind == "uint" else "netlink_signed"
         if kind == "bitfield32":
-            bits = self._integer(member | {"type": "u32", "enum-as-flags": True, "display-hint": "hex"})
+            as_bits = {"type": "u32", "enum-as-flags": True, "display-hint": "hex"}
+            bits = self._integer(member | as_bits)
             return f"netlink_exactly(struct {{ value: {bits}, selector: {bits} }})"
         if kind == "binary" and "struct" in member:
             return f"netlink_exactly({self._struct(member['struct'])})"
