@@ -26,6 +26,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("limited_array", limited_array),
     ("as_styled", |walker, value| walker.show(value)),
     ("apart", apart),
+    ("highest_by_name", highest_by_name),
     ("from_nearest", from_nearest),
     ("signed_hex", signed_hex),
     ("name_in_comment", name_in_comment),
@@ -308,4 +309,14 @@ fn unnamed(walker: &mut Walker, value: Value) {
         _ => walker.out.field("data"),
     }
     walker.show(value);
+}
+
+/// A number of 64 bits, of which strace has a name for the highest.
+fn highest_by_name(walker: &mut Walker, value: Value) {
+    match (walker.int(value), walker.out.dialect()) {
+        (Some(u64::MAX), Dialect::Strace) => {
+            walker.out.notation(u64::MAX, Radix::Decimal, format_args!("UINT64_MAX"))
+        }
+        _ => walker.show(value),
+    }
 }

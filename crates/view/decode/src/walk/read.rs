@@ -75,7 +75,9 @@ impl Value {
 
     /// The value in a window of at most `size` bytes.
     pub fn within(self, size: u64) -> Value {
-        let end = self.end.min(self.address().saturating_add(size));
+        // The last address would stand for no window at all.
+        let last = if size == 0 { u64::MAX - 1 } else { u64::MAX };
+        let end = self.end.min(self.address().saturating_add(size).min(last));
         let zeros = self.zeros.map(|zeros| u64::from(zeros).saturating_sub(self.end - end) as u16);
         Value { end, zeros, ..self }
     }

@@ -48,6 +48,11 @@ fn shared(ours: &str, theirs: &str) -> usize {
     if splits_word { ours[..same].trim_end_matches(is_word).len() } else { same }
 }
 
+/// How long the match is. Lines are long, and the crate is slow in a test's build.
+fn matched(pattern: &Regex, text: &str) -> Option<usize> {
+    if pattern.as_str() == "^(?:.*)" { Some(text.len()) } else { Some(pattern.find(text)?.end()) }
+}
+
 impl Excuses {
     pub fn read() -> Excuses {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/strace/generated/excuses.txt");
@@ -79,7 +84,7 @@ impl Excuses {
             let same = shared(rest[0], rest[1]);
             rest = rest.map(|line| &line[same..]);
             let skip = |rule: &Rule| {
-                let ends = [rule.ours.find(rest[0])?.end(), rule.theirs.find(rest[1])?.end()];
+                let ends = [matched(&rule.ours, rest[0])?, matched(&rule.theirs, rest[1])?];
                 (ends != [0, 0] && rule.condition.holds(ours)).then_some(ends)
             };
             let found = self.0.iter().find_map(|rule| Some((rule, skip(rule)?)));
