@@ -197,6 +197,8 @@ struct Capturing<'a> {
 struct Nearby {
     address: u64,
     bytes: Vec<u8>,
+    /// The last block that could not be read. A list with a wild count goes on through many.
+    unreadable: Option<u64>,
 }
 
 impl Nearby {
@@ -210,11 +212,18 @@ impl Nearby {
     fn read(&mut self, tid: Tid, address: u64, bytes: &mut [u8]) -> usize {
         let rest_of_block = (Self::BLOCK - address % Self::BLOCK) as usize;
         let is_number = bytes.len() <= size_of::<u64>().min(rest_of_block);
+        if self.unreadable == Some(address / Self::BLOCK) {
+            return 0;
+        }
         if is_number && self.get(address, bytes.len()).is_none() {
             self.bytes.resize(rest_of_block, 0);
             let length = tid.read(address, &mut self.bytes);
             self.bytes.truncate(length);
             self.address = address;
+            if length == 0 {
+                self.unreadable = Some(address / Self::BLOCK);
+                return 0;
+            }
         }
         let Some(known) = self.get(address, bytes.len()) else { return tid.read(address, bytes) };
         bytes.copy_from_slice(known);

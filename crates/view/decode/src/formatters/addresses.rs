@@ -34,6 +34,7 @@ fn call_sign(walker: &mut Walker, value: Value) {
     walker.out.close(Bracket::Struct);
     // Nothing in it may end the comment.
     if text.bytes().all(|it| matches!(it, b' '..=b'~') && !b"*/".contains(&it)) {
-        walker.meaning(format_args!("{sign}"));
+        let sign = format_args!("{sign}");
+        if is_valid { walker.meaning(sign) } else { walker.out.comment(sign) }
     }
 }

@@ -8,7 +8,7 @@ mod show;
 use std::cell::RefCell;
 
 use arrayvec::ArrayVec;
-use sysbeam_abi::{Abi, Direction, Field, Format, Length, Storage, Type};
+use sysbeam_abi::{Abi, Direction, Field, Format, Int, Length, Storage, Type, names};
 
 pub(crate) use self::aggregates::Link;
 pub(crate) use self::read::{Moment, Value, Whereabouts};
@@ -213,7 +213,28 @@ impl<'a> Walker<'a> {
         let holds = |walker: &mut Self| {
             note.condition.as_ref().is_none_or(|it| walker.holds(it, Value::OF_CALL))
         };
-        matches!(self.call.outcome, Outcome::Returned(_)) && holds(self) && !self.is_empty_set(note)
+        matches!(self.call.outcome, Outcome::Returned(_))
+            && holds(self)
+            && !self.is_empty_set(note)
+            && !self.is_nameless(note)
+    }
+
+    /// Whether a note would only repeat the result, since nothing in it has a name.
+    fn is_nameless(&mut self, note: &Field) -> bool {
+        let value = self.argument_value(note);
+        let (Type::Int(int, format), Some(number)) = (value.ty, self.int(value)) else {
+            return false;
+        };
+        match format {
+            Format::Signal => names::signal(number).is_none(),
+            Format::Enum(set) => set.name_of(number, int.mask()).is_none(),
+            Format::Flags(set) => {
+                let mut parts = FlagParts::new();
+                parts.push_flags(number, set);
+                matches!(parts.as_slice(), [FlagPart::Unknown(..) | FlagPart::Number(..)])
+            }
+            _ => false,
+        }
     }
 
     /// Whether a note points to a list of which nothing would show, as do most sets after a `select`.
@@ -263,9 +284,23 @@ impl<'a> Walker<'a> {
             {
                 self.out.signed(0)
             }
-            Type::Int(int, format) => self.show_int(int.value(result), *int, format, moment),
+            Type::Int(int, format) if int.value(result) == result => {
+                self.show_int(result, *int, format, moment)
+            }
+            Type::Int(int, format) => self.show_wide_result(result, *int, format),
             ty => self.show(Value { ty, place, moment, ..Value::OF_CALL }),
         }
+    }
+
+    /// A result with more bits than its type has, as only an injection gives. The program gets them all.
+    #[cold]
+    fn show_wide_result(&mut self, result: u64, int: Int, format: &Format) {
+        if self.call.abi.word_size() < 8 || self.out.dialect() != Dialect::Strace {
+            return self.show_int(int.value(result), int, format, Moment::Exit);
+        }
+        let is_decimal = !matches!(format, Format::Hex | Format::Octal);
+        let format = if is_decimal { &Format::Decimal } else { format };
+        self.show_int(result, Int { size: 8, ..int }, format, Moment::Exit);
     }
 
     /// The result of a call that succeeded, as the number that its type makes of it.

@@ -50,7 +50,10 @@ fn shared(ours: &str, theirs: &str) -> usize {
 
 /// How long the match is. Lines are long, and the crate is slow in a test's build.
 fn matched(pattern: &Regex, text: &str) -> Option<usize> {
-    if pattern.as_str() == "^(?:.*)" { Some(text.len()) } else { Some(pattern.find(text)?.end()) }
+    match pattern.as_str().strip_prefix("^(?:.*").and_then(|end| end.strip_suffix(')')) {
+        Some(end) if regex_lite::escape(end) == end => Some(text.rfind(end)? + end.len()),
+        _ => Some(pattern.find(text)?.end()),
+    }
 }
 
 impl Excuses {
@@ -84,8 +87,13 @@ impl Excuses {
             let same = shared(rest[0], rest[1]);
             rest = rest.map(|line| &line[same..]);
             let skip = |rule: &Rule| {
+                // Most rules are for one call, and fail at the line's first letters.
+                let is_quick = matches!(&rule.condition, Condition::Matches(it) if it.as_str().starts_with('^'));
+                if is_quick && !rule.condition.holds(ours) {
+                    return None;
+                }
                 let ends = [matched(&rule.ours, rest[0])?, matched(&rule.theirs, rest[1])?];
-                (ends != [0, 0] && rule.condition.holds(ours)).then_some(ends)
+                (ends != [0, 0] && (is_quick || rule.condition.holds(ours))).then_some(ends)
             };
             let found = self.0.iter().find_map(|rule| Some((rule, skip(rule)?)));
             let (rule, ends) = found.ok_or(rest)?;
