@@ -28,6 +28,7 @@ enum record_kind { /* u16 */
 	RECORD_EXEC = 12,
 	RECORD_END_LOST = 13,
 	RECORD_SKIPPED = 14,
+	RECORD_DESERTED = 15, /* only a header: the last threads have died unseen, so their open calls are void */
 	RECORD_STOPPING = 20,
 	RECORD_FAMILY = 24,
 	RECORD_CLOCK = 28,

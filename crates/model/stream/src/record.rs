@@ -17,6 +17,7 @@ pub struct Malformed;
 pub enum Record<'a> {
     Start(StartRecord, Payloads<'a>),
     End(EndRecord),
+    Deserted(Header),
     Stopping(StoppingRecord),
     Tick(Header),
     Clock(ClockRecord),
@@ -128,6 +129,7 @@ impl<'a> Record<'a> {
             Kind::START => with_payloads(bytes, Record::Start)?,
             Kind::END => Record::End(split(bytes)?.0),
             Kind::STOPPING => Record::Stopping(split(bytes)?.0),
+            Kind::DESERTED => Record::Deserted(header),
             Kind::TICK => Record::Tick(header),
             Kind::CLOCK => Record::Clock(split(bytes)?.0),
             Kind::FAMILY => {
@@ -177,6 +179,7 @@ impl<'a> Record<'a> {
             Record::Start(..) | Record::Clock(_) | Record::EventType(..) => Role::Setting,
             Record::Notice(..) | Record::Counts(_) | Record::Map(..) => Role::Report,
             Record::Tick(_) | Record::Stopping(_) | Record::End(_) => Role::Progress,
+            Record::Deserted(_) => Role::Report,
             Record::ServiceName(..) | Record::Family(..) => Role::Setting,
             Record::Service(_) => Role::Aside,
             Record::Lost(lost) => Role::Lost(lost),

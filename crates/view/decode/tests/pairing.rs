@@ -89,6 +89,13 @@ fn a_call_with_a_lost_part_never_shows() {
 }
 
 #[test]
+fn the_call_of_a_thread_that_has_died_unseen_is_not_unfinished() {
+    let mut tape = Tape::new();
+    tape.enter(READ, &[]).record(RECORD_DESERTED, |_: &mut Header| {});
+    check(tape.end(), &[]);
+}
+
+#[test]
 fn a_call_under_way_at_the_attach_shows_once_unless_the_news_is_stale() {
     let mut tape = Tape::new();
     tape.enter(READ, &[3]).edit(flagged(ENTER_UNDER_WAY));

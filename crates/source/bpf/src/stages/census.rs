@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use libbpf_rs::OpenObject;
+use sysbeam_stream::layout::RECORD_DESERTED;
+use sysbeam_stream::{RecordBuilder, header};
 use sysbeam_text::Error;
 use zerocopy::FromBytes;
 
@@ -96,8 +98,13 @@ impl Census {
         self.next_walk = began + LEAST_INTERVAL.max((now() - began) * PARTS);
         self.deserted_since = self.deserted_since.or(Some(began)).filter(|_| alive == Some(0));
         // One walk can overlook a task that is born during it. So many in a row cannot.
-        if self.deserted_since.is_some_and(|since| began - since >= PATIENCE) {
-            self.status.add_uncertain(self.status.live_tasks().swap(0, SeqCst));
+        if self.deserted_since.is_some_and(|since| began - since >= PATIENCE)
+            && let unburied @ 1.. = self.status.live_tasks().swap(0, SeqCst)
+        {
+            self.status.add_uncertain(unburied);
+            let mut record = Vec::new();
+            RecordBuilder::new(&mut record, &header(RECORD_DESERTED, began));
+            spool.push_all([&record[..]]);
         }
     }
 

@@ -137,6 +137,7 @@ impl Scrubber {
             Record::Why(why, payloads) => self.copier.why(&why, payloads, out),
             // These have no byte that a line could not show.
             Record::End(_)
+            | Record::Deserted(_)
             | Record::Stopping(_)
             | Record::Tick(_)
             | Record::Clock(_)
