@@ -91,9 +91,13 @@ enum cause_payload_flag { /* u16 */
 	CAUSE_QUOTES_DATA = 512, /* its text has more of the program's data than paths and numbers */
 };
 
+enum tcp_flag { /* u32 */
+	TCP_HAS_SENT_LAST = 1, /* the peer has sent nothing since; looked up only for a read that was under way at the attach */
+};
+
 struct tcp_health { /* Of the socket that a call was made on. */
 	__u32 rtt_us;
 	__u32 retransmits;
 	__u32 send_window;
-	__u32 reserved;
+	__u32 flags;
 };

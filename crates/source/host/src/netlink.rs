@@ -1,4 +1,4 @@
-//! Asks the kernel for a list over netlink.
+//! Asks the kernel over netlink.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -34,10 +34,17 @@ pub fn attribute(mut rest: &[u8], kind: u16) -> Option<&[u8]> {
 
 /// The bodies of the answers to a dump request.
 pub fn dump(socket: &mut File, kind: u16, words: &[u32]) -> io::Result<Vec<Vec<u8>>> {
+    exchange(socket, kind, libc::NLM_F_DUMP, words)
+}
+
+/// The body of the answer to a request for one thing, unless there is no such thing.
+pub fn get(socket: &mut File, kind: u16, words: &[u32]) -> Option<Vec<u8>> {
+    exchange(socket, kind, libc::NLM_F_ACK, words).ok()?.pop()
+}
+
+fn exchange(socket: &mut File, kind: u16, flag: i32, words: &[u32]) -> io::Result<Vec<Vec<u8>>> {
     let mut request = ((MESSAGE_HEADER + 4 * words.len()) as u32).to_ne_bytes().to_vec();
-    request.extend(
-        [kind, (libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16].map(u16::to_ne_bytes).concat(),
-    );
+    request.extend([kind, (libc::NLM_F_REQUEST | flag) as u16].map(u16::to_ne_bytes).concat());
     request.extend([0, 0].iter().chain(words).flat_map(|word| word.to_ne_bytes()));
     socket.write_all(&request)?;
     let (mut buffer, mut answers) = (vec![0; 64 << 10], Vec::new());

@@ -1,38 +1,72 @@
 //! What the kernel tells of other processes' sockets.
 
-use std::os::fd::AsRawFd;
+use std::fs::{self, File};
+use std::net::{IpAddr, SocketAddr};
 
-use nix::sys::socket::{
-    AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
-};
-use zerocopy::IntoBytes;
+use nix::sched::{CloneFlags, setns};
+use sysbeam_host::netlink::{self, attribute, word};
+use sysbeam_stream::layout::{TCP_HAS_SENT_LAST, TcpHealth};
 
-/// Asks sock_diag for the inode at the other end of a UNIX socket.
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+const NO_COOKIE: [u32; 2] = [u32::MAX; 2];
+
+fn open() -> Option<File> {
+    netlink::open(Some(rustix::net::netlink::SOCK_DIAG)).ok()
+}
+
+/// A socket that answers for the network namespace of a thread.
+fn open_beside(tid: u32) -> Option<File> {
+    let namespace = format!("/proc/{tid}/ns/net");
+    if fs::read_link(&namespace).ok()? == fs::read_link("/proc/thread-self/ns/net").ok()? {
+        return open();
+    }
+    let enter = move || setns(File::open(namespace).ok()?, CloneFlags::CLONE_NEWNET).ok();
+    let thread = std::thread::Builder::new().spawn(|| enter().and_then(|()| open()));
+    thread.ok()?.join().ok()?
+}
+
+/// The inode at the other end of a UNIX socket.
 pub fn unix_peer(inode: u64) -> Option<u32> {
-    const SOCK_DIAG_BY_FAMILY: u32 = 20;
     const UDIAG_SHOW_PEER: u32 = 4;
-    /// The length and the type, UNIX_DIAG_PEER, of the one attribute that was asked for.
-    const PEER_ATTRIBUTE: u32 = 8 | 2 << 16;
-    let header = [40, SOCK_DIAG_BY_FAMILY | (libc::NLM_F_REQUEST as u32) << 16, 0, 0];
-    let request = [
-        libc::AF_UNIX as u32,
-        u32::MAX,
-        u32::try_from(inode).ok()?,
-        UDIAG_SHOW_PEER,
-        u32::MAX,
-        u32::MAX,
-    ];
-    let diag = socket(
-        AddressFamily::Netlink,
-        SockType::Raw,
-        SockFlag::SOCK_CLOEXEC,
-        SockProtocol::NetlinkSockDiag,
-    )
-    .ok()?;
-    send(diag.as_raw_fd(), &[header.as_bytes(), request.as_bytes()].concat(), MsgFlags::empty())
-        .ok()?;
-    let mut answer = [0_u32; 32];
-    recv(diag.as_raw_fd(), answer.as_mut_bytes(), MsgFlags::MSG_DONTWAIT).ok()?;
-    // After nlmsghdr and unix_diag_msg, of four words each.
-    (answer[1] & 0xffff == SOCK_DIAG_BY_FAMILY && answer[8] == PEER_ATTRIBUTE).then_some(answer[9])
+    const UNIX_DIAG_PEER: u16 = 2;
+    const UNIX_DIAG_MSG_SIZE: usize = 16;
+    let request = [libc::AF_UNIX as u32, u32::MAX, inode.try_into().ok()?, UDIAG_SHOW_PEER];
+    let answer =
+        netlink::get(&mut open()?, SOCK_DIAG_BY_FAMILY, &[&request[..], &NO_COOKIE].concat())?;
+    word(attribute(answer.get(UNIX_DIAG_MSG_SIZE..)?, UNIX_DIAG_PEER)?)
+}
+
+fn words_of(address: IpAddr) -> [u32; 4] {
+    match address {
+        IpAddr::V4(address) => [u32::from_ne_bytes(address.octets()), 0, 0, 0],
+        IpAddr::V6(address) => zerocopy::transmute!(address.octets()),
+    }
+}
+
+/// Reads a `struct tcp_info`, by its fields' offsets.
+fn health_in(info: &[u8]) -> Option<TcpHealth> {
+    let at = |offset| word(info.get(offset..)?);
+    let (since_sent, since_received, since_ack) = (at(44)?, at(52)?, at(56)?);
+    let (segments_in, segments_out) = (at(152)?, at(156)?);
+    // The ages go by ticks. Within one, a later acknowledgement shows that no answer brought it.
+    let is_later =
+        since_sent < since_received || since_sent == since_received && since_ack < since_received;
+    let has_sent_last = segments_out > 0 && (segments_in == 0 || is_later);
+    let flags = if has_sent_last { TCP_HAS_SENT_LAST } else { 0 };
+    Some(TcpHealth { rtt_us: at(68)?, retransmits: at(100)?, send_window: at(228)?, flags })
+}
+
+/// Of the connection with these ends, its own first, that a thread has.
+pub fn tcp_health(tid: u32, (own, peer): (SocketAddr, SocketAddr)) -> Option<TcpHealth> {
+    const INET_DIAG_INFO: u16 = 2;
+    const INET_DIAG_MSG_SIZE: usize = 72;
+    let family = if own.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 } as u32;
+    let what = family | (libc::IPPROTO_TCP as u32) << 8 | 1 << (INET_DIAG_INFO - 1) << 16;
+    let ports = u32::from(own.port().to_be()) | u32::from(peer.port().to_be()) << 16;
+    let [own, peer] = [own.ip(), peer.ip()].map(words_of);
+    let request = [&[what, u32::MAX, ports][..], &own, &peer, &[0], &NO_COOKIE].concat();
+    let answer = netlink::get(&mut open_beside(tid)?, SOCK_DIAG_BY_FAMILY, &request)?;
+    let (message, attributes) = answer.split_at_checked(INET_DIAG_MSG_SIZE)?;
+    // For want of the connection, the kernel answers for a listener at its address.
+    health_in(attribute(attributes, INET_DIAG_INFO)?).filter(|_| word(&message[4..]) == Some(ports))
 }

@@ -81,6 +81,14 @@ pub struct Socket {
     pub netlink_port: u32,
 }
 
+impl Socket {
+    /// A connected internet socket's own address, and its peer's.
+    pub fn ends(&self) -> Option<(SocketAddr, SocketAddr)> {
+        let (own, peer) = self.endpoints.split_once("->")?;
+        own.parse().ok().zip(peer.parse().ok())
+    }
+}
+
 /// These numbers are the same in every ABI.
 fn is(value: impl Into<u64>, constant: &str) -> bool {
     Abi::HOST[0].table().constant(constant) == Some(value.into())

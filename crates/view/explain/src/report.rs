@@ -71,7 +71,10 @@ impl<'a> Report<'a> {
         let (mut summary, is_comparison) = (summary(study), differences.is_some());
         let findings = differences.unwrap_or_else(|| rules::findings(study));
         if is_comparison && findings.is_empty() {
-            summary += " It does not differ from the good run; of files, only the first 32 bytes are compared.";
+            summary += &format!(
+                " It does not differ from the good run; of files, only the first {} bytes are compared.",
+                crate::compare::COMPARED_BYTES
+            );
         } else if !is_comparison
             && !study.processes.is_empty()
             && findings.iter().all(|it| it.kind == FindingKind::Slow)

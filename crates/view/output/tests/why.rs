@@ -25,7 +25,7 @@ fn records() -> Vec<u8> {
     let (comm, abi) = (*b"a\x1bb\0stale name\0\0", Abi::X86_64 as u8);
     let waker =
         Waker { pid: 7, tid: 8, comm, number: 1, abi, kind: WAKER_THREAD, ..Waker::new_zeroed() };
-    let tcp = TcpHealth { rtt_us: 1500, retransmits: 2, send_window: 0, reserved: 0 };
+    let tcp = TcpHealth { rtt_us: 1500, retransmits: 2, send_window: 0, flags: 0 };
     let start = tape.len();
     tape.why(0).payload(PAYLOAD_WAITS, 0, waits.as_bytes()).payload(
         PAYLOAD_WAKER,

@@ -35,7 +35,7 @@ static __always_inline void add_tcp(struct scratch *scratch, __u64 inode)
 	tcp->health.rtt_us = FIELD32(sock, tcp_round_trip) >> 3;
 	tcp->health.retransmits = FIELD32(sock, tcp_retransmits);
 	tcp->health.send_window = FIELD32(sock, tcp_send_window);
-	tcp->health.reserved = 0;
+	tcp->health.flags = 0;
 	tcp->state = FIELD16(sock, sock_state) & 0xff;
 	tcp->error = FIELD32(sock, sock_error);
 	tcp->acknowledged = FIELD32(sock, tcp_acknowledged);

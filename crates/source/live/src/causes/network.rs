@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sysbeam_bpf::causes::evidence::{EVIDENCE_TCP, TcpEvidence};
 use sysbeam_decode::{Invocation, Outcome};
 use sysbeam_stream::Cause;
-use sysbeam_stream::layout::{CAUSE_NETWORK, PAYLOAD_TCP};
+use sysbeam_stream::layout::{CAUSE_NETWORK, PAYLOAD_TCP, TcpHealth};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::case::{Case, Finder, Findings};
@@ -155,6 +155,15 @@ fn is_tcp(call: &Invocation) -> Option<bool> {
     Some(socket.as_ref().is_some_and(|it| it.protocol.starts_with("TCP")))
 }
 
+/// For a read that began before the trace, only the socket knows what came before it.
+fn health_at_attach(call: &Invocation) -> Option<TcpHealth> {
+    if call.entry_was_seen() || direction(call)? != Direction::In || !is_tcp(call)? {
+        return None;
+    }
+    let socket = call.at_entry.descriptor(first_descriptor(call))?.socket.as_ref()?;
+    crate::sock_diag::tcp_health(call.task.tid, socket.ends()?)
+}
+
 impl Finder for NetworkFinder {
     fn at_exit(&mut self, case: &Case, findings: &mut Findings) {
         let call = case.call;
@@ -205,5 +214,8 @@ impl Finder for NetworkFinder {
 
     fn while_blocked(&mut self, case: &Case, findings: &mut Findings) {
         findings.blame(|| self.trouble(case.call));
+        if let Some(health) = health_at_attach(case.call) {
+            findings.add(PAYLOAD_TCP, 0, health.as_bytes());
+        }
     }
 }

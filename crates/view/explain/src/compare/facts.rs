@@ -20,7 +20,7 @@ const MOST_FACTS: usize = 200_000;
 const MOST_OUTCOMES: usize = 8;
 const MOST_SAMPLES: usize = 5000;
 /// As much of a file's start as every recording has by default.
-const COMPARED_BYTES: u64 = 32;
+pub const COMPARED_BYTES: u64 = 32;
 const TEMPORARY_FOLDERS: [&[u8]; 3] = [b"/tmp/", b"/var/tmp/", b"/dev/shm/"];
 pub const DONE: &str = "ok";
 

@@ -5,6 +5,7 @@
 
 mod facts;
 
+pub use self::facts::COMPARED_BYTES;
 use rustc_hash::FxHashMap;
 
 pub use self::facts::Facts;

@@ -77,6 +77,12 @@ fn failed_child(study: &Study, id: ProcessId) -> Option<ProcessId> {
     let tells_of_timeout = own_words
         .iter()
         .any(|line| ["timeout", "timed out"].iter().any(|it| says(line.as_bytes(), it)));
+    // The parent's own words say more than a silent test, or a helper that it has killed.
+    let fits_words = |id: ProcessId| {
+        tells_of_child(own_words, &all[id])
+            && !is_silent(study, id)
+            && (tells_of_timeout || !is_killed_by_kin(study, id))
+    };
     let may_be_cause = |&id: &ProcessId| {
         let child = &all[id];
         child.has_failed()
@@ -84,9 +90,7 @@ fn failed_child(study: &Study, id: ProcessId) -> Option<ProcessId> {
             && own_failure < child.ended
             && signal_of(child) != Some(libc::SIGPIPE as u32)
             && !fate_of(child).is_some_and(|it| it.is_failed_launch)
-            && (own_words.is_empty() || tells_of_child(own_words, child))
-            // The parent's own words say more than a silent test, or a helper that it has killed.
-            && (own_words.is_empty() || !is_silent(study, id) && (tells_of_timeout || !is_killed_by_kin(study, id)))
+            && (own_words.is_empty() || fits_words(id))
     };
     let failed = process.children.iter().copied().filter(may_be_cause);
     // One after which the parent went on to start others was taken in its stride.

@@ -24,6 +24,8 @@ pub struct Opening {
     pub time: u64,
     /// How many the process had opened before it.
     pub ordinal: u64,
+    /// It was made from another descriptor, and not from a name.
+    pub is_copy: bool,
     pub call: Option<Box<Invocation>>,
 }
 
@@ -173,10 +175,11 @@ impl Study {
         let has_stack = step.call.stack().frames().next().is_some();
         let is_kept = is_telling && (has_stack || all.open.len() < MOST_SAMPLES);
         let call = is_kept.then(|| step.call.clone().into());
-        let opening = Opening { time: step.call.ended, ordinal: all.opened, call };
+        let is_copy = step.call.call.name.starts_with("dup") || step.shape.kind == Kind::Control;
+        let opening = Opening { time: step.call.ended, ordinal: all.opened, is_copy, call };
         all.opened += 1;
         all.add(number, descriptor, Some(opening));
-        if step.call.call.name.starts_with("dup") || step.shape.kind == Kind::Control {
+        if is_copy {
             let copies_errors = step.descriptor() == Some(STANDARD_ERROR);
             all.open.entry(number).and_modify(|copy| copy.is_for_errors |= copies_errors);
         } else {

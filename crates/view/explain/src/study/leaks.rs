@@ -7,7 +7,7 @@ use sysbeam_text::harmless;
 use super::descriptors::Open;
 use super::{ProcessId, Step, Study};
 
-/// So many copies of one file, or connections that their peers have closed, are no accident.
+/// So many openings of one file, or connections that their peers have closed, are no accident.
 const MANY_USELESS: usize = 32;
 /// Of anything else it takes so many, and steady growth.
 const MANY: usize = 100;
@@ -83,12 +83,14 @@ impl Study {
             let closed_by_peer = members.iter().filter(|(it, _)| is_closed(it)).count();
             // A client may keep its connection for as long as it likes.
             let is_incoming = what.starts_with("connections from");
+            // Python keeps a copy of the descriptor for each mapping of a file.
+            let reopened = abandoned.clone().filter(|(_, opening)| !opening.is_copy);
+            let may_be_kept = what.starts_with("files in") || is_one_file;
             let is_suspect = closed_by_peer >= MANY_USELESS
-                || (is_one_file || has_run_out && !is_incoming)
-                    && abandoned.clone().count() >= MANY_USELESS
+                || is_one_file && reopened.count() >= MANY_USELESS
+                || has_run_out && !is_incoming && abandoned.clone().count() >= MANY_USELESS
                 || !is_incoming
-                    && abandoned.clone().count()
-                        >= if what.starts_with("files in") { MANY_FILES } else { MANY }
+                    && abandoned.clone().count() >= if may_be_kept { MANY_FILES } else { MANY }
                     && grow_steadily(abandoned.map(|(_, it)| it.time), began, time);
             let samples = members.iter().filter_map(|(_, opening)| opening.call.as_deref());
             Leak {

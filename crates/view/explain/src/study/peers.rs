@@ -106,13 +106,10 @@ impl Address {
     }
 }
 
-/// A connected internet socket's own address, and its peer's.
+/// A socket's ends, with an IPv4 address as such also if the socket is of IPv6.
 pub fn ends_of(socket: &Socket) -> Option<(SocketAddr, SocketAddr)> {
-    let parse = |text: &str| {
-        text.parse().ok().map(|it: SocketAddr| SocketAddr::new(it.ip().to_canonical(), it.port()))
-    };
-    let (local, remote) = socket.endpoints.split_once("->")?;
-    parse(local).zip(parse(remote))
+    let canonical = |it: SocketAddr| SocketAddr::new(it.ip().to_canonical(), it.port());
+    socket.ends().map(|(own, peer)| (canonical(own), canonical(peer)))
 }
 
 impl Peer {

@@ -97,3 +97,43 @@ fn runs_do_not_differ_by_their_uuids() {
     let report = explained_in(folder.path(), &["-i", "other", "--against", "good"]);
     assert!(items(&report["findings"]).iter().all(|it| !told(it).contains("job-")), "{report:#}");
 }
+
+#[test]
+fn the_copies_that_python_keeps_for_its_mappings_are_no_leak() {
+    let program = "import mmap, time
+file, maps = open(sys.executable, 'rb'), []
+for _ in range(200): maps.append(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)); time.sleep(0.001)
+os._exit(0)";
+    assert_healthy(&python(&[], program));
+}
+
+#[test]
+fn a_client_from_before_the_attach_is_blocked_only_if_it_was_the_last_to_send() {
+    // The server is the client's child, in a network namespace that is not the tracer's.
+    let program = "import os, socket, sys, time
+server = socket.create_server(('127.0.0.1', 5000))
+if os.fork() == 0:
+    peer = server.accept()[0]; peer.recv(9); time.sleep(0.05); peer.send(b'ok')
+    while peer.recv(9): pass
+    os._exit(0)
+client = socket.create_connection(('127.0.0.1', 5000)); client.send(b'hello'); client.recv(9)
+if sys.argv[1] == 'asks': time.sleep(0.05); client.send(b'and?')
+open(sys.argv[2], 'w'); client.recv(9)";
+    for role in ["listens", "asks"] {
+        let folder = tempfile::tempdir().unwrap();
+        let ready = folder.path().join("ready");
+        let script = "ip link set lo up; exec /usr/bin/python3 -c \"$@\"";
+        let mut client = command("unshare", &["-n", "sh", "-ec", script, "sh", program, role]);
+        let client = client.arg(&ready).start();
+        let wchan = || std::fs::read_to_string(format!("/proc/{}/wchan", client.pid())).unwrap();
+        wait_until("the read", || ready.exists() && wchan() == "wait_woken");
+        let report = explained(&["-p", &client.pid().to_string(), "true"]);
+        match role {
+            "listens" => assert_healthy(&report),
+            _ => assert_lines(
+                &told(&report["findings"][0]),
+                &["^blocked: .* for an answer from 127.0.0.1:5000"],
+            ),
+        }
+    }
+}

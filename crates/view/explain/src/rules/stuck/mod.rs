@@ -5,7 +5,7 @@ mod scene;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sysbeam_stream::layout::*;
 
-use self::scene::{Chain, Scene, is_futex, length};
+use self::scene::{Chain, Scene, has_sent_last, is_futex, length};
 use super::time::awaited;
 use crate::finding::{Evidence, Finding, FindingKind, Rank};
 use crate::phrases::{self, MILLISECOND};
@@ -47,7 +47,10 @@ impl Scene<'_> {
                 )
             }
             Some(other) => format!("for {} to end", study.threads[other].who()),
-            None if stuck.reason == Reason::Answer && !stuck.call.entry_was_seen() => {
+            None if stuck.reason == Reason::Answer
+                && !stuck.call.entry_was_seen()
+                && !has_sent_last(stuck) =>
+            {
                 format!("for data from {}", stuck.object)
             }
             None => awaited(stuck.reason, &stuck.object, stuck.call.call.name),
@@ -99,9 +102,9 @@ impl Scene<'_> {
         let mut finding = Finding::new(kind, rank, text, MORE).with_calls(calls.take(SHOWN_CALLS));
         finding.details.extend(shown[said..].iter().map(|&id| self.link(id)));
         let last = chain.threads.last().and_then(|&id| self.stuck(id));
-        if last.is_some_and(|it| it.reason == Reason::Answer && !it.call.entry_was_seen()) {
+        if last.is_some_and(|it| it.reason == Reason::Answer && has_sent_last(it)) {
             finding.details.push(
-                "that began before the trace, so it may await an answer, or just news".into(),
+                "that began before the trace; the connection shows that the peer has sent nothing since this side did".into(),
             );
         }
         if others > 0 {

@@ -35,6 +35,11 @@ pub fn is_futex(stuck: &Stuck) -> bool {
     matches!(stuck.call.call.name, "futex" | "futex_time64")
 }
 
+/// For a read that began before the trace.
+pub fn has_sent_last(stuck: &Stuck) -> bool {
+    stuck.call.why().tcp().is_some_and(|tcp| tcp.flags & TCP_HAS_SENT_LAST != 0)
+}
+
 impl<'a> Scene<'a> {
     pub fn new(study: &'a Study, moment: u64) -> Scene<'a> {
         let mut by_process = FxHashMap::<_, Vec<_>>::default();
@@ -85,8 +90,8 @@ impl<'a> Scene<'a> {
             Reason::Mutex | Reason::FileLock | Reason::Connect | Reason::Room | Reason::File => {
                 true
             }
-            // A library's thread may do nothing but read what a server sends.
-            Reason::Answer => is_main || stuck.call.entry_was_seen(),
+            // A subscriber, or a library's thread, may do nothing but read what a server sends.
+            Reason::Answer => stuck.call.entry_was_seen() || is_main && has_sent_last(stuck),
             Reason::Pipe => {
                 let holders = stuck.call.why().holders().map(|(_, ids)| ids);
                 is_main
