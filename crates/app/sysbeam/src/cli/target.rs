@@ -1,11 +1,21 @@
 //! perf's options for what is traced.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use sysbeam_host::{Command, CpuList, Identity, Target};
 use sysbeam_text::Error;
 
 use super::values::{self, Ids};
+
+// The recording that `trace` and `explain` read in place of a target.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct InputArgs {
+    /// Read a recording in place of tracing; - is standard input
+    #[arg(short, long, value_name = "FILE", conflicts_with = "BufferArgs")]
+    pub input: Option<PathBuf>,
+}
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Target")]

@@ -14,7 +14,7 @@ use sysbeam_text::Error;
 use crate::cli;
 use crate::cli::common::CommonArgs;
 use crate::cli::output::DEFAULT_STRING_LIMIT;
-use crate::cli::target::TargetArgs;
+use crate::cli::target::{InputArgs, TargetArgs};
 use crate::config::{Config, OpenOutput, Outlet, View};
 use crate::destination::Destination;
 use crate::explaining::{STACKS, WithWords};
@@ -56,15 +56,8 @@ pub struct ExplainArgs {
     #[command(flatten)]
     target: TargetArgs,
 
-    /// Read a recording in place of tracing; - is standard input
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        conflicts_with = "BufferArgs",
-        help_heading = "Target"
-    )]
-    input: Option<PathBuf>,
+    #[command(flatten)]
+    replay: InputArgs,
 
     /// Say how the recording of -i differs from this one, of a good run
     #[arg(
@@ -134,7 +127,7 @@ impl ExplainArgs {
     }
 
     fn read_good_run(&self, path: &Path) -> Result<Handover, Error> {
-        if path == "-" && self.input.as_deref() == Some(path) {
+        if path == "-" && self.replay.input.as_deref() == Some(path) {
             return Err(Error::usage("only one of the two recordings can be standard input"));
         }
         let (mut config, good) = (self.config(Some(path))?, Handover::default());
@@ -155,7 +148,7 @@ fn no_profile(problem: &str) -> String {
 
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let args: ExplainArgs = cli::parse(arguments)?;
-    let config = args.config(args.input.as_deref())?;
+    let config = args.config(args.replay.input.as_deref())?;
     let is_replay_narrowed = config
         .input
         .as_ref()

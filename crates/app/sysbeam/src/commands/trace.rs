@@ -18,7 +18,7 @@ use crate::cli::general::GeneralArgs;
 use crate::cli::output::OutputArgs;
 use crate::cli::scripts::ScriptArgs;
 use crate::cli::summary::SummaryArgs;
-use crate::cli::target::TargetArgs;
+use crate::cli::target::{InputArgs, TargetArgs};
 use crate::cli::why::WhyArgs;
 use crate::cli::{abbreviations, habits};
 use crate::config::{Config, OpenOutput, Outlet, View};
@@ -48,15 +48,8 @@ pub struct TraceArgs {
     #[command(flatten)]
     scripts: ScriptArgs,
 
-    /// Read a recording in place of tracing; - is standard input
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        conflicts_with = "BufferArgs",
-        help_heading = "Target"
-    )]
-    input: Option<PathBuf>,
+    #[command(flatten)]
+    replay: InputArgs,
 
     /// Write the trace to this file, or with - to standard output [default: standard error]
     #[arg(short = 'o', long = "output", value_name = "FILE", help_heading = "Output")]
@@ -117,7 +110,7 @@ impl TraceArgs {
         self.events.uses_print_format |= self.settings.uses_print_format;
         self.events
             .lists
-            .extend(self.settings.added_events.take().filter(|_| self.input.is_none()));
+            .extend(self.settings.added_events.take().filter(|_| self.replay.input.is_none()));
         self.scripts.take_from(&mut self.events)?;
         for file in &self.settings.files {
             self.general.note(format_args!("read the settings in {}", file.display()));
@@ -127,7 +120,7 @@ impl TraceArgs {
 
     /// `string_limit_is_given` says whether a recording's own limit is overridden.
     fn resolve(&mut self, string_limit_is_given: bool) -> Result<Config<'static>, Error> {
-        if self.input.is_some() && self.scripts.has_scripts() {
+        if self.replay.input.is_some() && self.scripts.has_scripts() {
             return Err(Error::usage("a script runs only in a live trace; drop it, or -i"));
         }
         let mut target = self.target.resolve()?;
@@ -137,7 +130,7 @@ impl TraceArgs {
             input.events = events;
             Ok::<_, Error>(input)
         };
-        let input = self.input.as_deref().map(open).transpose()?;
+        let input = self.replay.input.as_deref().map(open).transpose()?;
         let recorded_limit = input.as_ref().and_then(|input| input.source.string_limit());
         if let Some(limit) = recorded_limit.filter(|_| !string_limit_is_given) {
             self.output.string_limit = limit;
@@ -211,7 +204,7 @@ impl TraceArgs {
 pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     let arguments = &mut arguments.to_vec();
     let mut args = TraceArgs::parse(arguments)?;
-    if args.input.is_some() && replay::is_piped() {
+    if args.replay.input.is_some() && replay::is_piped() {
         args.output_file.get_or_insert("-".into());
     }
     args.output.refuse_text_options(&[
@@ -223,7 +216,7 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
         ("--print-sample", args.general.print_sample),
         ("--libtraceevent_print", args.events.uses_print_format),
     ])?;
-    args.output.check_services(args.common.has_services() || args.input.is_some())?;
+    args.output.check_services(args.common.has_services() || args.replay.input.is_some())?;
     let tables =
         [("a summary", args.summary.is_wanted()), ("--map-dump", args.scripts.dumps_maps())];
     args.output.check_binary(
@@ -239,7 +232,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode, Error> {
     args.flight.refuse_summary(args.summary.is_wanted())?;
     args.configure()?;
     // Only a replay needs this second look at the arguments.
-    let is_given = args.input.is_some() && replay::is_given::<TraceArgs>("string_limit", arguments);
+    let is_given =
+        args.replay.input.is_some() && replay::is_given::<TraceArgs>("string_limit", arguments);
     let config = args.resolve(is_given)?;
     let finished = crate::run::run(config, &Outlet::View(args.view()?))?;
     Ok(finished.exit_code(args.output.fail_on_loss))
