@@ -21,7 +21,7 @@ const LAYOUTS: [(&str, &str); 7] = [
     ("src/scripts/wrapper/hook.h", "hook.rs"),
 ];
 /// Each object, its source, and the setting that makes it; see `src/loader/binding.rs`.
-const BUILDS: [(&str, &str, &str); 6] = [
+const BUILDS: [(&str, &str, &str); 7] = [
     ("full.bpf.o", "src/tracer.bpf.c", "-ULEAN_SIEVE"),
     ("plain.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=0"),
     ("counting.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=SIEVE_COUNTS|SIEVE_QUIET"),
@@ -31,6 +31,11 @@ const BUILDS: [(&str, &str, &str); 6] = [
         "-DLEAN_SIEVE=SIEVE_FILTERS -DLEAN_FLAGS=CONFIG_OF_FILTERING",
     ),
     ("causes.bpf.o", "src/tracer.bpf.c", "-DLEAN_SIEVE=0 -DLEAN_FLAGS=CONFIG_WHY -DLEAN_CAUSES"),
+    (
+        "explaining.bpf.o",
+        "src/tracer.bpf.c",
+        "-DLEAN_SIEVE=0 -DLEAN_FLAGS=CONFIG_WHY -DLEAN_CAUSES -DLEAN_STACKS",
+    ),
     ("wrapper.bpf.o", "src/scripts/wrapper/wrapper.bpf.c", "-ULEAN_SIEVE"),
 ];
 

@@ -80,6 +80,16 @@ extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 #define IS_SET(flag) (config.flags & (flag))
 #endif
 
+/*
+ * For a function that runs at every call. A return from a function costs several nanoseconds on a
+ * CPU that guards against speculation, but the full build has no stack to spare for inlining it.
+ */
+#ifdef LEAN_SIEVE
+#define ON_EVERY_CALL static __always_inline
+#else
+#define ON_EVERY_CALL __noinline
+#endif
+
 #define DEFINE_READER(type, name)                                                      \
 	static __always_inline type name(__u64 address)                                \
 	{                                                                              \
@@ -99,6 +109,20 @@ DEFINE_READER(__u8, kernel_u8)
 #define FIELD64(object, field) kernel_u64(AT(object, field))
 #define FIELD32(object, field) kernel_u32(AT(object, field))
 #define FIELD16(object, field) kernel_u16(AT(object, field))
+
+static __always_inline bool has_turn(__u64 mark)
+{
+	asm goto("if %0 == %1 goto %l[over]" : : "r"(mark), "i"(PLACEHOLDER_LOOP) : : over);
+	return true;
+over:
+	return false;
+}
+
+/*
+ * A loop that spares bpf_loop's call of a function for each turn. As compiled it has one turn. Where
+ * the kernel has `may_goto`, the loader puts that in place of the test, and it has as many as that allows.
+ */
+#define WHILE_ALLOWED for (__u64 mark_ = 0; has_turn(mark_); mark_ = PLACEHOLDER_LOOP)
 
 /* A pointer that the verifier tracks, as a plain number. */
 static __always_inline __u64 address_of(const void *pointer)

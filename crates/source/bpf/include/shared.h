@@ -8,6 +8,8 @@
 #define CPU_MASK_WORDS 128
 #define MAX_LOST_ENDS 16384
 #define NOTICE_SIZE 192
+#define LANE_RECORD_SIZE 3840 /* the most; with the `lane` it fills a page */
+#define LANE_WAKES 2 /* how often the drain is woken while a lane goes round once */
 
 enum config_flag { /* u32 */
 	CONFIG_EVERY_TASK = 1, /* tasks are chosen by user, cgroup and CPU, not by a mark */
@@ -26,8 +28,8 @@ enum config_flag { /* u32 */
 	CONFIG_MAY_OVERSEND = 512, /* this and the next stand for a `Surplus` */
 	CONFIG_WITHDRAWS = 8192,
 	CONFIG_DROPS_RUNS = 256, /* for tests */
-	CONFIG_OF_FILTERING = 8832, /* DEFERS_ENTRIES, MAY_OVERSEND and WITHDRAWS */
-	CONFIG_OF_LEAN_BUILDS = 2146, /* those that they heed: INHERIT, PREEMPTIBLE, MAY_SKIP and LOSSLESS */
+	CONFIG_OF_FILTERING = CONFIG_DEFERS_ENTRIES | CONFIG_MAY_OVERSEND | CONFIG_WITHDRAWS,
+	CONFIG_OF_LEAN_BUILDS = CONFIG_INHERIT | CONFIG_PREEMPTIBLE | CONFIG_MAY_SKIP | CONFIG_LOSSLESS, /* those that they heed */
 };
 
 enum placeholder { /* u32 */
@@ -35,6 +37,7 @@ enum placeholder { /* u32 */
 	PLACEHOLDER_WORD_TYPE = 0x5bea5ffe,
 	PLACEHOLDER_CAST = 0x5bea5fff,
 	PLACEHOLDER_IS_CLASSIC = 0x5bea6000,
+	PLACEHOLDER_LOOP = 0x5bea6001,
 };
 
 struct config { /* Fixed at load, so that the verifier removes what is switched off. */
@@ -52,7 +55,17 @@ struct config { /* Fixed at load, so that the verifier removes what is switched 
 	__u64 unmapped_uid; /* what a user namespace shows for a user that it lacks */
 	__u32 drop_one_in;
 	__u32 drop_seed;
+	__u64 lane_size; /* a power of two, or 0 if there are no lanes */
 	__u64 cpus[CPU_MASK_WORDS];
+};
+
+struct lane { /* Positions count all bytes that were ever written. Each side has cache lines of its own. */
+	__u64 head;
+	__u64 limit; /* up to which the hooks write without a look at the tail */
+	__u32 is_writing[2];
+	__u64 apart[13];
+	__u64 tail;
+	__u64 apart_from_records[15];
 };
 
 enum skipped { /* u32 */

@@ -18,7 +18,7 @@ use crate::loader::hooks::{self, Links};
 use crate::loader::loaded::{Loaded, set_up_maps};
 use crate::loader::log::{self, BpfFailing};
 use crate::loader::mapped::SharedStatus;
-use crate::loader::preemption::Choice;
+use crate::loader::preemption::{Choice, kernel_may_preempt};
 use crate::loader::requirements::Finding;
 use crate::loader::settings::Settings;
 use crate::loader::{binding, config, offsets, sites};
@@ -59,8 +59,14 @@ pub fn try_loading() -> Result<Finding, Error> {
 impl Tracer {
     pub fn load(settings: &Settings) -> Result<Tracer, Error> {
         log::collect();
-        let kernel = offsets::read(&sites::tracepoint_types())?;
-        let choice = Choice::make(settings.hooks, kernel.is_preemptible)?;
+        // The kernel's log can take as long to read as its BTF.
+        let (kernel, may_preempt) = std::thread::scope(|scope| {
+            let may_preempt = std::thread::Builder::new().spawn_scoped(scope, kernel_may_preempt);
+            let kernel = offsets::read(&sites::tracepoint_types());
+            (kernel, may_preempt.map_or(true, |thread| thread.join().unwrap_or(true)))
+        });
+        let kernel = kernel?;
+        let choice = Choice::make(settings.hooks, kernel.is_preemptible && may_preempt)?;
         let config = config::build(settings, &kernel, choice.kind())?;
         let bytes = binding::object_for(settings, &config, &kernel);
         let mut opened =

@@ -114,8 +114,11 @@ fn ring_size(config: &Config, outlet: &Outlet, options: &LiveOptions) -> RingSiz
         && options.sieve.only_counts()
         && config.events.is_empty()
         && config.scripts.is_none();
+    let has_running_tasks = config.target.attaches() || config.target.is_open_ended();
     let fitting = match () {
         _ if only_counts => RingSize::at_least(RING_FOR_COUNTS),
+        // Only an attach takes many of these at once.
+        _ if config.events.are_only_rare_stacks() && !has_running_tasks => None,
         _ if config.events.copies_stacks() => RingSize::at_least(RING_FOR_STACKS),
         _ => None,
     };

@@ -108,8 +108,8 @@ static __always_inline bool is_to_defer(const struct task_state *state, const st
 	       !(event_config.call_stacks.flags & STACK_OF_KERNEL);
 }
 
-/* Sends or defers the entry that a plan has left in the scratch. Global, for the stack's sake. */
-__noinline int deliver_entry(struct task_state *state, struct scratch *scratch, __u64 regs, __u32 flags)
+/* Sends or defers the entry that a plan has left in the scratch. */
+static __always_inline int deliver_entry(struct task_state *state, struct scratch *scratch, __u64 regs, __u32 flags)
 {
 	if (ONLY_COUNTS || !state || !scratch)
 		return 0;
@@ -118,11 +118,22 @@ __noinline int deliver_entry(struct task_state *state, struct scratch *scratch, 
 
 	if (IS_SET(CONFIG_DEFERS_ENTRIES) && scratch->flags & SCRATCH_TO_DEFER && defer_entry(scratch))
 		state->stage = STAGE_DEFERRED;
-	else if (EMIT_WITH_PAYLOADS(scratch, record))
+	else if (EMIT_OF_CALL(scratch, record, WRITER_OF_ENTRIES, !(flags & ENTER_LATE)))
 		state->stage = STAGE_SENT;
 	else
 		lose_call(state);
 	return 0;
+}
+
+ON_EVERY_CALL int deliver_timely_entry(struct task_state *state, struct scratch *scratch, __u64 regs)
+{
+	return deliver_entry(state, scratch, regs, 0);
+}
+
+/* Global, for the stack's sake. */
+__noinline int deliver_late_entry(struct task_state *state, struct scratch *scratch, __u64 regs)
+{
+	return deliver_entry(state, scratch, regs, ENTER_LATE);
 }
 
 /* Captures the entry of a selected call, whose arguments are saved. */
@@ -136,13 +147,19 @@ static __always_inline void enter_call(struct task_state *state, __u32 scratch_i
 	state->sequence++;
 	state->off_cpu = 0;
 	scratch->flags = flags & ENTER_LATE ? SCRATCH_LATE : is_to_defer(state, plan) ? SCRATCH_TO_DEFER : 0;
-	if (plan->at_entry)
-		run_plan(scratch, state, plan->at_entry);
-	deliver_entry(state, scratch, regs, flags);
+	if (flags & ENTER_LATE) {
+		if (plan->at_entry)
+			run_plan(scratch, state, plan->at_entry);
+		deliver_late_entry(state, scratch, regs);
+	} else {
+		if (plan->at_entry)
+			run_plan_of_entry(scratch, state, plan->at_entry);
+		deliver_timely_entry(state, scratch, regs);
+	}
 }
 
-/* Opens the call at `state->call_index`. Returns whether its entry is to be captured. Global, to be verified once. */
-__noinline int admit_call(struct task_state *state, __u64 task, __u64 regs, __s32 number)
+/* Opens the call at `state->call_index`. Returns whether its entry is to be captured. */
+ON_EVERY_CALL int admit_call(struct task_state *state, __u64 task, __u64 regs, __s32 number)
 {
 	if (!state)
 		return false;
@@ -214,7 +231,7 @@ static __always_inline bool script_ends_call(const struct task_state *state, __u
 	return has_plan_flag(state, CALL_SCRIPT_EXITS) && call_index(task, regs, number) == state->call_index;
 }
 
-/* What remains to be done at an exit, besides its `exit_flag`s. */
+/* What remains to be done at an exit, besides its `exit_flag`s. SEND_STACK is set whenever a record goes ahead of it. */
 enum { SEND_ENTRY = 1 << 16, SEND_STACK = 1 << 17, STAY_IN_CALL = 1 << 18 };
 
 /*
@@ -245,23 +262,28 @@ __noinline int judge_late_exit(struct task_state *state, __u64 task, __u64 regs,
 	return !sieve || (state->sifted && sift_exit(state, task, result, true)) ? left : 0;
 }
 
-/* Sends the exit that a plan has left in the scratch. Global, for the stack's sake. */
-__noinline int deliver_exit(struct task_state *state, struct scratch *scratch, __u64 time, __u32 flags)
+/* Sends the exit that a plan has left in the scratch. */
+static __always_inline int deliver_exit(struct task_state *state, struct scratch *scratch, __u32 flags, bool may_take_lane)
 {
 	if (ONLY_COUNTS || !state || !scratch)
 		return 0;
 	struct exit_record *record = FIXED_PART(scratch, struct exit_record);
 
 	*record = (struct exit_record){
-		{ 0, RECORD_EXIT, bpf_get_smp_processor_id(), time, state->pid, state->tid },
+		{ 0, RECORD_EXIT, bpf_get_smp_processor_id(), state->ended, state->pid, state->tid },
 		state->sequence, flags, scratch->registers[REGISTER_RESULT], state->off_cpu,
 	};
-	if (!EMIT_WITH_PAYLOADS(scratch, record))
+	if (!EMIT_OF_CALL(scratch, record, WRITER_OF_EXITS, may_take_lane))
 		lose_call(state);
 	return 0;
 }
 
-static __always_inline void exit_call(struct task_state *state, __s64 result, __u32 flags)
+ON_EVERY_CALL int deliver_own_exit(struct task_state *state, struct scratch *scratch, __u32 left)
+{
+	return scratch && deliver_exit(state, scratch, left & EXIT_NO_RESULT, !(left & SEND_STACK) && !(scratch->flags & SCRATCH_FLUSHED));
+}
+
+static __always_inline void exit_call(struct task_state *state, __s64 result, __u32 left)
 {
 	const struct call_plan *plan = plan_at(state->call_index);
 	struct scratch *scratch = own_scratch(SCRATCH_OF_EXITS, bpf_get_current_task());
@@ -276,18 +298,18 @@ static __always_inline void exit_call(struct task_state *state, __s64 result, __
 	scratch->registers[REGISTER_RESULT] = result;
 	if (state->incomplete) {
 		/* The kernel has most likely faulted the memory in by now. */
-		scratch->flags = SCRATCH_LATE | SCRATCH_RETRY;
+		scratch->flags |= SCRATCH_LATE | SCRATCH_RETRY;
 		run_plan(scratch, state, plan->at_entry);
 		refer_to_files(scratch, state);
-		scratch->flags &= SCRATCH_LOST;
+		scratch->flags &= SCRATCH_LOST | SCRATCH_FLUSHED;
 	}
-	if (plan->at_exit && !(flags & EXIT_NO_RESULT))
+	if (plan->at_exit && !(left & EXIT_NO_RESULT))
 		run_plan(scratch, state, plan->at_exit);
-	deliver_exit(state, scratch, state->ended, flags);
+	deliver_own_exit(state, scratch, left);
 }
 
-/* Takes the exit of an open call, and gives the filter and the counts their turn. Global, for the stack's sake. */
-__noinline int judge_exit(struct task_state *state, __u64 task, __s32 number, __s64 result)
+/* Takes the exit of an open call, and gives the filter and the counts their turn. */
+ON_EVERY_CALL int judge_exit(struct task_state *state, __u64 task, __s32 number, __s64 result)
 {
 	if (!state)
 		return STAY_IN_CALL;
@@ -337,9 +359,10 @@ int sysbeam_exit(__u64 *context)
 		send_call_stack(context, state);
 	if (left & STAY_IN_CALL)
 		return PASS_ON;
-	send_stack_of_growth(context, state, result);
+	if (send_stack_of_growth(context, state, result))
+		left |= SEND_STACK;
 	if (!ONLY_COUNTS && state->stage == STAGE_SENT)
-		exit_call(state, result, left & EXIT_NO_RESULT);
+		exit_call(state, result, left);
 	state->stage = STAGE_OUTSIDE;
 	return PASS_ON;
 }

@@ -200,23 +200,63 @@ static __always_inline void load_registers(struct scratch *scratch, const struct
 	__builtin_memcpy(scratch->registers, state->args, sizeof(state->args));
 	scratch->registers[REGISTER_SP] = state->sp;
 	scratch->next_step = first_step;
+	scratch->steps_left = MAX_STEPS_RUN;
 	scratch->progress = scratch->cold_count = 0;
 	scratch->budget = config.call_budget;
 }
+
+#ifdef LEAN_SIEVE
+/* Runs at least one step, and returns whether more are due. Global, to be verified once. */
+__noinline int run_steps(struct scratch *scratch, struct task_state *state)
+{
+	struct machine machine = { scratch, state };
+
+	if (!scratch || !state)
+		return LOOP_DONE;
+	WHILE_ALLOWED
+		if (!scratch->steps_left-- || run_step(&machine, false) == LOOP_DONE)
+			return LOOP_DONE;
+	return LOOP_AGAIN;
+}
+
+static long step_of_current(__u64 index, struct machine *machine)
+{
+	return run_steps(machine->scratch, machine->state) == LOOP_AGAIN ? LOOP_AGAIN : LOOP_DONE;
+}
+#else
+/* The full build has no stack for that frame. */
+#define run_steps(scratch, state) LOOP_AGAIN
 
 static long step_of_current(__u64 index, struct machine *machine)
 {
 	return run_step(machine, false);
 }
+#endif
 
-/* Runs a plan on the current task's call. Global, to be verified once. */
-__noinline int run_plan(struct scratch *scratch, struct task_state *state, __u32 first_step)
+/* Runs a plan on the current task's call. */
+ON_EVERY_CALL int run_plan(struct scratch *scratch, struct task_state *state, __u32 first_step)
 {
 	struct machine machine = { scratch, state };
 
 	if (!scratch || !state)
 		return 0;
 	load_registers(scratch, state, first_step);
-	bpf_loop(MAX_STEPS_RUN, step_of_current, &machine, 0);
+	if (run_steps(scratch, state) == LOOP_AGAIN)
+		bpf_loop(MAX_STEPS_RUN, step_of_current, &machine, 0);
 	return 0;
+}
+
+/* The same for an empty scratch at an entry. Most plans begin by naming an argument, and many end with that. */
+static __always_inline void run_plan_of_entry(struct scratch *scratch, struct task_state *state, __u32 first_step)
+{
+	__u32 index = first_step;
+	const struct step *step = IS_LEAN ? bpf_map_lookup_elem(&steps, &index) : 0;
+
+	if (step && step->operation == OP_DESCRIPTOR && !(step->flags & ~STEP_LAST) && step->left < REGISTER_RESULT) {
+		name_descriptor(scratch, state, state->args[AT_MOST(step->left, REGISTER_RESULT - 1)]);
+		if (step->flags & STEP_LAST)
+			return;
+		first_step++;
+	}
+	run_plan(scratch, state, first_step);
 }

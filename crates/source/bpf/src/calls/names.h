@@ -104,6 +104,16 @@ static __always_inline void start_climb(struct scratch *scratch, __u64 dentry, _
 	scratch->walk.length = scratch->walk.reached_root = 0;
 }
 
+static __always_inline void fingerprint_path(struct scratch *scratch, struct scratch **context)
+{
+	/* The length is free to count the steps. */
+	if (IS_LEAN)
+		WHILE_ALLOWED
+			if (++scratch->walk.length > MAX_PATH_STEPS || climb(scratch, false) == LOOP_DONE)
+				return;
+	bpf_loop(MAX_PATH_STEPS, climb_and_fingerprint, context, 0);
+}
+
 static __always_inline __u64 inode_of_sock(__u64 sock)
 {
 	__u64 socket = FIELD64(sock, sock_socket);
@@ -169,8 +179,11 @@ __noinline int name_socket(struct scratch *scratch, struct task_state *state, __
 	fingerprint = mix(fingerprint, path_length);
 	if (is_known(scratch, state, fd, fingerprint))
 		return 0;
-	bpf_probe_read_kernel_str(name->protocol_name, sizeof(name->protocol_name),
-				  (void *)FIELD64(sock, sock_operations) + OFFSET(protocol_name));
+	/* The kernel's array is longer, and padded with NULs. */
+	__u64 protocol = AT(FIELD64(sock, sock_operations), protocol_name);
+
+	((__u64 *)name->protocol_name)[0] = kernel_u64(protocol);
+	((__u64 *)name->protocol_name)[1] = kernel_u64(protocol + sizeof(__u64));
 	commit_name(scratch, state, PAYLOAD_SOCKET, fd, fingerprint, sizeof(*name) + path_length);
 	return 0;
 }
@@ -237,7 +250,7 @@ __noinline int name_descriptor(struct scratch *scratch, struct task_state *state
 	/* A file with no path reaches no root, and costs one step. */
 	start_climb(scratch, dentry, mount);
 	struct scratch *context = scratch;
-	bpf_loop(MAX_PATH_STEPS, climb_and_fingerprint, &context, 0);
+	fingerprint_path(scratch, &context);
 	if (is_known(scratch, state, fd, scratch->walk.fingerprint))
 		return 0;
 

@@ -32,5 +32,6 @@ __noinline int send_evidence(struct scratch *scratch, struct task_state *state, 
 	bool is_sent = EMIT_WITH_PAYLOADS(scratch, record);
 
 	scratch->used = 0;
+	scratch->flags |= SCRATCH_FLUSHED;
 	return is_sent;
 }

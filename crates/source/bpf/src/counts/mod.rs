@@ -1,6 +1,6 @@
 //! Calls that are counted in the kernel, and the fetching of the counts.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub fn prepare(object: &mut OpenObject, counting: Option<Counting>) -> Result<()
 /// Moves counts from the kernel to the spool, even when that is full: they are few.
 pub struct CountsReader {
     ring: Ring,
+    /// The ring's map.
+    waker: OwnedFd,
     walk: TaskWalk,
     blocked_walk: TaskWalk,
     /// The first moment at which all the target was known to be traced.
@@ -51,6 +53,7 @@ impl CountsReader {
         let (ring, status) = (ring.failing_to("map the ring of counts")?, loaded.status.clone());
         let reader = CountsReader {
             ring,
+            waker: map.as_fd().try_clone_to_owned().failing_to("keep a BPF map")?,
             walk,
             blocked_walk,
             attached: None,
@@ -153,6 +156,6 @@ impl CountsReader {
 
 impl AsFd for CountsReader {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.ring.as_fd()
+        self.waker.as_fd()
     }
 }

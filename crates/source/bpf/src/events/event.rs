@@ -43,7 +43,7 @@ impl Stacks {
 
     /// Only for crashes, for calls that are blocked, and for some that return an ever higher descriptor.
     pub const WHERE_NEEDED: Stacks =
-        Stacks { user: CallGraph::Dwarf(32 << 10), is_rare: true, ..Self::USUAL };
+        Stacks { user: CallGraph::Dwarf(RARE_STACK_COPY as u32), is_rare: true, ..Self::USUAL };
 
     pub(super) fn plan(stacks: Option<Stacks>) -> StackPlan {
         let (flags, copy_size) = match stacks.map_or(CallGraph::None, |stacks| stacks.user) {

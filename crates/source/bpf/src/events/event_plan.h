@@ -5,6 +5,7 @@
 #define MAX_DYNAMIC_FIELDS 16
 #define MAX_CHAIN 127 /* the default of kernel.perf_event_max_stack */
 #define MAX_STACK_COPY 65536
+#define RARE_STACK_COPY 32768 /* with STACK_WHERE_NEEDED */
 #define MAX_USER_BUFFER 64
 #define WORKSPACES_PER_CPU 3
 

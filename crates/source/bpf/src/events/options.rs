@@ -81,6 +81,12 @@ impl EventOptions {
         self.events.is_empty() && self.call_stacks.is_none()
     }
 
+    /// Whether there is nothing but the stacks of [`Stacks::WHERE_NEEDED`].
+    pub fn are_only_rare_stacks(&self) -> bool {
+        self.events.is_empty()
+            && Stacks::plan(self.call_stacks) == Stacks::plan(Some(Stacks::WHERE_NEEDED))
+    }
+
     fn stacks(&self) -> impl Iterator<Item = Stacks> {
         self.events.iter().filter_map(|event| event.stacks).chain(self.call_stacks)
     }

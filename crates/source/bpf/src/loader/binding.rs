@@ -4,7 +4,8 @@
 //! most common traces have lean builds of their own.
 
 use libbpf_rs::libbpf_sys::{
-    BPF_ADD, BPF_ALU, BPF_ALU64, BPF_CALL, BPF_JMP, BPF_MOV, BPF_PSEUDO_KFUNC_CALL, bpf_insn,
+    BPF_ADD, BPF_ALU, BPF_ALU64, BPF_CALL, BPF_JCOND, BPF_JEQ, BPF_JMP, BPF_MOV,
+    BPF_PSEUDO_KFUNC_CALL, bpf_insn,
 };
 use object::{Object, ObjectSection, SectionKind};
 use sysbeam_plan::layout::{SIEVE_COUNTS, SIEVE_FILTERS, SIEVE_QUIET};
@@ -18,18 +19,21 @@ const PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
 const COUNTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counting.bpf.o"));
 const FILTERING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filtering.bpf.o"));
 const CAUSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/causes.bpf.o"));
+const EXPLAINING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/explaining.bpf.o"));
 
 const MOVE_32: u32 = BPF_ALU | BPF_MOV;
 const MOVE_64: u32 = BPF_ALU64 | BPF_MOV;
 const ADD_64: u32 = BPF_ALU64 | BPF_ADD;
 const CALL: u32 = BPF_JMP | BPF_CALL;
+const JUMP_IF_EQUAL: u8 = (BPF_JMP | BPF_JEQ) as u8;
+const MAY_GOTO: u8 = (BPF_JMP | BPF_JCOND) as u8;
 
 fn build_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> &'static [u8] {
     const QUIET_COUNTS: u32 = SIEVE_COUNTS | SIEVE_QUIET;
-    if kernel.cast.is_none() || !settings.events.is_empty() {
-        return FULL;
-    }
     match (settings.sieve.flags(), config.flags & !CONFIG_OF_LEAN_BUILDS) {
+        _ if kernel.cast.is_none() => FULL,
+        (0, CONFIG_WHY) if settings.events.are_only_rare_stacks() => EXPLAINING,
+        _ if !settings.events.is_empty() => FULL,
         (0, 0) => PLAIN,
         (0, CONFIG_WHY) => CAUSES,
         (QUIET_COUNTS, 0) if settings.sieve.only_counts() => COUNTING,
@@ -42,6 +46,12 @@ fn build_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> &'s
 fn bind_code(code: &mut [u8], kernel: &KernelLayout) {
     let (cast, word_type) = kernel.cast.unwrap_or_default();
     for instruction in code.as_chunks_mut::<8>().0 {
+        if let [JUMP_IF_EQUAL, _, low, high, ref immediate @ ..] = *instruction
+            && u32::from_le_bytes(*immediate) == PLACEHOLDER_LOOP
+            && kernel.has_may_goto
+        {
+            *instruction = [MAY_GOTO, 0, low, high, 0, 0, 0, 0];
+        }
         let [code, registers, 0, 0, immediate @ ..] = instruction else { continue };
         let bound = match (u32::from(*code), u32::from_le_bytes(*immediate)) {
             (CALL, PLACEHOLDER_CAST) => {
@@ -98,7 +108,7 @@ mod tests {
                 .filter(|(head, word)| head >> 16 == 0 && word & !0xfff == PLACEHOLDER_OFFSETS)
                 .count()
         };
-        for build in [FULL, PLAIN, COUNTING, FILTERING, CAUSES] {
+        for build in [FULL, PLAIN, COUNTING, FILTERING, CAUSES, EXPLAINING] {
             assert!(placeholders(build) > 100);
             assert_eq!(placeholders(&bind(build, &kernel)), 0);
         }

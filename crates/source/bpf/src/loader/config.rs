@@ -63,6 +63,7 @@ pub fn build(settings: &Settings, kernel: &KernelLayout, hooks: HookKind) -> Res
         drop_one_in: settings.drops.map_or(0, |drops| drops.one_in),
         drop_seed: settings.drops.map_or(0, |drops| drops.seed),
         wake_interval: ring.wake_interval,
+        lane_size: ring.lanes.size.into(),
         call_budget: ring.size / 4,
         native_abi: Abi::HOST[0] as u32,
         compat_abi: Abi::HOST[Abi::HOST.len() - 1] as u32,

@@ -1,4 +1,4 @@
-//! BPF maps in this process's memory: the ring, the status and the plan.
+//! BPF maps in this process's memory: the rings and lanes, the status and the plan.
 
 #![allow(unsafe_code)]
 
@@ -6,14 +6,16 @@ use std::ffi::c_void;
 use std::io;
 use std::mem::offset_of;
 use std::num::NonZeroUsize;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_HDR_SZ};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
-use crate::layout::Status;
+use crate::layout::{Lane, Status};
+use crate::ring::size::LaneLayout;
 use sysbeam_host::spool::CHUNK_SIZE;
 
 pub fn page_size() -> usize {
@@ -191,60 +193,78 @@ impl SharedStatus {
     }
 }
 
-/// The reading end of a ring buffer. Unlike libbpf's, it frees space once a batch, not once a
-/// record, which keeps that cache line out of the traced program's way.
+/// The reading end of a ring buffer, or of a lane. Unlike libbpf's, it frees space once a batch,
+/// not once a record, which keeps that cache line out of the traced program's way.
 pub struct Ring {
-    descriptor: OwnedFd,
-    consumer: Mapping,
-    /// A page with the producer's position, the data, and its start again, so that no record wraps.
-    producer: Mapping,
+    /// It has the tail.
+    consumer: Arc<Mapping>,
+    tail_offset: usize,
+    /// It has the head and the data, and goes on past the data's end, so that no record wraps.
+    producer: Arc<Mapping>,
+    head_offset: usize,
     data_offset: usize,
     size: usize,
+    /// Bytes before each record. They begin with its length, as the record itself does.
+    frame_size: usize,
 }
 
 impl Ring {
     pub fn new(map: BorrowedFd, size: usize) -> io::Result<Ring> {
         let page = page_size();
-        let (consumer, producer) = (
-            Mapping::writable(map, page)?,
-            Mapping::new(map, page, page + size + size.min(CHUNK_SIZE), ProtFlags::PROT_READ)?,
-        );
+        let length = page + size + size.min(CHUNK_SIZE);
         Ok(Ring {
-            descriptor: map.try_clone_to_owned()?,
-            consumer,
-            producer,
+            consumer: Mapping::writable(map, page)?.into(),
+            tail_offset: 0,
+            producer: Mapping::new(map, page, length, ProtFlags::PROT_READ)?.into(),
+            head_offset: 0,
             data_offset: page,
             size,
+            frame_size: BPF_RINGBUF_HDR_SZ as usize,
         })
+    }
+
+    pub fn lanes(map: BorrowedFd, layout: LaneLayout) -> io::Result<Vec<Ring>> {
+        let all = Arc::new(Mapping::writable(map, layout.count as usize * layout.stride())?);
+        let lane = |start| Ring {
+            consumer: all.clone(),
+            tail_offset: start + offset_of!(Lane, tail),
+            producer: all.clone(),
+            head_offset: start + offset_of!(Lane, head),
+            data_offset: start + size_of::<Lane>(),
+            size: layout.size as usize,
+            frame_size: 0,
+        };
+        Ok((0..all.length).step_by(layout.stride()).map(lane).collect())
     }
 
     /// The position up to which records have been begun.
     pub fn head(&self) -> u64 {
-        self.producer.word(0).load(Ordering::Acquire)
+        self.producer.word(self.head_offset).load(Ordering::Acquire)
     }
 
     /// The position up to which records have been read.
     pub fn tail(&self) -> u64 {
-        self.consumer.word(0).load(Ordering::Relaxed)
+        self.consumer.word(self.tail_offset).load(Ordering::Relaxed)
     }
 
     /// The record at a position between the tail and the head, and the position after it.
     /// None while it is still being written. The programs discard none.
+    #[inline]
     pub fn record_at(&self, position: u64) -> Option<(&[u8], u64)> {
         let at = self.data_offset + (position as usize & (self.size - 1));
-        // SAFETY: a record's header is aligned, and the kernel writes it atomically.
+        // SAFETY: a record's length is aligned, and is written atomically or before the head.
         let header = unsafe { AtomicU32::from_ptr(self.producer.pointer(at, 4).cast()) };
         let length = Some(header.load(Ordering::Acquire))
             .filter(|header| header & BPF_RINGBUF_BUSY_BIT == 0)? as usize;
-        let start = self.producer.pointer(at + BPF_RINGBUF_HDR_SZ as usize, length);
+        let start = self.producer.pointer(at + self.frame_size, length);
         // SAFETY: the record is committed, and is not written again before the tail has passed it.
         let record = unsafe { std::slice::from_raw_parts(start, length) };
-        Some((record, position + (BPF_RINGBUF_HDR_SZ as usize + length).next_multiple_of(8) as u64))
+        Some((record, position + (self.frame_size + length).next_multiple_of(8) as u64))
     }
 
     /// Gives the space before `tail` back to the programs.
     pub fn free_until(&mut self, tail: u64) {
-        self.consumer.word(0).store(tail, Ordering::Release);
+        self.consumer.word(self.tail_offset).store(tail, Ordering::Release);
     }
 
     /// Appends the finished records before `head`.
@@ -255,12 +275,6 @@ impl Ring {
             tail = next;
         }
         self.free_until(tail);
-    }
-}
-
-impl AsFd for Ring {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.descriptor.as_fd()
     }
 }
 

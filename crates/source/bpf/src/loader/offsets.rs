@@ -24,6 +24,8 @@ const RECENT_IO_URING: &str = "io_kiocb.cmd";
 /// lack either that SRCU's variable or the type of a fast one.
 const PREEMPTIBLE_TRACEPOINTS: [(Kind, &str); 2] =
     [(Kind::Variable, "tracepoint_srcu_srcu_data"), (Kind::Struct, "srcu_ctr")];
+/// This function came in Linux 6.12. `may_goto` came in 6.9, but was mended in the releases between.
+const SIGN_OF_6_12: &str = "bpf_copy_from_user_str";
 
 const PER_CPU_SECTION: &str = ".data..percpu";
 
@@ -42,6 +44,7 @@ pub struct KernelLayout {
     pub has_io_uring: bool,
     /// Whether a raw tracepoint's program runs with preemption on.
     pub is_preemptible: bool,
+    pub has_may_goto: bool,
 }
 
 impl KernelLayout {
@@ -101,7 +104,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         .chain([(Kind::Struct, WORD_STRUCTURE), (Kind::Enum, HELPER_LIST)])
         .chain([(Kind::Section, PER_CPU_SECTION)])
         .chain(PREEMPTIBLE_TRACEPOINTS)
-        .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
+        .chain([CAST_FUNCTION, TASK_ITERATOR, SIGN_OF_6_12].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));
     let btf = Btf::read(bytes, names).map_err(|cause| unsupported(&cause.to_string()))?;
     check_helpers(&btf)?;
@@ -121,6 +124,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         is_preemptible: PREEMPTIBLE_TRACEPOINTS
             .iter()
             .all(|&(kind, name)| btf.id(kind, name).is_some()),
+        has_may_goto: btf.id(Kind::Function, SIGN_OF_6_12).is_some(),
         offsets: FIELDS.iter().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),

@@ -2,7 +2,7 @@
 /* The place where a record with payloads is put together. */
 #pragma once
 
-#include "ring.h"
+#include "lanes.h"
 
 #define FIXED_ROOM 128 /* for the largest fixed part of a record */
 #define FLUSH_AT 8192 /* payloads beyond this go ahead in a fragment */
@@ -18,7 +18,7 @@ enum {
 	SCRATCH_RETRY = 2, /* and only for the memory that could not be read then */
 	SCRATCH_INCOMPLETE = 4,
 	SCRATCH_LOST = 8,
-	SCRATCH_FLUSHED = 16, /* a fragment has gone ahead */
+	SCRATCH_FLUSHED = 16, /* a fragment, or something else of the call, has gone ahead */
 	SCRATCH_TO_DEFER = 32, /* the record may never be sent */
 	SCRATCH_HAS_INTERFACES = 256, /* all of a namespace's have been named */
 };
@@ -29,6 +29,7 @@ struct scratch {
 	__u32 flags;
 	__u32 next_step;
 	__u32 used; /* bytes of payloads */
+	__u64 steps_left;
 	__u64 progress; /* bytes that the current step has copied */
 	__u64 budget;
 	__u64 task;
@@ -112,6 +113,11 @@ static __always_inline void release_scratch(struct scratch *scratch)
 /* Sends a record with the payloads. False if it, or a fragment before it, is lost. */
 #define EMIT_WITH_PAYLOADS(scratch, record) \
 	(!((scratch)->flags & SCRATCH_LOST) && emit(&(record)->header, sizeof(*(record)) + AT_MOST((scratch)->used, PAYLOAD_ROOM)))
+
+/* The same for a hook on system calls, which may take its CPU's lane. */
+#define EMIT_OF_CALL(scratch, record, writer, may_take_lane) \
+	(!((scratch)->flags & SCRATCH_LOST) &&                \
+	 emit_of_call(&(record)->header, sizeof(*(record)) + AT_MOST((scratch)->used, PAYLOAD_ROOM), writer, may_take_lane))
 
 /* Sends the payloads ahead if another might not fit. Global, to be verified once. */
 __noinline int flush_fragment(struct scratch *scratch, struct task_state *state)

@@ -1,5 +1,6 @@
 //! How large a ring is, and what happens as it fills.
 
+use crate::layout::{LANE_RECORD_SIZE, Lane};
 use crate::loader::mapped::page_size;
 
 /// So many CPUs share a ring, unless the user says otherwise.
@@ -16,7 +17,7 @@ impl RingSize {
 
     /// The size that suits captures of `string_limit` bytes a buffer.
     pub fn usual(string_limit: u64) -> RingSize {
-        RingSize(if string_limit > 64 << 10 { 64 << 20 } else { 16 << 20 })
+        RingSize(if string_limit >= 64 << 10 { 64 << 20 } else { 16 << 20 })
     }
 
     /// At least `bytes`. None if that is more than a ring can have.
@@ -35,6 +36,36 @@ impl RingSize {
     }
 }
 
+/// The CPUs' lanes. See `lanes.h`.
+#[derive(Clone, Copy, Debug)]
+pub struct LaneLayout {
+    /// A CPU with a higher number has only its ring.
+    pub count: u32,
+    /// Bytes for records in each: a power of two, or 0 if they are not used.
+    pub size: u32,
+}
+
+impl LaneLayout {
+    /// It holds a few milliseconds of the busiest thread's calls, and stays in the CPU's cache.
+    const LARGEST: u32 = 1 << 20;
+
+    fn new(online: &[u32], ring: RingSize) -> LaneLayout {
+        // Records are merged by their times, which a clock that goes by ticks would make equal.
+        let tick = nix::time::clock_getres(nix::time::ClockId::CLOCK_MONOTONIC);
+        match online.iter().max() {
+            Some(last) if tick.is_ok_and(|tick| tick.tv_nsec() == 1) => {
+                LaneLayout { count: last + 1, size: (ring.bytes() / 16).min(Self::LARGEST) }
+            }
+            _ => LaneLayout { count: 1, size: 0 },
+        }
+    }
+
+    /// Bytes from one lane to the next.
+    pub fn stride(self) -> usize {
+        size_of::<Lane>() + self.size as usize + LANE_RECORD_SIZE
+    }
+}
+
 /// A ring as it is made, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct RingLayout {
@@ -47,20 +78,22 @@ pub struct RingLayout {
     pub hold_at: u32,
     /// It lets them go when no more than this is left.
     pub release_at: u32,
+    pub lanes: LaneLayout,
 }
 
 impl RingLayout {
     /// `count` and `asked` are the user's wishes, and `usual` the size that the trace would have without.
     pub fn new(count: Option<u32>, asked: RingSize, usual: RingSize, lossless: bool) -> RingLayout {
         let cpus = libbpf_rs::num_possible_cpus().unwrap_or(1) as u32;
-        let online = || sysbeam_perfevent::online_cpus().map_or(1, |online| online.len() as u32);
-        let count = count.unwrap_or_else(|| online() / CPUS_PER_RING).clamp(1, cpus);
+        let online = sysbeam_perfevent::online_cpus().unwrap_or_default();
+        let count = count.unwrap_or(online.len() as u32 / CPUS_PER_RING).clamp(1, cpus);
         // The calls that are under way when the waiting begins must still fit.
         let size = if lossless { asked.max(usual) } else { asked }.bytes();
         let release_at = asked.bytes() / 8;
         // With a longer interval, held threads would wait for the drain's timer.
         let wake_interval = release_at.min(512 << 10);
-        RingLayout { count, size, wake_interval, hold_at: 2 * release_at, release_at }
+        let lanes = LaneLayout::new(&online, asked);
+        RingLayout { count, size, wake_interval, hold_at: 2 * release_at, release_at, lanes }
     }
 }
 

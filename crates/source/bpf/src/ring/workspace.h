@@ -13,7 +13,9 @@
 
 _Static_assert(LAST_PLACE <= 128 * 1024, "a record must fit in the USEFUL_ROOM of spool.rs");
 
-#ifdef LEAN_SIEVE
+#if defined(LEAN_STACKS)
+static const struct event_config event_config = { { STACK_OF_USER | STACK_WHERE_NEEDED, RARE_STACK_COPY } };
+#elif defined(LEAN_SIEVE)
 static const struct event_config event_config;
 #else
 const volatile struct event_config event_config SEC(".rodata.events");

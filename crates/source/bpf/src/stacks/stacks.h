@@ -148,13 +148,15 @@ static __always_inline void send_call_stack(void *context, struct task_state *st
 		lose_call(state);
 }
 
-/* Before an exit. A leak shows in descriptors that are ever higher, and a sample of them is enough. */
-static __always_inline void send_stack_of_growth(void *context, struct task_state *state, __s64 result)
+/* Before an exit. A leak shows in descriptors that are ever higher, and a sample of them is enough. True if it tried. */
+static __always_inline bool send_stack_of_growth(void *context, struct task_state *state, __s64 result)
 {
 	if (!are_stacks_rare() || result < 16 || result <= state->highest_descriptor || state->stage != STAGE_SENT ||
 	    !has_plan_flag(state, CALL_OPENS))
-		return;
+		return false;
 	state->highest_descriptor = result;
-	if (result < 128 || result % 16ULL == 0)
-		send_stack(context, state, 0);
+	if (result >= 128 && result % 16ULL)
+		return false;
+	send_stack(context, state, 0);
+	return true;
 }

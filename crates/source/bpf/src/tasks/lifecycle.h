@@ -191,9 +191,10 @@ static __always_inline void report_fatal_call(struct task_state *state, __u64 ta
 	save_arguments(state, regs);
 	state->sequence++;
 	state->off_cpu = state->sifted = 0;
-	deliver_entry(state, scratch, regs, ENTER_LATE);
+	deliver_late_entry(state, scratch, regs);
+	state->ended = bpf_ktime_get_ns();
 	if (state->stage == STAGE_SENT)
-		deliver_exit(state, scratch, bpf_ktime_get_ns(), EXIT_NO_RESULT);
+		deliver_exit(state, scratch, EXIT_NO_RESULT, false);
 	release_scratch(scratch);
 	state->stage = STAGE_OUTSIDE;
 }

@@ -251,7 +251,12 @@ impl BpfSource {
 
 impl Feed for BpfFeed {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.rings.0.iter().map(AsFd::as_fd).chain(self.counts.as_ref().map(AsFd::as_fd)).collect()
+        self.rings
+            .wakers
+            .iter()
+            .map(AsFd::as_fd)
+            .chain(self.counts.as_ref().map(AsFd::as_fd))
+            .collect()
     }
 
     fn move_records(&mut self, spool: &Arc<Spool>, insists: bool) -> bool {
