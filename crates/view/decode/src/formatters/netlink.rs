@@ -7,7 +7,7 @@ use super::common::unknown_bytes;
 use super::sockets::show_hardware_address;
 use super::structures::{members, positional};
 use crate::scrub::Use;
-use crate::walk::{Link, Moment, Value, Walker, Whereabouts};
+use crate::walk::{Link, Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
@@ -17,7 +17,6 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("own_interface", own_interface),
     ("link_address", link_address),
     ("unused_options", unused_options),
-    ("by_direction", by_direction),
     ("side_by_side", side_by_side),
     ("then_unreadable", then_unreadable),
     ("then_excess", then_excess),
@@ -173,10 +172,4 @@ fn link_address(walker: &mut Walker, value: Value) {
 fn unused_options(walker: &mut Walker, value: Value) {
     walker.show(value);
     walker.out.comment(format_args!("bits 3..8"));
-}
-
-/// The field `sent`, or `received` if the value is from the call's exit.
-fn by_direction(walker: &mut Walker, value: Value) {
-    let field = walker.field(value, if value.moment == Moment::Exit { "received" } else { "sent" });
-    walker.show(field);
 }

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use libc::*;
 
 use super::builder::Builder;
-use super::parting;
+use super::{parting, without_false_names};
 use crate::support::{Run, SYSBEAM, command, program, strace7};
 
 const OPTIONS: [&str; 4] = ["-s32", "-v -y", "-Xraw", "-v -Xverbose"];
@@ -80,7 +80,11 @@ fn generated_messages_give_straces_lines() {
                 if theirs.contains(&format!("{:#x}", ARENA + PAGE as u64 - 32)) {
                     continue;
                 }
-                let [ours, theirs] = parting(ours, theirs);
+                let [ours, theirs] = [ours, theirs].map(|line| without_false_names(line));
+                if ours == theirs {
+                    continue;
+                }
+                let [ours, theirs] = parting(&ours, &theirs);
                 differences
                     .push(format!("{backend} {options}\n  sysbeam {ours}\n   strace {theirs}"));
             }

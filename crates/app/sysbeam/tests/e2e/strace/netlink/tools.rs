@@ -1,6 +1,6 @@
 //! The messages of real tools, in a network namespace of their own.
 
-use super::{fetched, parting};
+use super::{fetched, parting, without_false_names};
 use crate::support::{SYSBEAM, command, strace7, trace_together};
 
 const SCRIPT: &str = "ip link set lo up; ip link add br0 type bridge; ip link add v0 type veth peer name v1
@@ -27,7 +27,9 @@ fn the_messages_of_ip_ss_tc_nft_and_ethtool_are_straces() {
     );
     let [theirs, ours] = [theirs, ours].map(|folder| {
         let threads = run.threads_in(folder.path()).into_values().collect::<String>();
-        Vec::from_iter(threads.lines().filter(|it| it.contains("nlmsg_len=")).map(str::to_owned))
+        Vec::from_iter(
+            threads.lines().filter(|it| it.contains("nlmsg_len=")).map(without_false_names),
+        )
     });
     assert!(ours.len() == theirs.len(), "{} and {}", ours.len(), theirs.len());
     for (ours, theirs) in ours.iter().zip(&theirs) {
