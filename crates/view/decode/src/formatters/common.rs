@@ -100,7 +100,10 @@ fn dated(walker: &mut Walker, value: Value) {
 
 /// `/* 2026-01-02T03:04:05.123456789+0000 */`, for a fraction of a second with so many digits.
 pub(super) fn date_comment(walker: &mut Walker, seconds: i64, fraction: (u64, usize)) {
-    if let Some(text) = date_text(walker, seconds, fraction) {
+    // Only text has comments, and a recording walks every value.
+    if walker.out.dialect() != Dialect::Structured
+        && let Some(text) = date_text(walker, seconds, fraction)
+    {
         walker.out.comment(format_args!("{text}"));
     }
 }

@@ -267,7 +267,7 @@ impl Copier {
         for (head, body) in payloads {
             match head.kind {
                 PAYLOAD_MEMORY if head.flags & PAYLOAD_SEARCHED != 0 => continue,
-                PAYLOAD_MEMORY if self.survey.keeps_all(moment, &head) => {}
+                PAYLOAD_MEMORY if self.survey.keeps_all(moment, &head, cuts) => {}
                 PAYLOAD_MEMORY => {
                     self.copy_memory(&head, body, moment, cuts, &mut out);
                     continue;

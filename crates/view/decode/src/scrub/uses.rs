@@ -138,6 +138,8 @@ struct Spans {
     spans: Vec<(Range<u64>, Use)>,
     /// For each span, the furthest end up to it.
     reach: Vec<u64>,
+    /// Every byte that no use shows is zero already.
+    is_clean: bool,
 }
 
 impl Spans {
@@ -193,6 +195,7 @@ impl Survey {
         for spans in &mut self.spans {
             spans.spans.clear();
             spans.reach.clear();
+            spans.is_clean = false;
         }
     }
 
@@ -288,12 +291,13 @@ impl Survey {
             spans.spans.push((start..start.saturating_add(place.len() as u64), *used));
         }
         spans.sort();
-        snapshot.pieces().all(|(address, bytes)| {
+        spans.is_clean = snapshot.pieces().all(|(address, bytes)| {
             spans.show_all(address, bytes.len(), |used| used > Use::Present) || {
                 spans.fill(address, bytes.len(), &mut self.bytes);
                 bytes.iter().zip(&self.bytes).all(|(&byte, &used)| byte == 0 || used > Use::Present)
             }
-        })
+        });
+        spans.is_clean
     }
 
     fn spans_of(&self, moment: Moment, head: &Payload) -> &Spans {
@@ -301,11 +305,12 @@ impl Survey {
         &self.spans[if is_late { Moment::Entry } else { moment } as usize]
     }
 
-    /// Whether a payload is known to stay as it is.
-    pub fn keeps_all(&self, moment: Moment, head: &Payload) -> bool {
+    /// Whether a payload is known to stay as it is. With `cuts`, unused bytes are left out.
+    pub fn keeps_all(&self, moment: Moment, head: &Payload, cuts: bool) -> bool {
         let keeps_data = !self.withholds_payloads && self.uses.borrow().limit.is_none();
         let stays = |used| used == Use::Path || used > Use::Present && keeps_data;
-        self.spans_of(moment, head).show_all(head.key, head.size as usize, stays)
+        let spans = self.spans_of(moment, head);
+        spans.is_clean && keeps_data && !cuts || spans.show_all(head.key, head.size as usize, stays)
     }
 
     pub fn keeps_interface(&self, index: u32) -> bool {
