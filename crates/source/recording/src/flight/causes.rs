@@ -72,6 +72,10 @@ impl Causes {
         Causes { targets, trigger, dying: None }
     }
 
+    pub fn has_trigger(&self) -> bool {
+        self.trigger.is_some()
+    }
+
     /// Once the trace has ended: the calls of which the trigger needed more than was captured.
     pub fn undecided(&self) -> u64 {
         self.trigger.as_ref().map_or(0, |(_, found)| found.undecided.get())

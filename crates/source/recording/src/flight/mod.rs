@@ -8,7 +8,9 @@ mod request;
 mod window;
 
 use sysbeam_decode::Filter;
-use sysbeam_stream::layout::{RECORD_NOTICE, RECORD_TICK};
+use sysbeam_stream::layout::{
+    EnterRecord, ExitRecord, RECORD_ENTER, RECORD_EXIT, RECORD_NOTICE, RECORD_TICK,
+};
 use sysbeam_stream::{
     Completion, Error, Malformed, Record, RecordBuilder, Records, Relay, Role, Source, header,
     header_of,
@@ -59,6 +61,25 @@ impl FlightRecorder {
     pub fn around(self, source: Box<dyn Source>) -> Box<dyn Source> {
         request::listen();
         Box::new(Dumps { source, recorder: self })
+    }
+
+    fn take_all(&mut self, batch: &[u8]) -> Result<(), Malformed> {
+        let (is_triggered, mut latest) = (self.causes.has_trigger(), None);
+        for bytes in Records(batch) {
+            let (bytes, header) = bytes.map(|bytes| (bytes, header_of(bytes)))?;
+            let is_exit = header.kind == RECORD_EXIT && bytes.len() >= size_of::<ExitRecord>();
+            let is_entry = header.kind == RECORD_ENTER && bytes.len() >= size_of::<EnterRecord>();
+            // Nearly all are of these kinds, which call for nothing but a place in the window.
+            if (is_entry || is_exit) && !is_triggered && !request::is_before(header.time) {
+                self.window.push(bytes, is_exit);
+                latest = Some(header.time);
+            } else {
+                latest.take().into_iter().for_each(|time| self.trim(time));
+                self.take(bytes)?;
+            }
+        }
+        latest.into_iter().for_each(|time| self.trim(time));
+        Ok(())
     }
 
     fn take(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
@@ -163,9 +184,7 @@ impl Source for Dumps {
         recorder.out.clear();
         recorder.out.shrink_to(IDLE_CAPACITY);
         let Some(batch) = self.source.next_batch()? else { return Ok(None) };
-        Records(batch)
-            .try_for_each(|bytes| recorder.take(bytes?))
-            .map_err(|damage| Error::other(damage.to_string()))?;
+        recorder.take_all(batch).map_err(|damage| Error::other(damage.to_string()))?;
         Ok(Some(&recorder.out))
     }
 

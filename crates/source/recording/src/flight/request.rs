@@ -35,8 +35,13 @@ pub(crate) fn listen() {
     let _ = (handle(), SigSet::from(Signal::SIGUSR2).thread_unblock());
 }
 
-/// Whether a dump was asked for before `time`. The request is then answered.
+/// Whether a dump was asked for before `time`.
 #[inline]
+pub(crate) fn is_before(time: u64) -> bool {
+    ASKED_AT.load(Relaxed) < time
+}
+
+/// The same, and the request is then answered.
 pub(crate) fn take_if_before(time: u64) -> bool {
-    ASKED_AT.load(Relaxed) < time && ASKED_AT.swap(NEVER, Relaxed) != NEVER
+    is_before(time) && ASKED_AT.swap(NEVER, Relaxed) != NEVER
 }
