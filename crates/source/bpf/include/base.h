@@ -120,7 +120,7 @@ over:
 
 /*
  * A loop that spares bpf_loop's call of a function for each turn. As compiled it has one turn. Where
- * the kernel has `may_goto`, the loader puts that in place of the test, and it has as many as that allows.
+ * the verifier can follow `may_goto`, the loader puts that in place of the test, and it has as many as that allows.
  */
 #define WHILE_ALLOWED for (__u64 mark_ = 0; has_turn(mark_); mark_ = PLACEHOLDER_LOOP)
 

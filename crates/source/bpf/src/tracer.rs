@@ -18,6 +18,7 @@ use crate::loader::hooks::{self, Links};
 use crate::loader::loaded::{Loaded, set_up_maps};
 use crate::loader::log::{self, BpfFailing};
 use crate::loader::mapped::SharedStatus;
+use crate::loader::offsets::KernelLayout;
 use crate::loader::preemption::{Choice, kernel_may_preempt};
 use crate::loader::requirements::Finding;
 use crate::loader::settings::Settings;
@@ -65,10 +66,25 @@ impl Tracer {
             let kernel = offsets::read(&sites::tracepoint_types());
             (kernel, may_preempt.map_or(true, |thread| thread.join().unwrap_or(true)))
         });
-        let kernel = kernel?;
+        let mut kernel = kernel?;
         let choice = Choice::make(settings.hooks, kernel.is_preemptible && may_preempt)?;
-        let config = config::build(settings, &kernel, choice.kind())?;
-        let bytes = binding::object_for(settings, &config, &kernel);
+        let loaded = Tracer::load_for(settings, &kernel, &choice).or_else(|error| {
+            // Verifiers differ in the loops that they can follow.
+            match std::mem::take(&mut kernel.uses_may_goto) {
+                true => Tracer::load_for(settings, &kernel, &choice),
+                false => Err(error),
+            }
+        })?;
+        Ok(Tracer { loaded, choice })
+    }
+
+    fn load_for(
+        settings: &Settings,
+        kernel: &KernelLayout,
+        choice: &Choice,
+    ) -> Result<Loaded, Error> {
+        let config = config::build(settings, kernel, choice.kind())?;
+        let bytes = binding::object_for(settings, &config, kernel);
         let mut opened =
             ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
         let object = &mut opened;
@@ -77,22 +93,22 @@ impl Tracer {
         set_up_maps(object, &[".rodata.offsets"], |map| map.set_initial_value(offsets))?;
         calls::prepare(object, settings);
         crate::stacks::asleep::prepare(object, settings.events, &config);
-        causes::prepare(object, &kernel, settings.finds_causes);
+        causes::prepare(object, kernel, settings.finds_causes);
         census::prepare(object, &config);
         counts::prepare(object, settings.sieve.counting)?;
-        events::attach::prepare(object, settings.events, &choice)?;
+        events::attach::prepare(object, settings.events, choice)?;
         ring::prepare(object, settings.ring)?;
         sieve::prepare(object, settings.sieve)?;
         skips::prepare(object, &config);
         tasks::prepare(object, settings.target)?;
         uring::prepare(object, settings.shows_requests && kernel.has_io_uring)?;
 
-        let hooks = hooks::load(object, &kernel, choice.kind())?;
+        let hooks = hooks::load(object, kernel, choice.kind())?;
         let loaded = Loaded::new(opened, hooks)?;
         sieve::hand_over(&loaded, settings.sieve)?;
         skips::locate_counts(&loaded)?;
         tasks::set_lists(&loaded, settings.target)?;
-        Ok(Tracer { loaded, choice })
+        Ok(loaded)
     }
 
     pub fn status(&self) -> &Arc<SharedStatus> {

@@ -48,7 +48,7 @@ fn bind_code(code: &mut [u8], kernel: &KernelLayout) {
     for instruction in code.as_chunks_mut::<8>().0 {
         if let [JUMP_IF_EQUAL, _, low, high, ref immediate @ ..] = *instruction
             && u32::from_le_bytes(*immediate) == PLACEHOLDER_LOOP
-            && kernel.has_may_goto
+            && kernel.uses_may_goto
         {
             *instruction = [MAY_GOTO, 0, low, high, 0, 0, 0, 0];
         }

@@ -24,9 +24,6 @@ const RECENT_IO_URING: &str = "io_kiocb.cmd";
 /// lack either that SRCU's variable or the type of a fast one.
 const PREEMPTIBLE_TRACEPOINTS: [(Kind, &str); 2] =
     [(Kind::Variable, "tracepoint_srcu_srcu_data"), (Kind::Struct, "srcu_ctr")];
-/// This function came in Linux 6.12. `may_goto` came in 6.9, but was mended in the releases between.
-const SIGN_OF_6_12: &str = "bpf_copy_from_user_str";
-
 const PER_CPU_SECTION: &str = ".data..percpu";
 
 /// What the programs need to know of this kernel's types.
@@ -44,7 +41,8 @@ pub struct KernelLayout {
     pub has_io_uring: bool,
     /// Whether a raw tracepoint's program runs with preemption on.
     pub is_preemptible: bool,
-    pub has_may_goto: bool,
+    /// Whether loops get `may_goto`. Linux 6.9 has it, but 6.12's verifier finds no end to these loops.
+    pub uses_may_goto: bool,
 }
 
 impl KernelLayout {
@@ -104,7 +102,7 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
         .chain([(Kind::Struct, WORD_STRUCTURE), (Kind::Enum, HELPER_LIST)])
         .chain([(Kind::Section, PER_CPU_SECTION)])
         .chain(PREEMPTIBLE_TRACEPOINTS)
-        .chain([CAST_FUNCTION, TASK_ITERATOR, SIGN_OF_6_12].map(|name| (Kind::Function, name)));
+        .chain([CAST_FUNCTION, TASK_ITERATOR].map(|name| (Kind::Function, name)));
     let names = names.chain(tracepoints.iter().map(|name| (Kind::Typedef, name.as_str())));
     let btf = Btf::read(bytes, names).map_err(|cause| unsupported(&cause.to_string()))?;
     check_helpers(&btf)?;
@@ -115,16 +113,17 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
             unsupported(&format!("this kernel has no field {paths}, which sysbeam reads"))
         })
     };
+    let is_preemptible =
+        PREEMPTIBLE_TRACEPOINTS.iter().all(|&(kind, name)| btf.id(kind, name).is_some());
     Ok(KernelLayout {
         has_io_uring: resolve(&btf, RECENT_IO_URING).is_some()
             && FIELDS
                 .iter()
                 .filter(|field| field.name.starts_with("io_"))
                 .all(|field| offset_of(field).is_ok_and(|offset| offset != ABSENT)),
-        is_preemptible: PREEMPTIBLE_TRACEPOINTS
-            .iter()
-            .all(|&(kind, name)| btf.id(kind, name).is_some()),
-        has_may_goto: btf.id(Kind::Function, SIGN_OF_6_12).is_some(),
+        is_preemptible,
+        // That marks Linux 7.
+        uses_may_goto: is_preemptible,
         offsets: FIELDS.iter().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),
