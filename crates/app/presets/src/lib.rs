@@ -10,7 +10,7 @@ use zerocopy::FromBytes;
 
 use self::usual::USUAL;
 
-const COMPILED: [&[u8]; USUAL.len()] = [
+static COMPILED: [&[u8]; USUAL.len()] = [
     include_bytes!(concat!(env!("OUT_DIR"), "/0.plan")),
     include_bytes!(concat!(env!("OUT_DIR"), "/1.plan")),
     include_bytes!(concat!(env!("OUT_DIR"), "/2.plan")),

@@ -33,7 +33,8 @@ struct Source {
     constants: &'static str,
 }
 
-const SOURCES: &[Source] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+/// Not a constant, of which the binary would have a copy for each use.
+static SOURCES: &[Source] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
 /// The names that an expression can refer to.
 #[derive(Clone, Copy, Default)]

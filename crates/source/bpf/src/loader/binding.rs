@@ -14,12 +14,12 @@ use super::offsets::KernelLayout;
 use super::settings::Settings;
 use crate::layout::*;
 
-pub const FULL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/full.bpf.o"));
-const PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
-const COUNTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counting.bpf.o"));
-const FILTERING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filtering.bpf.o"));
-const CAUSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/causes.bpf.o"));
-const EXPLAINING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/explaining.bpf.o"));
+pub static FULL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/full.bpf.o"));
+static PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.bpf.o"));
+static COUNTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counting.bpf.o"));
+static FILTERING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filtering.bpf.o"));
+static CAUSES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/causes.bpf.o"));
+static EXPLAINING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/explaining.bpf.o"));
 
 const MOVE_32: u32 = BPF_ALU | BPF_MOV;
 const MOVE_64: u32 = BPF_ALU64 | BPF_MOV;

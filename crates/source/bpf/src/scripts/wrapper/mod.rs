@@ -14,7 +14,7 @@ use crate::scripts::layout::{HOOK_GLOBAL, Hook, ROLE_CALL_ENTRY, ROLE_CALL_EXIT}
 use crate::scripts::maps::{ScriptMap, create_map};
 use crate::scripts::sys::object::Object;
 
-const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wrapper.bpf.o"));
+static OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wrapper.bpf.o"));
 const HOOK_MAP: &str = ".rodata.hook";
 const ONLY_KEY: [u8; 4] = [0; 4];
 
