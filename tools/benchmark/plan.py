@@ -17,6 +17,7 @@ TRACERS: dict[str, str] = {
     "sysbeam": "SYSBEAM trace -o OUT --",
     "perf trace": "perf trace -o OUT --",
     "strace": "strace -f -o OUT",
+    "sysbeam --string-limit 65536": "SYSBEAM trace --string-limit 65536 -o OUT --",
     "sysbeam --json": "SYSBEAM trace --json -o OUT --",
     "sysbeam --why": "SYSBEAM trace --why -o OUT --",
     "sysbeam explain": "SYSBEAM explain -o OUT --",
@@ -101,6 +102,10 @@ WORKLOADS = (
     Workload("find", "find /usr -xdev -size +1000G", COMPARED),
     Workload("fork", "sh -c 'i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done'", COMPARED + CLASSIC + FOLLOWED),
     Workload("threads", "WRITERS 8 50000", COMPARED),
+    *(
+        Workload(name, f"WRITERS 32 {writes}", ("sysbeam --string-limit 65536",))
+        for name, writes in (("32 threads", "10000"), ("32 threads, 40 MiB", "20 65536"), ("32 threads, 200 MiB", "100 65536"))
+    ),
     Workload("ping-pong", "PINGPONG 100000", ("untraced", "sysbeam", "sysbeam --why", "sysbeam explain")),
     Workload("stacks", DD.replace("count=500000", "count=50000"), ("sysbeam dwarf", "strace -k")),
     Workload("Python stacks", f"/usr/bin/python3 {PYTHON_CALLS}", ("sysbeam dwarf",)),

@@ -216,7 +216,24 @@ fn lossless_is_refused_where_it_cannot_be_offered() {
 
 #[test]
 fn several_rings_keep_each_thread_in_order_as_it_changes_cpu() {
-    let trace = Trace::of(&["--rings", "2", "-e", "lseek,sched_setaffinity", &program("migrants")]);
+    assert_migrants_in_order(&Trace::of(&[
+        "--rings",
+        "2",
+        "-e",
+        "lseek,sched_setaffinity",
+        &program("migrants"),
+    ]));
+}
+
+#[test]
+fn what_overflows_the_lanes_takes_the_ring_and_keeps_its_order() {
+    // Its calls are more than two lanes hold, and nothing drains them until it has ended.
+    let script = "kill -STOP $PPID; \"$0\"; kill -CONT $PPID";
+    let options = ["-e", "lseek,sched_setaffinity", "sh", "-c", script, &program("migrants")];
+    assert_migrants_in_order(&Trace::of(&options));
+}
+
+fn assert_migrants_in_order(trace: &Trace) {
     let mut next = std::collections::HashMap::new();
     for call in trace.calls("lseek") {
         let expected = next.entry(call["tid"].as_u64()).or_insert(0);

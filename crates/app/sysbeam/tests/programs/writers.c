@@ -1,17 +1,19 @@
-/* writers THREADS WRITES: each thread writes one byte to /dev/null so many times. */
+/* writers THREADS WRITES [SIZE]: each thread writes one byte, or so many, to /dev/null so many times. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-static long writes;
+static long writes, size;
+static char *text;
 
 static void *write_bytes(void *unused)
 {
 	int fd = open("/dev/null", O_WRONLY);
 
 	for (long i = 0; i < writes; i++)
-		if (write(fd, "x", 1) != 1)
+		if (write(fd, text, size) != size)
 			exit(1);
 	return NULL;
 }
@@ -22,6 +24,8 @@ int main(int argc, char **argv)
 	pthread_t *threads = calloc(count, sizeof(*threads));
 
 	writes = atol(argv[2]);
+	size = argc > 3 ? atol(argv[3]) : 1;
+	text = memset(malloc(size), 'x', size);
 	for (int i = 0; i < count; i++)
 		if (pthread_create(&threads[i], NULL, write_bytes, NULL))
 			return 1;
