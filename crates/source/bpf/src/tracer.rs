@@ -19,7 +19,7 @@ use crate::loader::loaded::{Loaded, set_up_maps};
 use crate::loader::log::{self, BpfFailing};
 use crate::loader::mapped::SharedStatus;
 use crate::loader::offsets::KernelLayout;
-use crate::loader::preemption::{Choice, kernel_may_preempt};
+use crate::loader::preemption::Choice;
 use crate::loader::requirements::Finding;
 use crate::loader::settings::Settings;
 use crate::loader::{binding, config, offsets, sites};
@@ -60,14 +60,8 @@ pub fn try_loading() -> Result<Finding, Error> {
 impl Tracer {
     pub fn load(settings: &Settings) -> Result<Tracer, Error> {
         log::collect();
-        // The kernel's log can take as long to read as its BTF.
-        let (kernel, may_preempt) = std::thread::scope(|scope| {
-            let may_preempt = std::thread::Builder::new().spawn_scoped(scope, kernel_may_preempt);
-            let kernel = offsets::read(&sites::tracepoint_types());
-            (kernel, may_preempt.map_or(true, |thread| thread.join().unwrap_or(true)))
-        });
-        let mut kernel = kernel?;
-        let choice = Choice::make(settings.hooks, kernel.is_preemptible && may_preempt)?;
+        let mut kernel = offsets::read(&sites::tracepoint_types())?;
+        let choice = Choice::make(settings.hooks, kernel.is_preemptible)?;
         let loaded = Tracer::load_for(settings, &kernel, &choice).or_else(|error| {
             // Verifiers differ in the loops that they can follow.
             match std::mem::take(&mut kernel.uses_may_goto) {

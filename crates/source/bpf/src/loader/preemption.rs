@@ -62,7 +62,7 @@ fn may_preempt(version: &str, command_line: &str, mode: impl FnOnce() -> Option<
 }
 
 /// False only if the kernel is known not to preempt its own code at the moment.
-pub fn kernel_may_preempt() -> bool {
+fn kernel_may_preempt() -> bool {
     let Ok(names) = nix::sys::utsname::uname() else { return true };
     let command_line = std::fs::read_to_string("/proc/cmdline").unwrap_or_default();
     may_preempt(&names.version().to_string_lossy(), &command_line, logged_mode)
@@ -80,8 +80,8 @@ pub enum Choice {
 }
 
 impl Choice {
-    /// `may_be_preempted` if this kernel's raw tracepoints leave preemption on, and it may preempt.
-    pub fn make(forced: Option<HookKind>, may_be_preempted: bool) -> Result<Choice, Error> {
+    /// `is_preemptible` if this kernel's raw tracepoints leave preemption on.
+    pub fn make(forced: Option<HookKind>, is_preemptible: bool) -> Result<Choice, Error> {
         let classic = || {
             let tracefs = Tracefs::open().map_err(|cause| cause.to_string())?;
             let _link = ClassicLink::open(&tracefs, ENTRY_POINT, "sys_enter")?;
@@ -89,7 +89,9 @@ impl Choice {
         };
         match forced {
             Some(HookKind::Classic) => classic().map_err(Error::unsupported),
-            None if may_be_preempted => Ok(classic().unwrap_or_else(Choice::RawAtRisk)),
+            None if is_preemptible && kernel_may_preempt() => {
+                Ok(classic().unwrap_or_else(Choice::RawAtRisk))
+            }
             _ => Ok(Choice::Raw),
         }
     }
