@@ -185,7 +185,7 @@ fn limited_array(walker: &mut Walker, value: Value) {
         return walker.show(value);
     };
     walker.out.open(Bracket::Array);
-    for index in 0..count {
+    for index in 0..count.min(value.room() / element.size()) {
         let (item, is_at_limit) =
             (value.at(index * element.size(), element), index >= walker.element_limit());
         if is_at_limit || !walker.is_readable(item) {

@@ -49,6 +49,11 @@ fn wait_status(walker: &mut Walker, value: Value) {
     if low == 0xff && status != 0xffff {
         return walker.out.unsigned(status, Radix::Hex);
     }
+    let unused = match low {
+        0 | 0x80 => low,
+        0x7f | 0xff => 0,
+        _ => high << 8,
+    };
     let say = |walker: &mut Walker, text, field| {
         if is_strace { walker.out.syntax(text) } else { walker.out.field(field) }
     };
@@ -68,7 +73,7 @@ fn wait_status(walker: &mut Walker, value: Value) {
             }
         }
         0xff => say_true(walker, "WIFCONTINUED(s)", "continued"),
-        0 => {
+        0 | 0x80 => {
             say(walker, "WIFEXITED(s) && WEXITSTATUS(s) == ", "exited");
             walker.out.unsigned(high, Radix::Decimal);
         }
@@ -93,9 +98,9 @@ fn wait_status(walker: &mut Walker, value: Value) {
     }
     if !is_strace {
         walker.out.close(Bracket::Struct);
-    } else if !matches!(low, 0 | 0x7f | 0xff) && high != 0 {
+    } else if unused != 0 {
         walker.out.syntax("|");
-        walker.out.unsigned(high << 8, Radix::Hex);
+        walker.out.unsigned(unused, Radix::Hex);
     }
 }
 

@@ -142,7 +142,10 @@ impl<'a> Walker<'a> {
         let (bytes, cut) = snapshot.string(value.address(), limit)?;
         let ends_here =
             || snapshot.read(value.address(), bytes.len() as u64 + 1).len() == bytes.len();
-        (!cut || !ends_here() || !self.hides_part(value, bytes.len())).then_some((bytes, cut))
+        // Only at the user's limit does strace look at one byte more.
+        let is_full = bytes.len() as u64 == limit && limit != self.detail.limit;
+        (!cut || is_full || !ends_here() || !self.hides_part(value, bytes.len()))
+            .then_some((bytes, cut))
     }
 
     /// The value as an integer of this shape, if it was captured.
