@@ -132,7 +132,7 @@ open(sys.argv[2], 'w'); client.recv(9)";
             "listens" => assert_healthy(&report),
             _ => assert_lines(
                 &told(&report["findings"][0]),
-                &["^blocked: .* for an answer from 127.0.0.1:5000"],
+                &["^blocked: .* for data from 127.0.0.1:5000"],
             ),
         }
     }

@@ -47,10 +47,7 @@ impl Scene<'_> {
                 )
             }
             Some(other) => format!("for {} to end", study.threads[other].who()),
-            None if stuck.reason == Reason::Answer
-                && !stuck.call.entry_was_seen()
-                && !has_sent_last(stuck) =>
-            {
+            None if stuck.reason == Reason::Answer && !stuck.call.entry_was_seen() => {
                 format!("for data from {}", stuck.object)
             }
             None => awaited(stuck.reason, &stuck.object, stuck.call.call.name),
@@ -104,7 +101,7 @@ impl Scene<'_> {
         let last = chain.threads.last().and_then(|&id| self.stuck(id));
         if last.is_some_and(|it| it.reason == Reason::Answer && has_sent_last(it)) {
             finding.details.push(
-                "that began before the trace; the connection shows that the peer has sent nothing since this side did".into(),
+                "that began before the trace; this side probably sent last, so the peer may owe an answer, or just have no news yet".into(),
             );
         }
         if others > 0 {
