@@ -19,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=3, help="rounds of each run (default: 3)")
     parser.add_argument("--workload", action="append", choices=[workload.name for workload in WORKLOADS])
     parser.add_argument("--tracer", action="append", choices=list(TRACERS))
+    parser.add_argument("--hooks", choices=["raw", "classic"], help="for live traces that name no kind (default: sysbeam chooses)")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the total times as SVG")
     return parser.parse_args()
 
@@ -60,7 +61,7 @@ def main() -> None:
         tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
         empty_cgroup() as cgroup,
     ):
-        results = measure(Bench(root, release, Path(folder), idle.pid, cgroup), arguments)
+        results = measure(Bench(root, release, Path(folder), idle.pid, cgroup, arguments.hooks), arguments)
     print("\n".join([*report.servers(results), "", *report.calls(results), "", *report.measurements(results), "", *report.ratios(results)]))
     if arguments.chart:
         arguments.chart.write_text(report.chart(results))

@@ -50,8 +50,8 @@ def median(results: list[Result]) -> Result:
 
 
 class Bench:
-    def __init__(self, root: Path, release: Path, folder: Path, idle_pid: int, cgroup: Path) -> None:
-        self.root, self.folder = root, folder
+    def __init__(self, root: Path, release: Path, folder: Path, idle_pid: int, cgroup: Path, hooks: str | None) -> None:
+        self.root, self.folder, self.hooks = root, folder, hooks
         self.server: Server | None = None
         folder.chmod(0o755)
         self.words = {
@@ -90,7 +90,10 @@ class Bench:
         output, printed, errors, inner, outer = (self.folder / it for it in ("out", "printed", "errors", "inner", "outer"))
         # Start-up is measured with nothing between the tracer and `true`.
         is_timed_inside = workload.name != "true" and not workload.recorded
-        words = [self.words["TIMED"], str(outer), *self.expand(TRACERS[tracer])]
+        command = TRACERS[tracer]
+        if self.hooks and command.startswith("SYSBEAM") and command.endswith(" --") and "--hooks" not in command:
+            command = f"{command.removesuffix(' --')} --hooks {self.hooks} --"
+        words = [self.words["TIMED"], str(outer), *self.expand(command)]
         words += [self.words["TIMED"], str(inner)] if is_timed_inside else []
         time.sleep(PAUSE_SECONDS)
         server = self.server if workload.name in SERVERS else None
