@@ -122,6 +122,11 @@ impl Scripts {
             }
             let loaded = script.load_attachment(attachment, &wrapper)?;
             if let Some(tracepoint) = attachment.dispatcher() {
+                // The kernel checks that only where a program is attached, which is slow to undo.
+                if attachment.may_read_too_far {
+                    let blame = || script.blame(&script.programs[attachment.program]);
+                    load::attach(&attachment.site, &loaded).with_context(blame)?;
+                }
                 Dispatcher::enter(
                     &mut self.dispatchers,
                     tracepoint,

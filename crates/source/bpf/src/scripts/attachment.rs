@@ -25,6 +25,8 @@ pub struct Attachment {
     pub is_raw: bool,
     /// If its place is one call's tracepoint, the id of the tracepoint for all calls at that end.
     pub dispatch_at: Option<u32>,
+    /// It seems to load from beyond the fields of that one call.
+    pub may_read_too_far: bool,
 }
 
 impl Attachment {
@@ -131,11 +133,14 @@ impl Planner<'_> {
             "only programs in the sections raw_syscalls:sys_enter, syscalls:sys_enter_CALL and \
              their exits can write to {CALLS_MAP}"
         );
-        let mut dispatch_at = None;
+        let (mut dispatch_at, mut may_read_too_far) = (None, false);
         if let Point::Tracepoint(tracepoint) | Point::StandIn { tracepoint, .. } = point
             && let Some((end, Some(number))) = tracepoint.call()
         {
             hook.number = number;
+            let furthest = own.code.furthest_load_from_context();
+            may_read_too_far =
+                furthest.is_some_and(|it| it as usize >= tracepoint.size_for_programs());
             dispatch_at = Some(self.kernel.tracepoint(ALL_CALLS, end.event())?.format.id());
         }
         self.attachments.push(Attachment {
@@ -146,6 +151,7 @@ impl Planner<'_> {
             fetches,
             is_raw,
             dispatch_at,
+            may_read_too_far,
         });
         Ok(())
     }

@@ -56,7 +56,11 @@ fn a_place_that_does_not_exist_is_named() {
     };
     assert_refused(&at("nonsense"), &["`nonsense`.*valid forms", "system:event", "name=function"]);
     assert_refused(&at("sched:nothing"), &["no tracepoint `sched:nothing`"]);
-    assert_refused(&at("syscalls:sys_enter_write"), &["beyond the tracepoint's last field"]);
+    let folder = Folder::with_script(&at("syscalls:sys_enter_write"));
+    for kind in ["raw", "classic"] {
+        let said = refusal(&folder, &["--hooks", kind, "-e", "script.c"], 1);
+        assert_lines(&said, &["beyond the tracepoint's last field"]);
+    }
     assert_refused(&at("exec=/bin/sh;p=no_such_function"), &["has no function `no_such_function`"]);
     assert_refused(&at("!a:b"), &["nothing jumps to"]);
     assert_refused("int f(void) { return 0; }", &["has no program"]);

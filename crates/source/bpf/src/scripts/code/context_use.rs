@@ -46,6 +46,29 @@ impl Code {
         }
         false
     }
+
+    /// The highest offset at which it may load from its context, as far as registers show that.
+    pub fn furthest_load_from_context(&self) -> Option<i16> {
+        let (mut seen, mut pending, mut furthest) =
+            (HashSet::new(), vec![(0, FIRST_ARGUMENT)], None);
+        while let Some((at, holders)) = pending.pop() {
+            let is_new = holders != 0 && seen.insert((at, holders));
+            let Some(&next) = self.instructions.get(at).filter(|_| is_new) else { continue };
+            let mut left = holders;
+            match u32::from(next.opcode) & 0x07 {
+                BPF_ST | BPF_STX => {}
+                BPF_JMP | BPF_JMP32 => left &= !(ARGUMENTS | RESULT),
+                class => {
+                    left &= !(1 << next.target());
+                    if class == BPF_LDX && holders & 1 << next.source() != 0 {
+                        furthest = furthest.max(Some(next.offset));
+                    }
+                }
+            }
+            pending.extend(successors(next, at, holders).unwrap_or(vec![(at + 1, left)]));
+        }
+        furthest
+    }
 }
 
 /// Where control goes next, with the registers that then hold the context; `None` for a read.
@@ -109,6 +132,12 @@ mod tests {
             I::copy(1, 6),
             I::call_helper(output)
         ]));
+    }
+
+    #[test]
+    fn only_loads_from_the_context_count_for_the_furthest() {
+        let body = [I::copy(6, 1), I::load(1, 1, 8), I::load(0, 1, 99), I::load(0, 6, 24), I::EXIT];
+        assert_eq!(Code::from(body.to_vec()).furthest_load_from_context(), Some(24));
     }
 
     #[test]
