@@ -87,7 +87,12 @@ impl Pairer {
             let call = &mut thread.invocation;
             if call.is_incomplete() && !filename.is_empty() {
                 let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
-                let arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
+                let mut arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
+                // A classic hook cannot tell whether an interpreter runs, but one is always given the path.
+                let line = crate::CommandLine::read(Payloads(&all));
+                if !line.is_cut && line.words().skip(1).all(|word| word != filename) {
+                    arguments = line.bytes;
+                }
                 exec_repair::repair(
                     call,
                     filename,
