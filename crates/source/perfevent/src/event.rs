@@ -132,8 +132,18 @@ impl PerfEvent {
 
     /// Has a BPF program run wherever a tracepoint fires, until the event ends.
     pub fn set_program(&self, program: BorrowedFd<'_>) -> io::Result<()> {
-        // SAFETY: the request takes no pointer.
-        check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd() as u32) }).map(drop)
+        // A tracepoint takes 64 programs, and those of traces that have ended can be slow to go.
+        let deadline = std::time::Instant::now() + std::time::Duration::from_secs(20);
+        loop {
+            // SAFETY: the request takes no pointer.
+            let done =
+                check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd() as u32) });
+            let is_full = done.as_ref().is_err_and(|it| it.raw_os_error() == Some(libc::E2BIG));
+            if !is_full || std::time::Instant::now() > deadline {
+                return done.map(drop);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
     }
 
     /// Gives a tracepoint the kernel's own filter expression.
