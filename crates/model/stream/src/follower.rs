@@ -117,6 +117,11 @@ impl<T: Default> Follower<T> {
         Some(thread)
     }
 
+    /// Ends every open call, since the threads have died unseen.
+    pub fn end_all_calls(&mut self) {
+        self.threads.values_mut().for_each(|thread| thread.leave_call());
+    }
+
     /// What is known under the child's id belongs to a thread whose end was lost.
     pub fn fork(&mut self, fork: &ForkRecord) {
         self.threads.remove(&fork.child_tid);

@@ -84,6 +84,8 @@ pub enum Step<'a> {
     EndLost {
         sequence: u32,
     },
+    /// The threads that were left have died unseen.
+    AllEndsLost,
     Fork(&'a ForkRecord),
     Exec(&'a ExecRecord),
     TaskExit(&'a TaskExitRecord),
@@ -179,7 +181,6 @@ impl<'a> Record<'a> {
             Record::Start(..) | Record::Clock(_) | Record::EventType(..) => Role::Setting,
             Record::Notice(..) | Record::Counts(_) | Record::Map(..) => Role::Report,
             Record::Tick(_) | Record::Stopping(_) | Record::End(_) => Role::Progress,
-            Record::Deserted(_) => Role::Report,
             Record::ServiceName(..) | Record::Family(..) => Role::Setting,
             Record::Service(_) => Role::Aside,
             Record::Lost(lost) => Role::Lost(lost),
@@ -193,6 +194,7 @@ impl<'a> Record<'a> {
             Record::Enter(entry, payloads) => Role::Step(Step::Enter(entry, *payloads)),
             Record::Exit(exit, payloads) => Role::Step(Step::Exit(exit, *payloads)),
             Record::EndLost(lost) => Role::Step(Step::EndLost { sequence: lost.sequence }),
+            Record::Deserted(_) => Role::Step(Step::AllEndsLost),
             Record::Fork(fork) => Role::Step(Step::Fork(fork)),
             Record::Exec(exec, _) => Role::Step(Step::Exec(exec)),
             Record::TaskExit(exit) => Role::Step(Step::TaskExit(exit)),

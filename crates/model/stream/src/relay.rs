@@ -186,6 +186,15 @@ impl Relay {
                     thread.call.void(header, sequence, owed);
                 }
             }
+            Step::AllEndsLost => {
+                for (tid, thread) in self.follower.threads() {
+                    let Some(sequence) = thread.open_call() else { continue };
+                    let of_call =
+                        Header { tid, time: header.time, ..header_of(&thread.call.records) };
+                    thread.call.void(of_call, sequence, owed);
+                }
+                self.follower.end_all_calls();
+            }
             Step::Fork(fork) => self.follower.fork(fork),
             Step::Exec(exec) => {
                 ahead = self.follower.fragments(header.tid, exec.sequence);

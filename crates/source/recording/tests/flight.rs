@@ -120,3 +120,11 @@ fn a_dropped_request_comes_back_with_its_fragments_for_a_later_completion() {
     let lines = [&matched(2, 3), "100 IORING_OP_READ </a> Returned(2)", "100 close Returned(0)"];
     assert_eq!(last(2, &tape), lines);
 }
+
+#[test]
+fn the_call_of_a_thread_that_has_died_unseen_is_not_dumped_as_open() {
+    let mut tape = Tape::new();
+    tape.thread(100, 101).enter(READ, &[]).record(RECORD_DESERTED, |_: &mut Header| {});
+    writes(tape.thread(100, 100), 3).call(CLOSE, &[], 0);
+    assert_eq!(last(1, tape.end()), [&matched(1, 3), "100 close Returned(0)"]);
+}

@@ -61,6 +61,7 @@ impl OpenCalls {
                     self.0.end_call(lost.header.tid, lost.sequence);
                 }
             }
+            Step::AllEndsLost => self.0.end_all_calls(),
             Step::Detail { .. } | Step::Completion(_) => {}
         }
     }

@@ -161,7 +161,7 @@ impl Pairer {
             Record::Fork(fork) => self.fork(fork),
             Record::Exec(exec, payloads) => self.exec(exec, *payloads),
             Record::EndLost(lost) => _ = self.follower.end_call(lost.header.tid, lost.sequence),
-            Record::Deserted(_) => self.follower.threads().for_each(|(_, it)| it.leave_call()),
+            Record::Deserted(_) => self.follower.end_all_calls(),
             Record::Start(start, payloads) => {
                 self.is_open = true;
                 self.session = Session::new(start, *payloads);

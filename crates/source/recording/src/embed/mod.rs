@@ -195,6 +195,7 @@ impl Embedder {
             Step::Fragment(..)
             | Step::Detail { .. }
             | Step::EndLost { .. }
+            | Step::AllEndsLost
             | Step::Request(_)
             | Step::Completion(_) => {}
         }

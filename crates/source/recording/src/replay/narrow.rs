@@ -59,6 +59,7 @@ impl Narrower {
             | Step::Detail { .. }
             | Step::Exit(..)
             | Step::EndLost { .. }
+            | Step::AllEndsLost
             | Step::Request(_)
             | Step::Completion(_) => {}
         }
