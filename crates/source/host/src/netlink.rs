@@ -1,8 +1,9 @@
 //! Asks the kernel over netlink.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 
+use nix::sched::{CloneFlags, setns};
 use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType, socket_with};
 
 const MESSAGE_HEADER: usize = 16;
@@ -10,6 +11,20 @@ const MESSAGE_HEADER: usize = 16;
 /// Without a protocol, it is that of routes and links.
 pub fn open(protocol: Option<Protocol>) -> io::Result<File> {
     Ok(socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?.into())
+}
+
+/// The same in the network namespace of a thread.
+pub fn open_beside(tid: u32, protocol: Option<Protocol>) -> io::Result<File> {
+    let theirs = format!("/proc/{tid}/ns/net");
+    if fs::read_link(&theirs)? == fs::read_link("/proc/thread-self/ns/net")? {
+        return open(protocol);
+    }
+    // On a thread of its own, since there may be no way back.
+    let visit = move || {
+        setns(File::open(theirs)?, CloneFlags::CLONE_NEWNET)?;
+        open(protocol)
+    };
+    std::thread::Builder::new().spawn(visit)?.join().unwrap_or(Err(io::ErrorKind::Other.into()))
 }
 
 pub fn word(bytes: &[u8]) -> Option<u32> {

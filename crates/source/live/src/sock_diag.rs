@@ -1,9 +1,9 @@
 //! What the kernel tells of other processes' sockets.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::net::{IpAddr, SocketAddr};
 
-use nix::sched::{CloneFlags, setns};
+use rustix::net::netlink::SOCK_DIAG;
 use sysbeam_host::netlink::{self, attribute, word};
 use sysbeam_stream::layout::{TCP_HAS_SENT_LAST, TcpHealth};
 
@@ -13,18 +13,7 @@ const NO_COOKIE: [u32; 2] = [u32::MAX; 2];
 const LONGEST_DELAY_OF_ACK: u32 = 500;
 
 fn open() -> Option<File> {
-    netlink::open(Some(rustix::net::netlink::SOCK_DIAG)).ok()
-}
-
-/// A socket that answers for the network namespace of a thread.
-fn open_beside(tid: u32) -> Option<File> {
-    let namespace = format!("/proc/{tid}/ns/net");
-    if fs::read_link(&namespace).ok()? == fs::read_link("/proc/thread-self/ns/net").ok()? {
-        return open();
-    }
-    let enter = move || setns(File::open(namespace).ok()?, CloneFlags::CLONE_NEWNET).ok();
-    let thread = std::thread::Builder::new().spawn(|| enter().and_then(|()| open()));
-    thread.ok()?.join().ok()?
+    netlink::open(Some(SOCK_DIAG)).ok()
 }
 
 /// The inode at the other end of a UNIX socket.
@@ -69,7 +58,11 @@ pub fn tcp_health(tid: u32, (own, peer): (SocketAddr, SocketAddr)) -> Option<Tcp
     let ports = u32::from(own.port().to_be()) | u32::from(peer.port().to_be()) << 16;
     let [own, peer] = [own.ip(), peer.ip()].map(words_of);
     let request = [&[what, u32::MAX, ports][..], &own, &peer, &[0], &NO_COOKIE].concat();
-    let answer = netlink::get(&mut open_beside(tid)?, SOCK_DIAG_BY_FAMILY, &request)?;
+    let answer = netlink::get(
+        &mut netlink::open_beside(tid, Some(SOCK_DIAG)).ok()?,
+        SOCK_DIAG_BY_FAMILY,
+        &request,
+    )?;
     let (message, attributes) = answer.split_at_checked(INET_DIAG_MSG_SIZE)?;
     // For want of the connection, the kernel answers for a listener at its address.
     health_in(attribute(attributes, INET_DIAG_INFO)?).filter(|_| word(&message[4..]) == Some(ports))

@@ -1,11 +1,10 @@
 //! Names network interfaces as a stopped thread's socket sees them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixDatagram;
 
-use nix::sched::{CloneFlags, setns};
+use sysbeam_host::netlink;
 
 use super::names::borrow_socket;
 use super::requests::Tid;
@@ -20,14 +19,7 @@ impl Network {
         if fs::read_link(&link).is_ok_and(|name| name.to_string_lossy().starts_with("socket:")) {
             return borrow_socket(process, descriptor, fs::metadata(link).ok()?.ino()).map(Network);
         }
-        let open = || UnixDatagram::unbound().ok().map(|socket| Network(socket.into()));
-        let theirs = File::open(format!("/proc/{}/ns/net", tid.0)).ok()?;
-        if theirs.metadata().ok()?.ino() == fs::metadata("/proc/thread-self/ns/net").ok()?.ino() {
-            return open();
-        }
-        // On a thread of its own, since there may be no way back.
-        let visit = move || setns(theirs, CloneFlags::CLONE_NEWNET).ok().and_then(|()| open());
-        std::thread::Builder::new().spawn(visit).ok()?.join().ok()?
+        netlink::open_beside(tid.0, None).ok().map(|socket| Network(socket.into()))
     }
 
     pub fn protocol(&self) -> Option<i32> {
