@@ -13,6 +13,7 @@ use zerocopy::IntoBytes;
 
 use crate::counts::{self, CountsReader};
 use crate::events::LiveEvents;
+use crate::loader::binding::Loops;
 use crate::loader::extension::TracerMaps;
 use crate::loader::hooks::{self, Links};
 use crate::loader::loaded::{Loaded, set_up_maps};
@@ -60,15 +61,14 @@ pub fn try_loading() -> Result<Finding, Error> {
 impl Tracer {
     pub fn load(settings: &Settings) -> Result<Tracer, Error> {
         log::collect();
-        let mut kernel = offsets::read(&sites::tracepoint_types())?;
+        let kernel = offsets::read(&sites::tracepoint_types())?;
         let choice = Choice::make(settings.hooks, kernel.is_preemptible)?;
-        let loaded = Tracer::load_for(settings, &kernel, &choice).or_else(|error| {
-            // Verifiers differ in the loops that they can follow.
-            match std::mem::take(&mut kernel.uses_may_goto) {
-                true => Tracer::load_for(settings, &kernel, &choice),
-                false => Err(error),
-            }
-        })?;
+        let load = |loops| Tracer::load_for(settings, &kernel, &choice, loops);
+        // Preemptible hooks mark Linux 7, whose later verifiers may refuse these loops again.
+        let loaded = match kernel.is_preemptible {
+            true => load(Loops::MayGoto).or_else(|_| load(Loops::Callback)),
+            false => load(Loops::Callback),
+        }?;
         Ok(Tracer { loaded, choice })
     }
 
@@ -76,9 +76,10 @@ impl Tracer {
         settings: &Settings,
         kernel: &KernelLayout,
         choice: &Choice,
+        loops: Loops,
     ) -> Result<Loaded, Error> {
         let config = config::build(settings, kernel, choice.kind())?;
-        let bytes = binding::object_for(settings, &config, kernel);
+        let bytes = binding::object_for(settings, &config, kernel, loops);
         let mut opened =
             ObjectBuilder::default().open_memory(&bytes).bpf_failing_to("open the BPF programs")?;
         let object = &mut opened;

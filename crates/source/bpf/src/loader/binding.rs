@@ -28,6 +28,14 @@ const CALL: u32 = BPF_JMP | BPF_CALL;
 const JUMP_IF_EQUAL: u8 = (BPF_JMP | BPF_JEQ) as u8;
 const MAY_GOTO: u8 = (BPF_JMP | BPF_JCOND) as u8;
 
+/// How the lean builds loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loops {
+    Callback,
+    /// Faster. Linux 6.9 has the instruction, but only Linux 7's verifier finds an end to these loops.
+    MayGoto,
+}
+
 fn build_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> &'static [u8] {
     const QUIET_COUNTS: u32 = SIEVE_COUNTS | SIEVE_QUIET;
     match (settings.sieve.flags(), config.flags & !CONFIG_OF_LEAN_BUILDS) {
@@ -43,12 +51,12 @@ fn build_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> &'s
 }
 
 /// Replaces the placeholders of `base.h`. Without the cast, its calls are dead code and get 0.
-fn bind_code(code: &mut [u8], kernel: &KernelLayout) {
+fn bind_code(code: &mut [u8], kernel: &KernelLayout, loops: Loops) {
     let (cast, word_type) = kernel.cast.unwrap_or_default();
     for instruction in code.as_chunks_mut::<8>().0 {
         if let [JUMP_IF_EQUAL, _, low, high, ref immediate @ ..] = *instruction
             && u32::from_le_bytes(*immediate) == PLACEHOLDER_LOOP
-            && kernel.uses_may_goto
+            && loops == Loops::MayGoto
         {
             *instruction = [MAY_GOTO, 0, low, high, 0, 0, 0, 0];
         }
@@ -68,13 +76,13 @@ fn bind_code(code: &mut [u8], kernel: &KernelLayout) {
     }
 }
 
-fn bind(build: &[u8], kernel: &KernelLayout) -> Vec<u8> {
+fn bind(build: &[u8], kernel: &KernelLayout, loops: Loops) -> Vec<u8> {
     let mut bound = build.to_vec();
     let file = object::File::parse(build);
     let code =
         file.iter().flat_map(|file| file.sections()).filter(|it| it.kind() == SectionKind::Text);
     for (start, size) in code.filter_map(|section| section.file_range()) {
-        bind_code(&mut bound[start as usize..][..size as usize], kernel);
+        bind_code(&mut bound[start as usize..][..size as usize], kernel, loops);
     }
     bound
 }
@@ -89,8 +97,13 @@ pub fn bind_kind(program: &mut [bpf_insn], is_classic: bool) {
 }
 
 /// The object file for this trace on this kernel.
-pub fn object_for(settings: &Settings, config: &Config, kernel: &KernelLayout) -> Vec<u8> {
-    bind(build_for(settings, config, kernel), kernel)
+pub fn object_for(
+    settings: &Settings,
+    config: &Config,
+    kernel: &KernelLayout,
+    loops: Loops,
+) -> Vec<u8> {
+    bind(build_for(settings, config, kernel), kernel, loops)
 }
 
 #[cfg(test)]
@@ -110,7 +123,7 @@ mod tests {
         };
         for build in [FULL, PLAIN, COUNTING, FILTERING, CAUSES, EXPLAINING] {
             assert!(placeholders(build) > 100);
-            assert_eq!(placeholders(&bind(build, &kernel)), 0);
+            assert_eq!(placeholders(&bind(build, &kernel, Loops::Callback)), 0);
         }
     }
 }

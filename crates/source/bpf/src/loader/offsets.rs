@@ -41,8 +41,6 @@ pub struct KernelLayout {
     pub has_io_uring: bool,
     /// Whether a raw tracepoint's program runs with preemption on.
     pub is_preemptible: bool,
-    /// Whether loops get `may_goto`. Linux 6.9 has it, but 6.12's verifier finds no end to these loops.
-    pub uses_may_goto: bool,
 }
 
 impl KernelLayout {
@@ -122,8 +120,6 @@ fn layout_in(bytes: &[u8], tracepoints: &[String]) -> Result<KernelLayout, Error
                 .filter(|field| field.name.starts_with("io_"))
                 .all(|field| offset_of(field).is_ok_and(|offset| offset != ABSENT)),
         is_preemptible,
-        // That marks Linux 7.
-        uses_may_goto: is_preemptible,
         offsets: FIELDS.iter().map(offset_of).collect::<Result<_, _>>()?,
         cast: btf.id(Kind::Function, CAST_FUNCTION).zip(btf.id(Kind::Struct, WORD_STRUCTURE)),
         task_iterator: btf.id(Kind::Function, TASK_ITERATOR).unwrap_or(0),

@@ -30,44 +30,43 @@ const ARGUMENTS: u16 = 0b11_1110;
 const RESULT: u16 = 0b1;
 
 impl Code {
-    /// Follows the context through the registers on every path. Anything but copying it, or
-    /// leaving it unused, counts as reading it.
-    pub fn reads_context(&self) -> bool {
-        let mut seen = HashSet::new();
+    /// Follows the context through the registers on every path, and gives the instructions that read
+    /// it: those that do anything but copy it. `None` stands for a path that leaves the code with it.
+    fn readers_of_context(&self) -> Vec<Option<Instruction>> {
+        let (mut seen, mut readers) = (HashSet::new(), Vec::new());
         let mut pending = vec![(0, FIRST_ARGUMENT)];
         while let Some((at, holders)) = pending.pop() {
             if holders == 0 || !seen.insert((at, holders)) {
                 continue;
             }
-            match self.instructions.get(at).and_then(|&next| successors(next, at, holders)) {
-                Some(next) => pending.extend(next),
-                None => return true,
-            }
+            let Some(&instruction) = self.instructions.get(at) else {
+                readers.push(None);
+                continue;
+            };
+            pending.extend(successors(instruction, at, holders).unwrap_or_else(|| {
+                readers.push(Some(instruction));
+                vec![(at + 1, holders & !overwritten_by(instruction))]
+            }));
         }
-        false
+        readers
+    }
+
+    pub fn reads_context(&self) -> bool {
+        !self.readers_of_context().is_empty()
     }
 
     /// The highest offset at which it may load from its context, as far as registers show that.
     pub fn furthest_load_from_context(&self) -> Option<i16> {
-        let (mut seen, mut pending, mut furthest) =
-            (HashSet::new(), vec![(0, FIRST_ARGUMENT)], None);
-        while let Some((at, holders)) = pending.pop() {
-            let is_new = holders != 0 && seen.insert((at, holders));
-            let Some(&next) = self.instructions.get(at).filter(|_| is_new) else { continue };
-            let mut left = holders;
-            match u32::from(next.opcode) & 0x07 {
-                BPF_ST | BPF_STX => {}
-                BPF_JMP | BPF_JMP32 => left &= !(ARGUMENTS | RESULT),
-                class => {
-                    left &= !(1 << next.target());
-                    if class == BPF_LDX && holders & 1 << next.source() != 0 {
-                        furthest = furthest.max(Some(next.offset));
-                    }
-                }
-            }
-            pending.extend(successors(next, at, holders).unwrap_or(vec![(at + 1, left)]));
-        }
-        furthest
+        let readers = self.readers_of_context().into_iter().flatten();
+        readers.filter(|it| u32::from(it.opcode) & 0x07 == BPF_LDX).map(|load| load.offset).max()
+    }
+}
+
+fn overwritten_by(instruction: Instruction) -> u16 {
+    match u32::from(instruction.opcode) & 0x07 {
+        BPF_ST | BPF_STX => 0,
+        BPF_JMP | BPF_JMP32 => ARGUMENTS | RESULT,
+        _ => 1 << instruction.target(),
     }
 }
 
