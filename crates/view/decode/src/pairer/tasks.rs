@@ -78,6 +78,7 @@ impl Pairer {
         let filename = sysbeam_stream::until_nul(
             Payloads(&all).body_of(PAYLOAD_EXEC_PATH).unwrap_or_default(),
         );
+        let command_line = &crate::CommandLine::read(Payloads(&all));
         if record.old_tid != task.tid {
             self.superseded.remove(&task.tid);
             self.interleave();
@@ -86,18 +87,13 @@ impl Pairer {
             let is_kept = thread.verdict == Verdict::Keep;
             let call = &mut thread.invocation;
             if call.is_incomplete() && !filename.is_empty() {
-                let pieces = Payloads(&all).filter(|(head, _)| head.kind == PAYLOAD_EXEC_ARGS);
-                let mut arguments: Vec<u8> = pieces.flat_map(|(_, body)| body).copied().collect();
                 // A classic hook cannot tell whether an interpreter runs, but one is always given the path.
-                let line = crate::CommandLine::read(Payloads(&all));
-                if !line.is_cut && line.words().skip(1).all(|word| word != filename) {
-                    arguments = line.bytes;
-                }
-                exec_repair::repair(
-                    call,
-                    filename,
-                    Some(&arguments[..]).filter(|bytes| !bytes.is_empty()),
-                );
+                let is_callers = Payloads(&all).body_of(PAYLOAD_EXEC_ARGS).is_some()
+                    || !command_line.is_cut
+                        && command_line.words().skip(1).all(|word| word != filename);
+                let arguments =
+                    Some(&command_line.bytes[..]).filter(|it| is_callers && !it.is_empty());
+                exec_repair::repair(call, filename, arguments);
             }
             // The entry shows under the id that made the call.
             if record.old_tid != task.tid && !call.announced && is_kept {
@@ -106,7 +102,6 @@ impl Pairer {
             call.before_exec = Some(std::mem::replace(&mut call.task, task));
         }
         if self.filter.concerns(&task, record.header.time) {
-            let command_line = &crate::CommandLine::read(Payloads(&all));
             let (time, old_tid) = (record.header.time, record.old_tid);
             let exec = Exec { task, time, old_tid, filename, command_line };
             self.sink.event(Event::Exec(&exec));
