@@ -51,6 +51,8 @@ fn offsets_header() -> String {
 fn compile(out: &Path, (object, source, setting): (&str, &str, &str)) -> Result<(), String> {
     let folders = INCLUDES.iter().map(Path::new).chain([out]);
     let arguments = ["-mcpu=v3", "-fno-strict-aliasing", "-Wall", "-Werror"].into_iter();
+    // Where clang cannot find the sources again, it copies none of their lines into the BTF.
+    let arguments = arguments.chain(["-fdebug-compilation-dir=/nonexistent"]);
     let arguments = arguments.chain(setting.split(' ')).map(String::from);
     let arguments = arguments.chain(folders.map(|folder| format!("-I{}", folder.display())));
     let mut builder = SkeletonBuilder::new();

@@ -19,6 +19,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    sysbeam_host::heap::grow_heaps_in_large_steps();
     sysbeam_host::survive_size_limits();
     let mut words = std::env::args_os();
     // Called by a command's name, the binary is that command.

@@ -1,5 +1,6 @@
 //! What the sources need of this machine: targets, commands, clocks, files, and the spool.
 
+pub mod heap;
 pub mod launch;
 pub mod netlink;
 mod output_file;
