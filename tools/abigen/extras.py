@@ -43,6 +43,8 @@ EXTRAS = {
     "include/scsi/sg.h": "SG_*",
     # The UAPI header takes this one's value from libc.
     "include/uapi/linux/sctp.h": "SCTP_EOF",
+    # These share their numbers with other drivers' requests.
+    "drivers/gpu/drm/vmwgfx/vmwgfx_drv.c": "DRM_IOCTL_VMW_*",
     "net/nfc/llcp.h": "LLCP_SAP_*",
     "fs/afs/afs_cm.h": "CM_SERVICE",
     "fs/afs/afs_vl.h": "YFS_VL_SERVICE",
@@ -63,7 +65,7 @@ EXTRAS = {
 }
 
 # The UAPI headers whose constants those definitions use.
-_CONTEXT = ["linux/fcntl.h", "linux/stat.h"]
+_CONTEXT = ["linux/fcntl.h", "linux/stat.h", "drm/vmwgfx_drm.h"]
 
 
 def constants(include: Path, source: Path) -> list[Constant]:

@@ -17,6 +17,15 @@ _ADDRESSES = {
     "ipv6": "netlink_any_address",
     "ipv4-or-v6": "netlink_any_address",
 }
+# What the kernel does, where a specification says otherwise.
+_CORRECTIONS: dict[str, Spec] = {
+    "FOU_ATTR_LOCAL_V4": {"display-hint": "ipv4"},
+    "FOU_ATTR_PEER_V4": {"display-hint": "ipv4"},
+    "DEVLINK_ATTR_NETNS_ID": {"type": "s32"},
+    "OVS_VPORT_ATTR_NETNSID": {"type": "s32"},
+}
+# Events that are numbered apart from the commands have this enumeration and these attributes.
+_EVENTS, _EVENT_ATTRIBUTES = "event-type", "event-attr"
 _BOUND = re.compile(r"_(MAX|CNT|COUNT|NUM|AFTER_LAST)$")
 
 
@@ -91,7 +100,18 @@ class _Family:
             names = self._enum("enum", f"{name}_names", commands)
             rest = _switch("command", bodies, default)
             self.items[name] = f"type {name} = specified({names}, {rest})"
+        if _EVENTS in self.definitions and _EVENT_ATTRIBUTES in self.sets:
+            self._add_events()
         return list(self.items.values())
+
+    def _add_events(self) -> None:
+        """Unlike a reply, an event has neither a sequence number nor a port."""
+        name = f"{self.name}_reply"
+        reply = self.items.pop(name).partition(" = ")[2]
+        names = self._constants(self.definitions[_EVENTS], "enum")
+        body = f"struct {{ attributes: {self._attributes(_EVENT_ATTRIBUTES)} }}"
+        cases = f"0: specified({names}, {body}), _: {reply}"
+        self.items[name] = f"type {name} = switch peek(u64, -8) {{ {cases} }}"
 
     def _value_of(self, name: str) -> int | None:
         return self.database[name].values[0] if name in self.database else None
@@ -193,7 +213,11 @@ class _Family:
             known = self._attribute_names(whole)
             self.open_sets.append(name)
             members = self._members(name).items()
-            cases = {value: self._attribute(it) for value, it in members if value in known}
+            cases = {
+                value: self._attribute(it | _CORRECTIONS.get(known[value], {}))
+                for value, it in members
+                if value in known
+            }
             self.open_sets.pop()
             names = self._enum("enum", f"{self.name}_{_word(whole)}_names", known)
             content = _switch("kind", cases, "netlink_bytes")
@@ -244,9 +268,21 @@ class _Family:
         for value, entry in _numbered(entries, definition.get("value-start", 0)):
             name = _word(f"{prefix}{entry['name']}").upper()
             own = 1 << value if definition["type"] == "flags" else value
+            if name not in self.database:
+                name = self._header_name(entry["name"], own) or name
             if self._value_of(name) in (own, None) and (kind == "enum" or value < 64):
                 members[1 << value if kind == "flags" else value] = name
         return self._enum(kind, f"{self.name}_{_word(definition['name'])}_{kind}", members)
+
+    def _header_name(self, entry: object, value: int) -> str | None:
+        """Finds an entry whose prefix the specification leaves out or misspells."""
+        start, end = _word(self.spec["name"]).upper().split("_")[0], _word(entry).upper()
+        found = [
+            name
+            for name, constant in self.database.items()
+            if constant.values[0] == value and name.startswith(start) and name.endswith(end)
+        ]
+        return min(found, key=len, default=None)
 
     def _struct(self, name: str) -> str:
         fields = []

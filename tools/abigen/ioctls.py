@@ -38,7 +38,7 @@ _PLAIN_RANGE = range(0x100, 0x10000)
 _NOT_REQUEST = re.compile(r"B[CR]_.*|BLOCK_URING_CMD_.*")
 
 # Built with a driver's own macro, or as members of an enum.
-_OWN_MACRO = re.compile(r"DRM_IOCTL_(ARMADA|NOVA|PVR)_.*")
+_OWN_MACRO = re.compile(r"DRM_IOCTL_(ARMADA|NOVA|PVR|VMW)_.*")
 
 # Second names of requests, and the names that protocols and devices give to private numbers.
 _SECOND_NAME = re.compile(

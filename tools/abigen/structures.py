@@ -11,7 +11,13 @@ from .layouts import Member, Record
 from .model import Constant
 
 _ABIS = ("@x86_64", "@i386", "@aarch64")
-_POINTERS = {1: "in({})", 2: "out({})", 3: "both(changed({}))"}
+# An input shows a second time only if its exit is captured; ioctl_memory.abi says for which.
+_POINTERS = {1: "inout({})", 2: "out({})", 3: "both_if(1, changed({}))"}
+# Their first field says how much of the structure the kernel is to use.
+_SELF_SIZED = {"PROCMAP_QUERY": "both_if(1, sized(peek(u64, 0), changed({})))"}
+# Arrays of `char` that hold no text.
+_BYTES = re.compile(r".*data.*|buf|regs|port")
+_UUID_SIZE = 16
 _INT_SIZES = {"char": 1, "_Bool": 1, "short": 2, "int": 4, "long long": 8}
 _FILLER = re.compile(r"_*(pad|padding|reserved|rsvd|rsv|resv|unused|spare|mbz)_?\d*", re.I)
 _IN_HEX = re.compile(r"(^|_)(flags?|mask|ptr|addr|address|caps|capabilities|features|va)\d*($|_)")
@@ -56,7 +62,8 @@ class _Writer:
         name = member.name
         if member.bits:
             return self._bit_field(member, *member.bits), 0
-        if re.search(r"\[0?\]", member.type):
+        is_flexible = any(inner.name.startswith("__empty_") for inner in member.members)
+        if is_flexible or re.search(r"\[0?\]", member.type):
             return "_: more_fields = 0", 0
         if not name and not member.members:
             return "", 0
@@ -93,7 +100,8 @@ class _Writer:
             text, size = self._type(array[1], name, owner)
             total = size * math.prod(counts)
             if "char" in array[1].split() and size == 1:
-                is_text = array[1] == "char" and "data" not in name or "name" in name
+                is_bytes = _BYTES.fullmatch(name) or (name, counts) == ("uuid", [_UUID_SIZE])
+                is_text = array[1] == "char" and not is_bytes or "name" in name
                 text = f"{'text' if is_text else 'binary'}({counts.pop()})"
             for count in reversed(counts):
                 text = f"via(limited_array, array({text}, {count}))"
@@ -125,7 +133,8 @@ class _Writer:
         except _Unclear:
             return None
         # Where a macro names an integer, drivers take a number, a pointer to it or something else.
-        return _POINTERS[request >> 30].format(kind) if kind.startswith("uapi_") else None
+        pointer = _SELF_SIZED.get(name, _POINTERS[request >> 30])
+        return pointer.format(kind) if kind.startswith("uapi_") else None
 
 
 def _cases(

@@ -26,6 +26,8 @@ pub enum Expr {
     Verbose,
     /// 1 in strace's style, which may show less than the others. A capture plan sees 0.
     Strace,
+    /// 1 in the other styles. A capture plan sees 0 here too, and so captures what strace's shows.
+    Trace,
     /// 1 where constants show only as numbers, as with strace's `-X raw`. A capture plan sees 0.
     Numbers,
     /// Whether so many bytes at an address were captured, or with `is_set` whether any of them was
@@ -53,6 +55,12 @@ pub enum Expr {
     /// The major number if this descriptor is a character device, and otherwise 0. A capture
     /// plan only names the descriptor, and sees 0.
     Major(Box<Expr>),
+    /// The result of a receive with these flags, or 0 if it has only thrown the data away. A
+    /// capture plan sees the result.
+    Copied {
+        descriptor: Box<Expr>,
+        flags: Box<Expr>,
+    },
     /// The [`text_key`] of the netlink attribute of this type among those from `Here` on, or 0.
     /// A capture plan sees 0.
     Attribute(u64),
@@ -121,7 +129,7 @@ impl Expr {
     /// Whether the value is known only once the call has returned.
     pub fn needs_result(&self) -> bool {
         match self {
-            Expr::Result | Expr::Succeeded => true,
+            Expr::Result | Expr::Succeeded | Expr::Copied { .. } => true,
             Expr::Load { address: inner, .. } | Expr::Take(inner) => inner.needs_result(),
             Expr::Binary(_, left, right) => left.needs_result() || right.needs_result(),
             _ => false,

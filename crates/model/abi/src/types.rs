@@ -253,6 +253,13 @@ impl Struct {
     }
 }
 
+impl Direction {
+    /// Whether anything of the target shows as it is at the exit.
+    pub fn needs_exit(&self) -> bool {
+        !matches!(self, Direction::In | Direction::InOut(_, Expr::Constant(0)))
+    }
+}
+
 impl Type {
     /// The room that the type takes in a structure: 0 where it depends on values.
     pub fn size(&self) -> u64 {

@@ -25,11 +25,16 @@ impl Caller {
     #[inline]
     pub fn absorb(&mut self, ahead: &Fragments, payloads: Payloads, is_exit: bool) {
         self.invocation.has_exited = is_exit;
+        let pieces_of_entry = self.invocation.at_entry.piece_count();
         if !ahead.is_empty() {
             ahead.iter().for_each(|(_, payloads)| self.add_payloads(payloads, is_exit));
         }
         if !payloads.0.is_empty() {
             self.add_payloads(payloads, is_exit);
+        }
+        let call = &mut self.invocation;
+        if is_exit && call.at_entry.piece_count() > pieces_of_entry {
+            call.at_entry.correct_late_pieces(pieces_of_entry, &call.at_exit);
         }
     }
 

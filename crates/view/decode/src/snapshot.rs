@@ -18,6 +18,33 @@ struct Region {
     length: usize,
 }
 
+impl Region {
+    fn end(&self) -> u64 {
+        self.address.saturating_add(self.length as u64)
+    }
+}
+
+/// Regions in the order of their addresses, each with the furthest end up to it.
+struct ByAddress(Vec<(Region, u64)>);
+
+impl ByAddress {
+    fn of(regions: &[Region]) -> ByAddress {
+        let mut sorted = regions.to_vec();
+        sorted.sort_unstable_by_key(|it| it.address);
+        let with_reach = |reach: &mut u64, region: Region| {
+            *reach = region.end().max(*reach);
+            Some((region, *reach))
+        };
+        ByAddress(sorted.into_iter().scan(0, with_reach).collect())
+    }
+
+    fn overlapping(&self, other: &Region) -> impl Iterator<Item = &Region> {
+        let first = self.0.partition_point(|(_, reach)| *reach <= other.address);
+        let near = self.0[first..].iter().map(|(region, _)| region);
+        near.take_while(|it| it.address < other.end()).filter(|it| it.end() > other.address)
+    }
+}
+
 /// Sparse memory and descriptors. It is reused from call to call, so it rarely allocates.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -58,6 +85,36 @@ impl Snapshot {
             }
         }
         self.bytes.put_short(bytes);
+    }
+
+    #[inline]
+    pub(crate) fn piece_count(&self) -> usize {
+        self.regions.len()
+    }
+
+    /// Corrects the pieces from `first` on, which an entry got only at its exit. What the entry
+    /// had of them is the truth, and one that is among the call's outputs has been written over.
+    #[cold]
+    pub(crate) fn correct_late_pieces(&mut self, first: usize, at_exit: &Snapshot) {
+        let late = self.regions.split_off(first);
+        let Some(start) = late.first().map(|it| it.start) else { return };
+        let bytes = self.bytes.split_off(start);
+        let (early, written) = (ByAddress::of(&self.regions), ByAddress::of(&at_exit.regions));
+        for piece in late.iter().filter(|piece| written.overlapping(piece).next().is_none()) {
+            let start = self.bytes.len();
+            self.add_memory(
+                piece.address,
+                &bytes[piece.start - late[0].start..][..piece.length],
+                false,
+            );
+            for known in early.overlapping(piece) {
+                let from = known.address.max(piece.address);
+                let source = known.start + (from - known.address) as usize;
+                let length = (known.end().min(piece.end()) - from) as usize;
+                self.bytes
+                    .copy_within(source..source + length, start + (from - piece.address) as usize);
+            }
+        }
     }
 
     pub(crate) fn add_descriptor(&mut self, number: i32, descriptor: Arc<Descriptor>) {
@@ -155,5 +212,22 @@ impl Snapshot {
     /// Every descriptor that was named.
     pub fn descriptors(&self) -> impl Iterator<Item = (i32, &Descriptor)> {
         self.descriptors.iter().map(|(number, descriptor)| (*number, &**descriptor))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_piece_neither_hides_what_the_entry_had_nor_stands_for_an_output() {
+        let (mut at_entry, mut at_exit) = (Snapshot::default(), Snapshot::default());
+        at_entry.add_memory(100, b"old", false);
+        at_entry.add_memory(200, b"written", false);
+        at_entry.add_memory(100, b"new and more", false);
+        at_exit.add_memory(204, b"ten", false);
+        at_entry.correct_late_pieces(1, &at_exit);
+        assert_eq!(at_entry.read(100, 12), b"old and more");
+        assert_eq!(at_entry.read(200, 4), b"");
     }
 }

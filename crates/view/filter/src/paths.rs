@@ -1,7 +1,7 @@
 //! The absolute paths that a call touches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sysbeam_abi::{AT_FDCWD, Call, Direction, Field, Format, Storage, Type};
+use sysbeam_abi::{AT_FDCWD, Call, Field, Format, Storage, Type};
 use sysbeam_decode::{Descriptor, Invocation, Outcome, Session, Task, absolute};
 use sysbeam_text::Glob;
 
@@ -48,8 +48,9 @@ pub fn descriptor_lists(call: &Call) -> impl Iterator<Item = &Field> {
 /// Whether the exit may bring a path that the entry lacks.
 pub fn may_learn_more(call: &Invocation) -> bool {
     let gives_descriptors = |ty: &Type| match ty {
-        Type::Pointer { direction: Direction::In, .. } => false,
-        Type::Pointer { target, .. } => target.contains(&mut is_descriptor),
+        Type::Pointer { direction, target, .. } => {
+            direction.needs_exit() && target.contains(&mut is_descriptor)
+        }
         _ => false,
     };
     call.is_incomplete() || is_descriptor(call.call.result) || holds(call.call, gives_descriptors)

@@ -171,15 +171,26 @@ fn strace(
     std::fs::read_to_string(file).unwrap()
 }
 
-/// What shows of data that is sent on a netlink socket, after these records.
-fn netlink_line(first: &[u8], protocol: u16, data: &[u8]) -> String {
+/// Data that is sent on a netlink socket, after these records.
+fn netlink_records(first: &[u8], protocol: u16, data: &[u8]) -> Vec<u8> {
     const SENDTO: i32 = 44;
     let socket = SocketName { family: 16, protocol, netlink_port: 1, ..SocketName::new_zeroed() };
     let mut tape = Tape::new();
     let (start, socket) = (tape.len(), socket.as_bytes());
     tape.enter(SENDTO, &[3, 64, data.len() as u64]).payload(PAYLOAD_SOCKET, 3, socket);
     tape.memory(64, data).exit(0).end();
-    strace(&[&tape[..start], first, &tape[start..]].concat(), None, |_| {})
+    [&tape[..start], first, &tape[start..]].concat()
+}
+
+fn netlink_line(first: &[u8], protocol: u16, data: &[u8]) -> String {
+    strace(&netlink_records(first, protocol, data), None, |_| {})
+}
+
+fn family_named(name: &[u8; 8]) -> Vec<u8> {
+    let mut records = Vec::new();
+    let family = FamilyRecord { header: header(RECORD_FAMILY, 0), number: 32, reserved: 0 };
+    RecordBuilder::new(&mut records, &family).bytes(name);
+    records
 }
 
 fn netlink_message(kind: u32, body: &[u8]) -> Vec<u8> {
@@ -211,11 +222,23 @@ fn netlink_protocols_that_a_kernel_may_lack_have_straces_lines() {
 #[test]
 fn a_generic_family_has_its_name_only_if_that_cannot_pass_for_more() {
     for (name, expected) in [(b"NET_DM\0\0", "NET_DM, "), (b"a, b=\x1b\0\0", "0x20 /* GENERIC_")] {
-        let mut records = Vec::new();
-        let family = FamilyRecord { header: header(RECORD_FAMILY, 0), number: 32, reserved: 0 };
-        RecordBuilder::new(&mut records, &family).bytes(name);
-        let line = netlink_line(&records, 16, &netlink_message(32, b""));
+        let line = netlink_line(&family_named(name), 16, &netlink_message(32, b""));
         assert!(line.contains(&format!("nlmsg_type={expected}")), "{line}");
+    }
+}
+
+#[test]
+fn a_generic_family_shows_as_the_kernel_means_it_where_its_specification_differs() {
+    const REQUEST: u32 = 1 << 16;
+    for (name, flags, body, expected) in [
+        (b"mptcp_pm", 0, [1_u32, 1 << 16 | 8, 77], r#""MPTCP_EVENT_CREATED""#),
+        (b"mptcp_pm", 0, [1, 1 << 16 | 8, 77], r#""MPTCP_ATTR_TOKEN"},"value":77"#),
+        (b"fou\0\0\0\0\0", REQUEST, [1, 6 << 16 | 8, 0x0100_007f], r#""value":"127.0.0.1""#),
+    ] {
+        let message = netlink_message(flags | 32, body.as_bytes());
+        let records = netlink_records(&family_named(name), 16, &message);
+        let line = std::fs::read_to_string(in_format("json", &records, None, false)).unwrap();
+        assert!(line.contains(expected), "{line}");
     }
 }
 

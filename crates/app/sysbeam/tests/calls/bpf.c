@@ -25,6 +25,8 @@ int main(void)
 	      "bpf(BPF_LINK_CREATE, {link_create={prog_fd=-1, target_fd=-1, attach_type=BPF_PERF_EVENT, flags=0, "
 	      "perf_event={bpf_cookie=0x5}}}, 24)");
 	CHECK(bpf, (BPF_MAP_CREATE, &map, 0), "bpf(BPF_MAP_CREATE, %p, 0)", &map);
+	CHECK(bpf, (BPF_MAP_CREATE, at_page_end(&map, 4), 4),
+	      "bpf(BPF_MAP_CREATE, {map_type=BPF_MAP_TYPE_ARRAY, key_size=0, value_size=0, max_entries=0}, 4)");
 	CHECK(bpf, (BPF_MAP_CREATE, NULL, 16), "bpf(BPF_MAP_CREATE, NULL, 16)");
 	CHECK(bpf, (BPF_PROG_LOAD, UNMAPPED, 16), "bpf(BPF_PROG_LOAD, " UNMAPPED_TEXT ", 16)");
 	CHECK(bpf, (999, &map, 16), "bpf(0x3e7 /* BPF_??? */, %p, 16)", &map);

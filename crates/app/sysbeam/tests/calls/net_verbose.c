@@ -24,6 +24,11 @@ int main(void)
 	      "setsockopt(-1, SOL_SOCKET, SO_ATTACH_FILTER, {len=5, filter=[BPF_STMT(BPF_LD|BPF_H|BPF_ABS, 0xc), "
 	      "BPF_JUMP(BPF_JMP|BPF_K|BPF_JEQ, 0x800, 0, 0x1), BPF_STMT(BPF_ST, 0x1), BPF_STMT(BPF_MISC|BPF_TXA, 0), "
 	      "BPF_STMT(BPF_RET|BPF_A, 0)]}, 16)");
+	struct sock_filter loads[] = { { 0x20, .k = SKF_AD_OFF + SKF_AD_PKTTYPE }, { 0x20, .k = SKF_NET_OFF + 14 } };
+
+	CHECK(setsockopt, (-1, SOL_SOCKET, SO_ATTACH_FILTER, (&(struct sock_fprog){ 2, loads }), 16),
+	      "setsockopt(-1, SOL_SOCKET, SO_ATTACH_FILTER, {len=2, filter=[BPF_STMT(BPF_LD|BPF_W|BPF_ABS, SKF_AD_OFF+SKF_AD_PKTTYPE), "
+	      "BPF_STMT(BPF_LD|BPF_W|BPF_ABS, SKF_NET_OFF+14)]}, 16)");
 	CHECK(ioctl, (null, TIOCSLCKTRMIOS, &settings),
 	      "ioctl(%d</dev/null>, TIOCSLCKTRMIOS, {<*>, c_lflag=, c_line=N_TTY, c_cc=[[VINTR]=0x3, [VQUIT]=0, <*>, [VEOL2]=0, "
 	      "[17]=0, [18]=0x1]})", null);

@@ -4,6 +4,7 @@
 //! `SYSBEAM_CALLS=net` runs only the programs whose names begin with `net`.
 
 mod filtered;
+mod true_values;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -108,6 +108,7 @@ impl Parser {
             "$size" => Expr::Size,
             "$limit" => Expr::Limit,
             "$strace" => Expr::Strace,
+            "$trace" => Expr::Trace,
             "$numbers" => Expr::Numbers,
             "$verbose" => Expr::Verbose,
             _ if name.starts_with('"') => {
@@ -131,6 +132,11 @@ impl Parser {
             "major" => Expr::Major(Box::new(self.expr(at, scope)?)),
             "attribute" => Expr::Attribute(self.constant_expr(at)?),
             "file_name" => Expr::FileName(Box::new(self.expr(at, scope)?)),
+            "copied" => {
+                let descriptor = Box::new(self.expr(at, scope)?);
+                at.expect(",")?;
+                Expr::Copied { descriptor, flags: Box::new(self.expr(at, scope)?) }
+            }
             "readable" | "was_set" => {
                 let address = Box::new(self.expr(at, scope)?);
                 at.expect(",")?;

@@ -89,7 +89,7 @@ impl Parser {
                 Type::Int(int, if name == "enum" { Format::Enum(set) } else { Format::Flags(set) })
             }
             "in" | "in64" | "out" | "out64" | "out_if" | "both" | "both64" | "both_if"
-            | "inout" | "inout_if" => self.pointer(name, at, scope)?,
+            | "both64_if" | "inout" | "inout_if" => self.pointer(name, at, scope)?,
             "array" | "list" => {
                 let element = self.ty(at, scope)?;
                 let length = match name {
@@ -150,7 +150,9 @@ impl Parser {
         let target = self.ty(at, scope)?;
         let direction = match kind {
             "in" | "in64" => Direction::In,
-            "both" | "both64" | "both_if" => Direction::Both(condition.unwrap_or(Expr::Succeeded)),
+            "both" | "both64" | "both_if" | "both64_if" => {
+                Direction::Both(condition.unwrap_or(Expr::Succeeded))
+            }
             "inout" | "inout_if" => {
                 let after = if at.accept(",") { self.ty(at, scope)? } else { target };
                 Direction::InOut(after, condition.unwrap_or(Expr::Succeeded))
@@ -158,7 +160,7 @@ impl Parser {
             _ => Direction::Out(condition.unwrap_or(Expr::Succeeded)),
         };
         Ok(Type::Pointer {
-            size: if kind.ends_with("64") { 8 } else { self.abi.word_size() },
+            size: if kind.contains("64") { 8 } else { self.abi.word_size() },
             direction,
             target,
         })

@@ -74,6 +74,7 @@ impl Compiler {
             // It may yet be anything, so `min(ret, count)` captures all that may be needed.
             Expr::Result if self.phase == Phase::Entry => Operand::Constant(u64::MAX),
             Expr::Result => Operand::Register(REGISTER_RESULT as Register),
+            Expr::Copied { .. } => self.expr(&Expr::Result, site),
             Expr::Succeeded => {
                 let (mark, result) = (self.code.mark(), self.expr(&Expr::Result, site));
                 let clamped = self.code.binary(Operator::Min, result, FIRST_ERROR);
@@ -88,7 +89,7 @@ impl Compiler {
                 let here = self.code.binary(Operator::Min, here, end);
                 self.code.combine(mark, Operator::Subtract, end, here)
             }),
-            Expr::Strace | Expr::Numbers | Expr::Attribute(_) | Expr::Family(_) => {
+            Expr::Strace | Expr::Trace | Expr::Numbers | Expr::Attribute(_) | Expr::Family(_) => {
                 Operand::Constant(0)
             }
             Expr::Probe { .. } => Operand::Constant(1),

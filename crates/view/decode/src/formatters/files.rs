@@ -30,7 +30,7 @@ pub(super) fn show_change(walker: &mut Walker, before: Value, after: Value) {
 /// An offset that moves if any bytes are transferred: `0 => 512`.
 fn advanced_offset(walker: &mut Walker, value: Value) {
     let before = Value { moment: Moment::Entry, ..value };
-    if matches!(walker.call.outcome, Outcome::Returned(1..)) && walker.is_readable(before) {
+    if matches!(walker.call.outcome, Outcome::Returned(1..)) {
         show_change(walker, before, value);
     } else {
         walker.show(value);

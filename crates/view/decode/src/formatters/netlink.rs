@@ -11,6 +11,8 @@ use crate::walk::{Link, Value, Walker, Whereabouts};
 use crate::{Bracket, Dialect, Quoted, Radix};
 
 pub(super) const ALL: &[(&str, Formatter)] = &[
+    ("message_buffers", message_buffers),
+    ("messages", messages),
     ("lone_or_list", lone_or_list),
     ("attribute_type", attribute_type),
     ("generic_family", generic_family),
@@ -26,12 +28,42 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
 
 static REST: Type = Type::Bytes { length: Expr::Size, style: BytesStyle::Hex };
 
+/// A list of buffers, which the kernel takes for one.
+fn message_buffers(walker: &mut Walker, list: Value) {
+    walker.rest_of_message = Some(0);
+    walker.show(list);
+    walker.rest_of_message = None;
+}
+
+/// The chain of messages in a buffer. One that begins within a message shows as bytes.
+fn messages(walker: &mut Walker, chain: Value) {
+    let Some(rest) = walker.rest_of_message else { return lone_or_list(walker, chain) };
+    let mut next = rest;
+    while next < chain.room() {
+        // Where a length is split or impossible, no later message can be found.
+        let length = walker.read_int(chain.at(next, chain.ty), Int::unsigned(4));
+        let length = length.filter(|length| *length >= header_size(chain));
+        next = length.map_or(u64::MAX, |length| next + length.next_multiple_of(4));
+    }
+    walker.rest_of_message = Some(next - chain.room());
+    if rest == 0 { lone_or_list(walker, chain) } else { walker.show(chain.cast(&REST)) }
+}
+
+/// What follows a record that is shorter than its header. strace leaves it out.
+fn abandoned(walker: &mut Walker, chain: Value, offset: u64) -> Option<Value> {
+    let rest = chain.at(offset.saturating_add(header_size(chain)), &REST);
+    (rest.room() > 0 && !walker.follows_strace()).then_some(rest)
+}
+
 /// A chain, which in text has no brackets if it is of one record.
 fn lone_or_list(walker: &mut Walker, chain: Value) {
     let is_text = walker.out.dialect() != Dialect::Structured;
     match walker.chain_link(chain, 0) {
         Some(Link::Missing(_)) => walker.out.unreadable(chain.address()),
         Some(Link::Rest(bytes)) => walker.show(bytes.cast(&REST)),
+        Some(Link::Record(_, u64::MAX)) if abandoned(walker, chain, 0).is_some() => {
+            list(walker, chain)
+        }
         Some(Link::Record(first, next)) if is_text && walker.chain_link(chain, next).is_none() => {
             walker.show(first)
         }
@@ -46,6 +78,12 @@ fn list(walker: &mut Walker, chain: Value) {
         match link {
             Link::Record(record, next) => {
                 if walker.show_element(record, &mut shown, limit) {
+                    if next == u64::MAX
+                        && let Some(rest) = abandoned(walker, chain, offset)
+                    {
+                        walker.out.item();
+                        walker.show_if_readable(rest);
+                    }
                     offset = next;
                     continue;
                 }
@@ -144,11 +182,15 @@ fn then_excess(walker: &mut Walker, value: Value) {
     }
 }
 
-/// Data up to its first NUL. Without one it is marked as cut.
+/// Data up to its first NUL. strace marks it as cut without one, even if it is whole.
 fn text_before_nul(walker: &mut Walker, value: Value) {
-    let Some((_, all)) = walker.bytes(value) else { return walker.show(value) };
+    let Some((length, all)) = walker.bytes(value) else { return walker.show(value) };
     let bytes = sysbeam_stream::until_nul(all);
-    walker.out.bytes(Quoted { cut: bytes.len() == all.len(), ..Quoted::whole(bytes) });
+    let goes_on = match value.at(all.len() as u64, value.ty) {
+        next if (all.len() as u64) < length => walker.read_int(next, Int::unsigned(1)) != Some(0),
+        _ => walker.out.dialect() == Dialect::Strace,
+    };
+    walker.out.bytes(Quoted { cut: bytes.len() == all.len() && goes_on, ..Quoted::whole(bytes) });
 }
 
 /// `1500 /* 1.500 s */`

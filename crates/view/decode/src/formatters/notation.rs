@@ -215,8 +215,8 @@ fn with_excess(walker: &mut Walker, value: Value) {
 
 /// A value in a window, which strace shows only if all of the window can be read.
 fn whole(walker: &mut Walker, value: Value) {
-    let captured = walker.snapshot(value.moment).read(value.address(), value.room()).len();
-    if (captured as u64) < value.room() && walker.hides_part(value, captured) {
+    let captured = walker.snapshot(value.moment).read(value.address(), value.given()).len();
+    if (captured as u64) < value.given() && walker.hides_part(value, captured) {
         return walker.out.unreadable(value.address());
     }
     walker.memory(value, value.room());

@@ -148,8 +148,12 @@ fn unix_path(walker: &mut Walker, value: Value) {
 
 /// `02:00:c0:00:02:01`
 fn hardware_address(walker: &mut Walker, value: Value) {
-    let bytes = bytes_of(walker, value);
-    show_hardware_address(walker, bytes, bytes.len());
+    match walker.bytes(value) {
+        Some((length, bytes)) if bytes.len() as u64 == length => {
+            show_hardware_address(walker, bytes, bytes.len())
+        }
+        _ => walker.out.unreadable(value.address()),
+    }
 }
 
 /// The notation has only the first `length` bytes.
@@ -170,13 +174,14 @@ fn terminated_text(walker: &mut Walker, value: Value) {
     walker.out.bytes(Quoted { cut, ..Quoted::whole(bytes) });
 }
 
-/// Data that should end with a NUL, which is left out. Without one it is marked as cut.
+/// Data that should end with a NUL, which is left out. strace marks it as cut without one.
 fn terminated_data(walker: &mut Walker, value: Value) {
     let Some((length, shown)) = walker.bytes(value) else { return walker.show(value) };
     let last = value.at(length.saturating_sub(1), value.ty);
     let is_terminated = walker.read_int(last, Int::unsigned(1)) == Some(0);
     let bytes = &shown[..shown.len().min(length.saturating_sub(is_terminated.into()) as usize)];
-    let cut = !is_terminated || (bytes.len() as u64) + 1 < length;
+    let cut = (bytes.len() as u64) + u64::from(is_terminated) < length
+        || !is_terminated && walker.out.dialect() == Dialect::Strace;
     walker.out.bytes(Quoted { cut, ..Quoted::whole(bytes) });
 }
 

@@ -12,6 +12,7 @@ pub(super) const ALL: &[(&str, Formatter)] = &[
     ("first_or_all", first_or_all),
     ("indexed", indexed),
     ("shifted_fields", shifted_fields),
+    ("summed", summed),
     ("extra_data", extra_data),
     ("decimal_enum", decimal_enum),
     ("classic_instruction", classic_instruction),
@@ -135,6 +136,19 @@ fn shifted_fields(walker: &mut Walker, value: Value) {
                 }
             }
         }
+    }
+}
+
+/// A number, and then the terms whose sum it is. Text has those: `SKF_NET_OFF+14`.
+fn summed(walker: &mut Walker, value: Value) {
+    let members = members(walker, value);
+    let [(_, whole), terms @ ..] = &members[..] else { return };
+    if walker.out.dialect() == Dialect::Structured {
+        return walker.show(*whole);
+    }
+    for (index, (_, term)) in terms.iter().enumerate() {
+        walker.out.syntax(if index == 0 { "" } else { "+" });
+        walker.show(*term);
     }
 }
 

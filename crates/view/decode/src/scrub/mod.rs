@@ -265,6 +265,8 @@ impl Copier {
         mut out: RecordBuilder,
     ) {
         for (head, body) in payloads {
+            // Zeros in place of a late piece that the call has written over would show as its value.
+            let cuts = cuts || head.flags & PAYLOAD_OF_ENTRY != 0;
             match head.kind {
                 PAYLOAD_MEMORY if head.flags & PAYLOAD_SEARCHED != 0 => continue,
                 PAYLOAD_MEMORY if self.survey.keeps_all(moment, &head, cuts) => {}

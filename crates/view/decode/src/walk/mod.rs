@@ -58,6 +58,8 @@ pub struct Walker<'a> {
     is_bare: bool,
     /// The last pointer that was followed out of an `extended` window, for lengths beside it.
     left_window: Option<Value>,
+    /// Within a list of buffers, the bytes of a netlink message that are still to come.
+    pub(crate) rest_of_message: Option<u64>,
     /// Where to note which bytes are used, if the walk is made to find that out.
     uses: Option<&'a RefCell<Uses>>,
 }
@@ -100,6 +102,7 @@ impl<'a> Walker<'a> {
             fuel: FUEL,
             is_bare: false,
             left_window: None,
+            rest_of_message: None,
             uses: None,
         }
     }
@@ -115,6 +118,12 @@ impl<'a> Walker<'a> {
             uses.borrow_mut().add(bytes, used);
         }
         bytes
+    }
+
+    /// Whether the style is strace's, for a choice that changes which bytes show.
+    pub(crate) fn follows_strace(&self) -> bool {
+        self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
+        self.out.dialect() == Dialect::Strace
     }
 
     /// The visitor, for what the sink writes between values.
@@ -177,12 +186,14 @@ impl<'a> Walker<'a> {
     pub fn timing(&mut self, field: &Field) -> Timing {
         let value = self.argument_value(field);
         let mut needs_exit = |ty: &Type| match ty {
-            Type::Pointer { direction, .. } => !matches!(direction, Direction::In),
+            Type::Pointer { direction, .. } => direction.needs_exit(),
             Type::Switch(switch) => switch.on.needs_result(),
             _ => false,
         };
         match value.ty {
-            Type::Pointer { direction: Direction::InOut(..), .. } if self.int(value) != Some(0) => {
+            Type::Pointer { direction: both @ Direction::InOut(..), .. }
+                if both.needs_exit() && self.int(value) != Some(0) =>
+            {
                 Timing::Both
             }
             _ if matches!(field.ty, Type::Switch(switch) if switch.on.needs_result()) => {

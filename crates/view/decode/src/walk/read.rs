@@ -204,9 +204,12 @@ impl<'a> Walker<'a> {
             Expr::StackPointer => self.call.sp,
             Expr::Here => at.address(),
             Expr::Size => at.room().min(i64::MAX as u64),
-            Expr::Strace => {
-                self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
-                (self.out.dialect() == Dialect::Strace).into()
+            Expr::Strace => self.follows_strace().into(),
+            Expr::Trace => (!self.follows_strace()).into(),
+            Expr::Copied { descriptor, flags } => {
+                let (number, flags) =
+                    (self.evaluate_at(descriptor, at)?, self.evaluate_at(flags, at)?);
+                if self.discards(number, flags) { 0 } else { self.call.raw_result()? }
             }
             Expr::Numbers => (self.out.constant_style() == ConstantStyle::Numbers).into(),
             Expr::Probe { address, length, is_set } => {
@@ -230,8 +233,13 @@ impl<'a> Walker<'a> {
             Expr::Load { address, int, at_entry } => {
                 let address = self.evaluate_at(address, at)?;
                 let moment = if *at_entry { Moment::Entry } else { at.moment };
-                let bytes = self.snapshot(moment).read(address, int.size.into());
-                int.read(self.used(bytes, Use::Number))?
+                // An `extended` window has zeros where the program gave nothing.
+                let window =
+                    if at.zeros.is_some() && address < at.end { *at } else { Value::OF_CALL };
+                self.read_int(
+                    Value { place: Whereabouts::Memory(address), moment, ..window },
+                    *int,
+                )?
             }
             Expr::Take(wanted) => {
                 let taken = self.evaluate_at(wanted, at)?.min(self.budget);
@@ -263,11 +271,22 @@ impl<'a> Walker<'a> {
         const NETLINK_UNUSED: u16 = 1;
         let socket = self.descriptor(descriptor)?.socket.as_ref()?;
         let protocol = socket.netlink_protocol?;
-        if socket.netlink_port != 0 {
-            return Some(protocol);
-        }
-        self.uses.inspect(|uses| uses.borrow_mut().depends_on_style = true);
-        Some(if self.out.dialect() == Dialect::Strace { NETLINK_UNUSED } else { protocol })
+        Some(if socket.netlink_port == 0 && self.follows_strace() {
+            NETLINK_UNUSED
+        } else {
+            protocol
+        })
+    }
+
+    /// With `MSG_TRUNC`, TCP copies nothing into the buffers. strace shows what they held.
+    #[inline]
+    fn discards(&self, descriptor: u64, flags: u64) -> bool {
+        const MSG_TRUNC: u64 = 0x20;
+        const MSG_ERRQUEUE: u64 = 0x2000;
+        let socket = || self.descriptor(descriptor)?.socket.as_ref();
+        flags & (MSG_TRUNC | MSG_ERRQUEUE) == MSG_TRUNC
+            && socket().is_some_and(|it| it.protocol.contains("TCP"))
+            && !self.follows_strace()
     }
 
     /// The value of the first netlink attribute of this type, among those that begin at `first`.
@@ -315,10 +334,11 @@ impl<'a> Walker<'a> {
                 Type::Sized { size, most, least, inner } => {
                     let size = self.evaluate(size, value);
                     let least = size.and(*least);
-                    let size = size.unwrap_or(0).min(*most);
-                    let zeros = least.map(|least| u64::from(least).saturating_sub(size) as u16);
-                    let window = value.within(size + u64::from(zeros.unwrap_or(0)));
-                    Value { ty: inner, zeros: zeros.or(window.zeros), ..window }
+                    let window = value.cast(inner).within(size.unwrap_or(0).min(*most));
+                    least.map_or(window, |least| {
+                        let end = value.address().saturating_add(least.into());
+                        Value { zeros: window.zeros.or(Some(0)), ..window }.extended_to(end)
+                    })
                 }
                 Type::After { offset, inner } => value
                     .at(self.evaluate(offset, value).unwrap_or(u64::MAX).min(value.room()), inner),
