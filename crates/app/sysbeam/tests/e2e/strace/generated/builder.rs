@@ -54,6 +54,8 @@ struct Builder<'a> {
     room: u64,
     /// strace 7.2 loops for ever on a `struct rtnexthop` whose length is 0.
     has_next_hops: bool,
+    /// A switch is being filled for its value, and may look at that very value.
+    is_deciding: bool,
 }
 
 /// Appends a call to a script of `puppet.c`.
@@ -63,7 +65,8 @@ pub fn build(rng: &mut Rng, call: &'static Call, script: &mut Vec<u8>) {
 
 /// The same for a call of which some bits are decided already.
 pub fn complete(rng: &mut Rng, call: &'static Call, memory: Memory, script: &mut Vec<u8>) {
-    let mut builder = Builder { rng, call, memory, room: PAGE, has_next_hops: false };
+    let mut builder =
+        Builder { rng, call, memory, room: PAGE, has_next_hops: false, is_deciding: false };
     if one_in(builder.rng, 3) || call.forks || call.executes {
         // A tracer would wait for the new task or program.
         builder.memory.decide(RESULT, WORD, -libc::EINVAL as u64, ALL);
@@ -122,6 +125,15 @@ impl Builder<'_> {
             let (place, int) = (Self::place_of(field, whole), field.ty.as_int().unwrap_or(WORD));
             match field.ty {
                 Type::Int(..) => _ = self.fill(field.ty, place),
+                // Which names it has depends on another value, as with the type of a control message.
+                Type::Switch(switch)
+                    if switch.types().all(|ty| matches!(ty, Type::Int(..)))
+                        && !self.is_deciding =>
+                {
+                    self.is_deciding = true;
+                    self.fill(field.ty, place);
+                    self.is_deciding = false;
+                }
                 Type::Pointer { .. } if self.memory.read(place.address, int) == 0 => {
                     let address = self.memory.allocate().unwrap_or(0);
                     self.memory.decide(place.address, int, address, ALL);
@@ -132,13 +144,13 @@ impl Builder<'_> {
         }
         match expr {
             Expr::Constant(value) => *value,
-            Expr::Result => self.result(),
+            Expr::Result | Expr::Copied { .. } => self.result(),
             Expr::Succeeded => u64::from(self.result() as i64 >= 0),
             Expr::Here => at.address,
             Expr::Size => self.room,
             Expr::Limit => 32,
             Expr::Verbose | Expr::Probe { is_set: false, .. } => 1,
-            Expr::Strace => self.rng.bool().into(),
+            Expr::Strace | Expr::Trace => self.rng.bool().into(),
             Expr::Take(inner) => self.evaluate(inner, at),
             Expr::Netlink(number) => {
                 if !one_in(self.rng, 3) {
@@ -174,7 +186,9 @@ impl Builder<'_> {
             };
         }
         match expr {
-            Expr::Result => self.memory.decide(RESULT, WORD, value & 0xfff, ALL),
+            Expr::Result | Expr::Copied { .. } => {
+                self.memory.decide(RESULT, WORD, value & 0xfff, ALL)
+            }
             Expr::Size => self.room = value,
             Expr::Take(inner) => self.wish(inner, at, value, mask),
             Expr::Load { address, int, .. } => {
@@ -295,7 +309,7 @@ impl Builder<'_> {
         self.memory.decide(at.address, int, fresh, ALL);
         let address = self.memory.read(at.address, int);
         let size = self.fill(target, Place { address, ..at }).min(PAGE);
-        if matches!(direction, Direction::InOut(..)) && self.rng.bool() {
+        if matches!(direction, Direction::InOut(..)) && direction.needs_exit() && self.rng.bool() {
             let changed = address.wrapping_add(self.rng.u64(..=size) / 4 * 4);
             self.memory.change_in_call(changed, BYTE, self.rng.u64(..4));
         }
@@ -380,6 +394,11 @@ impl Builder<'_> {
                     self.fill(element, at.plus(index * element.size()));
                 }
                 return (count + u64::from(matches!(length, Length::Terminated))) * element.size();
+            }
+            // The program has only as many bytes as it says, and the kernel adds zeros.
+            Type::Sized { size, inner, least: Some(_), .. } => {
+                let filled = self.fitted(size, inner, at);
+                return self.evaluate(size, at).min(filled);
             }
             Type::Sized { size, inner, .. } => return self.fitted(size, inner, at),
             Type::Chain { size, record_size, align, header, record } => {

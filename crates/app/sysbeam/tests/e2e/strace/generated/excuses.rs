@@ -11,6 +11,8 @@ enum Condition {
     LengthGrows,
     /// A count has more than 32 bits, and is small without the others.
     WideCount,
+    /// The size that `bpf` is given can end within a field.
+    CutField,
 }
 
 struct Rule {
@@ -34,6 +36,10 @@ impl Condition {
             Condition::LengthGrows => {
                 let lengths: Vec<_> = numbers(&line[line.rfind('[').unwrap_or(0)..]).collect();
                 line.starts_with("getsockopt(") && line.contains(" => ") && lengths[1] > lengths[0]
+            }
+            Condition::CutField => {
+                let arguments = line.strip_prefix("bpf(").and_then(|it| it.rsplit_once(") = "));
+                arguments.and_then(|it| numbers(it.0).last()).is_some_and(|size| size % 8 != 0)
             }
             Condition::WideCount => numbers(line).any(|it| it >> 32 > 0 && it as u32 <= 32),
         }
@@ -60,16 +66,25 @@ impl Excuses {
     pub fn read() -> Excuses {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/strace/generated/excuses.txt");
         let (text, mut kind, mut rules) = (fs::read_to_string(path).unwrap(), "", Vec::new());
+        let mut patterns = Vec::new();
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            if let Some(definition) = line.split_once(" = ").filter(|_| line.starts_with('{')) {
+                patterns.push(definition);
+                continue;
+            }
             let Some(rule) = line.strip_prefix('\t') else {
                 kind = line;
                 continue;
             };
+            let rule = patterns
+                .iter()
+                .fold(rule.to_owned(), |rule, (name, pattern)| rule.replace(name, pattern));
             let [condition, ours, theirs] = rule.split('\t').collect::<Vec<_>>()[..] else {
                 panic!("a rule has three parts: {line}");
             };
             let condition = match condition {
                 "LENGTH_GROWS" => Condition::LengthGrows,
+                "CUT_FIELD" => Condition::CutField,
                 "WIDE_COUNT" => Condition::WideCount,
                 pattern => Condition::Matches(Regex::new(pattern).unwrap()),
             };

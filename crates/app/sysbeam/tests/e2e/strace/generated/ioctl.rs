@@ -3,13 +3,13 @@
 //!
 //! The settings are those of the test beside it, but `SYSBEAM_ONLY=VIDIOC,DM_` picks requests.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use fastrand::Rng;
 use sysbeam_abi::{Abi, Call, Int, names, text_key};
 
 use super::memory::{Memory, PAGE, REGISTERS, RESULT, UNMAPPED};
+use super::tally::Tally;
 use super::{builder, lines, numbers, setting};
 use crate::support::{Guest, strace7};
 
@@ -114,17 +114,6 @@ fn has_plain_entry(call: &[u8]) -> bool {
     result == REFUSED.to_le_bytes() && patches_after == [0; 8]
 }
 
-/// The request's names, and the rest of the line.
-fn split_at_request(line: &str) -> (&str, &str) {
-    let after = line.split_once(", ").map_or("", |(_, after)| after);
-    let mut depth = 0;
-    let end = after.find(|letter| {
-        depth += i32::from(letter == '(') - i32::from(letter == ')');
-        depth < 0 || depth == 0 && letter == ','
-    });
-    after.split_at(end.unwrap_or(0))
-}
-
 #[test]
 fn generated_ioctls_give_straces_lines() {
     let Some(strace) = strace7() else { return };
@@ -132,59 +121,35 @@ fn generated_ioctls_give_straces_lines() {
     fs::copy(strace, folder.path().join("strace")).unwrap();
     let ioctl = Abi::HOST[0].table().calls().find(|call| call.name == "ioctl").unwrap();
     let (requests, seed) = (requests(), setting("SYSBEAM_SEED", 1));
-    let mut kinds: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    let (mut compared, mut different) = ([0; SOURCES.len()], [0; SOURCES.len()]);
+    let tally = Tally::new();
     let batches = setting("SYSBEAM_ROUNDS", 1) as usize * OPTIONS.len();
     for (batch, options) in OPTIONS.into_iter().cycle().take(batches).enumerate() {
         // The other drivers' requests take turns. Each has a seed, so a new one changes no other call.
-        let calls: Vec<(&str, Vec<u8>)> = (requests.iter())
+        let calls: Vec<Vec<u8>> = (requests.iter())
             .filter(|(number, _)| {
                 DECODED.contains(&((number >> 8) as u8))
                     || *number as usize % 4 == (batch + batch / 4) % 4
             })
-            .map(|&(number, name)| {
+            .map(|&(number, _)| {
                 let mut rng =
                     Rng::with_seed(text_key(format!("{seed} {number} {batch}").as_bytes()));
-                (name, build(&mut rng, ioctl, number))
+                build(&mut rng, ioctl, number)
             })
             .collect();
-        let script: Vec<u8> = calls.iter().flat_map(|(_, call)| call).copied().collect();
-        fs::write(folder.path().join("script"), script).unwrap();
+        fs::write(folder.path().join("script"), calls.concat()).unwrap();
         let theirs = lines("./strace", options, folder.path());
         assert_eq!(theirs.len(), calls.len(), "strace stopped at {:?}", theirs.last());
-        for (source, tracer) in SOURCES.into_iter().enumerate() {
+        for tracer in SOURCES {
             let ours = lines(tracer, options, folder.path());
             // The next tracer may be another user.
             fs::remove_file(folder.path().join("trace")).unwrap();
             assert_eq!(ours.len(), calls.len(), "{tracer} {options}");
-            for (((name, call), ours), theirs) in calls.iter().zip(&ours).zip(&theirs) {
-                if tracer.contains("bpf") && !has_plain_entry(call) {
-                    continue;
-                }
-                compared[source] += 1;
-                if ours != theirs {
-                    different[source] += 1;
-                    let is_name = split_at_request(ours).1 == split_at_request(theirs).1;
-                    let kind = format!("{}:{name}", if is_name { "name" } else { "argument" });
-                    let both = format!("{tracer} {options}\n  sysbeam {ours}\n   strace {theirs}");
-                    kinds.entry(kind).or_default().push(both);
+            for ((call, ours), theirs) in calls.iter().zip(&ours).zip(&theirs) {
+                if !tracer.contains("bpf") || has_plain_entry(call) {
+                    tally.add(options, call, ours, theirs);
                 }
             }
         }
     }
-    for (kind, examples) in &mut kinds {
-        examples.sort_by_key(String::len);
-        for example in examples.iter().take(setting("SYSBEAM_EXAMPLES", 1) as usize) {
-            println!("{kind}: {} times, as with {example}", examples.len());
-        }
-    }
-    let unlike: BTreeSet<_> = kinds.keys().filter_map(|kind| kind.split(':').nth(1)).collect();
-    println!("{} of {} requests differ at times", unlike.len(), requests.len());
-    for (source, tracer) in SOURCES.into_iter().enumerate() {
-        println!("{tracer}: {} of {} lines differ", different[source], compared[source]);
-    }
-    let allowed = include_str!("ioctl_differences.txt").lines().filter(|it| !it.starts_with('#'));
-    let allowed: Vec<&str> = allowed.flat_map(str::split_whitespace).collect();
-    kinds.retain(|kind, _| !allowed.iter().any(|start| kind.starts_with(start)));
-    assert!(kinds.is_empty(), "these should not differ: {:?}", kinds.keys());
+    tally.finish();
 }

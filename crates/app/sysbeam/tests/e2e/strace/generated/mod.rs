@@ -2,12 +2,14 @@
 //!
 //! `SYSBEAM_ROUNDS` multiplies its 10,000 calls, `SYSBEAM_SEED` sets the seed, `SYSBEAM_ONLY=ioctl,bpf`
 //! picks the calls, and `SYSBEAM_EXAMPLES` is how many lines of each kind of difference it prints.
+//! `SYSBEAM_KEEP` names a folder for the calls that differ, each a script for `puppet.c`.
 
 mod builder;
 mod excuses;
 mod ioctl;
 mod memory;
 mod numbers;
+pub mod tally;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,7 +18,7 @@ use std::sync::Mutex;
 
 use sysbeam_abi::{Abi, Call, text_key};
 
-use self::excuses::Excuses;
+use self::tally::Tally;
 use crate::support::{Guest, NOBODY, Run, command, program, strace7};
 
 const MARK: &str = "syscall_0x3e7(";
@@ -26,7 +28,7 @@ const BATCH: usize = 2500;
 /// The kernel lets these past every seccomp filter.
 const UNFILTERED: [&str; 2] = ["uretprobe", "uprobe"];
 
-fn setting(name: &str, usual: u64) -> u64 {
+pub fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |text| text.parse().expect(name))
 }
 
@@ -67,29 +69,13 @@ fn lines(tracer: &str, options: &str, folder: &Path) -> Vec<String> {
 }
 
 /// Sockets differ from run to run.
-fn comparable(line: &str) -> String {
+pub fn comparable(line: &str) -> String {
     let mut parts = line.split("<socket:[");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |all, part| all + "<socket:[" + part.trim_start_matches(char::is_numeric))
 }
 
-/// The call, and the last field before its two lines part.
-fn kind_of(before: &str) -> String {
-    let field = before.rsplit_once('=').and_then(|it| it.0.rsplit(['{', '(', ' ']).next());
-    format!("{} {}", before.split('(').next().unwrap_or(""), field.unwrap_or(""))
-}
-
-#[derive(Default)]
-struct Tally {
-    equal: usize,
-    /// Calls at which strace has died, or written for ever.
-    fatal: usize,
-    excused: BTreeMap<String, usize>,
-    /// Examples by their kind.
-    different: BTreeMap<String, Vec<String>>,
-}
-
-fn compare(calls: &[Vec<u8>], options: &str, folder: &Path, excuses: &Excuses, all: &Mutex<Tally>) {
+fn compare(calls: &[Vec<u8>], options: &str, folder: &Path, tally: &Tally) {
     let lines = |tracer, calls: &[Vec<u8>]| {
         fs::write(folder.join("script"), calls.concat()).unwrap();
         lines(tracer, options, folder)
@@ -99,22 +85,10 @@ fn compare(calls: &[Vec<u8>], options: &str, folder: &Path, excuses: &Excuses, a
     let mut done = 0;
     while done < calls.len() {
         let theirs = lines("./strace", &calls[done..]);
-        let mut all = all.lock().unwrap();
-        for (ours, theirs) in ours[done..].iter().zip(&theirs) {
-            match excuses.explain(ours, theirs) {
-                Ok("") => all.equal += 1,
-                Ok(kind) => *all.excused.entry(kind.to_owned()).or_default() += 1,
-                Err([rest, their_rest]) => {
-                    let kind = kind_of(&ours[..ours.len() - rest.len()]);
-                    let example = format!(
-                        "{options}, at `{rest:.30}` and `{their_rest:.30}`\n  sysbeam {ours}\n   strace {theirs}"
-                    );
-                    all.different.entry(kind).or_default().push(example);
-                }
-            }
+        for ((ours, theirs), call) in ours[done..].iter().zip(&theirs).zip(&calls[done..]) {
+            tally.add(options, call, ours, theirs);
         }
         done += theirs.len() + 1;
-        all.fatal += usize::from(done <= calls.len());
     }
 }
 
@@ -130,7 +104,7 @@ fn generated_calls_give_straces_lines() {
     });
     let all_options = OPTIONS.into_iter().cycle().take(rounds * OPTIONS.len());
     let batches = all_options.map(|it| (it, seeded.by_ref().take(BATCH).collect::<Vec<_>>()));
-    let (batches, excuses, tally) = (Mutex::new(batches), Excuses::read(), Mutex::default());
+    let (batches, tally) = (Mutex::new(batches), Tally::new());
     let next_batch = || batches.lock().unwrap().next();
     let work = || {
         let folder = Guest::open_to_all();
@@ -142,24 +116,12 @@ fn generated_calls_give_straces_lines() {
                 script
             };
             let scripts: Vec<_> = batch.into_iter().map(build).collect();
-            compare(&scripts, options, folder.path(), &excuses, &tally);
+            compare(&scripts, options, folder.path(), &tally);
         }
     };
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(rounds);
     std::thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
 
-    let Tally { equal, fatal, excused, mut different } = tally.into_inner().unwrap();
-    for (kind, examples) in &mut different {
-        examples.sort_by_key(String::len);
-        for example in examples.iter().take(setting("SYSBEAM_EXAMPLES", 1) as usize) {
-            println!("{kind}: {} times, as with {example}", examples.len());
-        }
-    }
-    excused.iter().for_each(|(kind, count)| println!("{count:>7} excused: {kind}"));
-    let (all, unexplained) = (rounds * OPTIONS.len() * BATCH, different.values().flatten().count());
-    println!(
-        "of {all} calls, {equal} are equal, {fatal} end strace, and {unexplained} lines differ"
-    );
-    assert!(fatal * 100 < all, "strace has missed many calls");
-    assert!(different.is_empty(), "these should not differ: {:?}", different.keys());
+    let (all, compared) = (rounds * OPTIONS.len() * BATCH, tally.finish());
+    assert!(compared * 100 > all * 99, "strace has missed many calls");
 }

@@ -11,12 +11,15 @@ pub fn one_in(rng: &mut Rng, count: u32) -> bool {
 
 /// No large one is an address in the program, whose layout differs from run to run.
 fn any(rng: &mut Rng) -> u64 {
-    match rng.u32(..10) {
+    match rng.u32(..13) {
         0..3 => 0,
         3..6 => rng.u64(1..20),
         6 => u64::MAX,
         7 => 1 << rng.u32(..64),
         8 => rng.u64(..0x1_0000),
+        9 => rng.u64(20..300),
+        10 => rng.u64(1..130).wrapping_neg(),
+        11 => (1_u64 << rng.u32(..33)).wrapping_sub(1) ^ if rng.bool() { u64::MAX } else { 0 },
         _ => rng.u64(..) | 0xf << 60,
     }
 }

@@ -128,6 +128,7 @@ impl Builder<'_> {
         match expr {
             Expr::Constant(value) => Some(*value),
             Expr::Strace => Some(1),
+            Expr::Trace => Some(0),
             Expr::Field(index) => match parent?.fields[*index].name {
                 "kind" => Some(self.kind),
                 "options" => Some(self.options),
@@ -171,9 +172,9 @@ impl Builder<'_> {
         let chosen = if let Expr::Attribute(kind) = switch.on {
             let known =
                 |text: &&str| switch.cases.iter().any(|it| it.value == text_key(text.as_bytes()));
-            let text = self.rng.choice(Vec::from_iter(KINDS.into_iter().filter(known))).unwrap();
-            attribute(kind, format!("{text}\0").as_bytes(), &mut out);
-            switch.select(text_key(text.as_bytes()))
+            let text = self.rng.choice(Vec::from_iter(KINDS.into_iter().filter(known)));
+            text.inspect(|text| attribute(kind, format!("{text}\0").as_bytes(), &mut out));
+            switch.select(text.map_or(0, |text| text_key(text.as_bytes())))
         } else {
             // The others are mostly for values that are too short or too long.
             let mut types = Vec::from_iter(switch.types());

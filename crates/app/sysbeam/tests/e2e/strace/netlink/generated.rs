@@ -9,7 +9,8 @@ use fastrand::Rng;
 use libc::*;
 
 use super::builder::Builder;
-use super::{parting, without_false_names};
+use crate::strace::generated::tally::Tally;
+use crate::strace::generated::{comparable, setting};
 use crate::support::{Run, SYSBEAM, command, program, strace7};
 
 const OPTIONS: [&str; 4] = ["-s32", "-v -y", "-Xraw", "-v -Xverbose"];
@@ -19,12 +20,8 @@ const ARENA: u64 = 0x1000_0000;
 const PAGE: usize = 4096;
 const FIRST_NETLINK: u64 = 100;
 
-fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |text| text.parse().expect(name))
-}
-
-/// Appends a call to a script of `puppet.c`. At times its messages run into an unreadable page.
-fn add_call(rng: &mut Rng, number: c_long, protocols: &[c_int], script: &mut Vec<u8>) {
+/// A call in a script of `puppet.c`. At times its messages run into an unreadable page.
+fn call(rng: &mut Rng, number: c_long, protocols: &[c_int]) -> Vec<u8> {
     let protocol = protocols[rng.usize(..protocols.len())];
     let mut data = Builder::messages(rng, protocol);
     data.truncate(PAGE);
@@ -35,11 +32,12 @@ fn add_call(rng: &mut Rng, number: c_long, protocols: &[c_int], script: &mut Vec
     let address = ARENA + (PAGE - data.len()) as u64;
     let call = [number as u64, FIRST_NETLINK + protocol as u64, address, length, 0, 0, 0];
     let words = call.into_iter().chain([length, 1, 0, address, data.len() as u64]);
-    script.extend(words.flat_map(u64::to_le_bytes).chain(data));
+    let mut script = Vec::from_iter(words.flat_map(u64::to_le_bytes).chain(data));
     script.resize(script.len().next_multiple_of(8), 0);
+    script
 }
 
-/// The calls' lines from their messages on. None reaches the kernel.
+/// The calls' lines. None reaches the kernel.
 fn lines(tracer: &str, options: &str, folder: &Path) -> Vec<String> {
     let puppet = program("puppet");
     let script = format!(
@@ -50,7 +48,7 @@ fn lines(tracer: &str, options: &str, folder: &Path) -> Vec<String> {
     let trace = fs::read_to_string(folder.join("trace")).unwrap();
     let calls =
         trace.lines().filter(|line| line.starts_with("sendto(") || line.starts_with("recvfrom("));
-    calls.map(|line| line.split_once(", ").unwrap().1.to_owned()).collect()
+    calls.map(comparable).collect()
 }
 
 #[test]
@@ -60,37 +58,25 @@ fn generated_messages_give_straces_lines() {
     let mut protocols = [[NETLINK_ROUTE; 10].as_slice(), &[NETLINK_SOCK_DIAG; 5]].concat();
     protocols.extend([NETLINK_GENERIC, NETLINK_NETFILTER, NETLINK_XFRM, NETLINK_AUDIT]);
     let mut rng = Rng::with_seed(setting("SYSBEAM_SEED", 1));
-    let (mut differences, mut all) = (Vec::new(), 0);
+    let tally = Tally::new();
     for options in OPTIONS.repeat(setting("SYSBEAM_ROUNDS", 1) as usize) {
-        let mut script = Vec::new();
+        let mut calls = Vec::new();
         for _ in 0..BATCH {
             // The kernel sends no descriptors in attributes, so only those of a request are named.
             let number =
                 if options.contains("-y") || rng.bool() { SYS_sendto } else { SYS_recvfrom };
-            add_call(&mut rng, number, &protocols, &mut script);
+            calls.push(call(&mut rng, number, &protocols));
         }
-        fs::write(folder.path().join("script"), script).unwrap();
+        fs::write(folder.path().join("script"), calls.concat()).unwrap();
         let theirs = lines(strace.to_str().unwrap(), options, folder.path());
         for backend in ["bpf", "ptrace"] {
             let ours =
                 lines(&format!("{SYSBEAM} strace --backend={backend}"), options, folder.path());
             assert_eq!((ours.len(), theirs.len()), (BATCH, BATCH));
-            for (ours, theirs) in ours.iter().zip(&theirs).filter(|(ours, theirs)| ours != theirs) {
-                // strace wants one readable byte more than it shows.
-                if theirs.contains(&format!("{:#x}", ARENA + PAGE as u64 - 32)) {
-                    continue;
-                }
-                let [ours, theirs] = [ours, theirs].map(|line| without_false_names(line));
-                if ours == theirs {
-                    continue;
-                }
-                let [ours, theirs] = parting(&ours, &theirs);
-                differences
-                    .push(format!("{backend} {options}\n  sysbeam {ours}\n   strace {theirs}"));
+            for ((ours, theirs), call) in ours.iter().zip(&theirs).zip(&calls) {
+                tally.add(options, call, ours, theirs);
             }
-            all += BATCH;
         }
     }
-    println!("{}\n{} of {all} lines differ", differences.join("\n"), differences.len());
-    assert!(differences.is_empty());
+    tally.finish();
 }
