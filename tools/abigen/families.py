@@ -282,7 +282,7 @@ class _Family:
             for name, constant in self.database.items()
             if constant.values[0] == value and name.startswith(start) and name.endswith(end)
         ]
-        return min(found, key=len, default=None)
+        return min(found, key=len) if found else None
 
     def _struct(self, name: str) -> str:
         fields = []
